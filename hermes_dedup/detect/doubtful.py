@@ -1,0 +1,59 @@
+"""Equal neighbours of which the file shows neither that they are copies nor that they are real."""
+
+from collections.abc import Collection, Iterator
+
+from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, separate_sends
+from hermes_dedup.detect.timeline import BURST_GAP, TURN_LIMIT, Timeline
+from hermes_dedup.kinds import Kind
+
+DOUBTFUL = Evidence(Kind.DOUBTFUL, "same again {gap}; nothing shows whether it is a copy or a real repeat")
+
+
+def doubtful(t: Timeline, accounted: Collection[int]) -> Iterator[Link]:
+    """`accounted` holds the ids of rows whose own copies were found, which shows them to be real."""
+    done = 0
+    examined: dict[bytes, int] = {}
+    for stop, start in t.repeats.items():
+        size, row = stop - start, t.rows[stop]
+        if stop < done or stop + size > len(t.rows) or t.keys[stop - 1] != t.keys[stop + size - 1]:
+            continue
+        if stop < examined.get(row.role, 0) or not (size == 1 or row.role == USER or row.is_call):
+            continue
+        length = _equal_length(t, start, stop)
+        if length < size:
+            examined[row.role] = stop + length
+        elif _is_whole(t, stop, size) and row.id not in accounted and not _shown_real(t, start, stop):
+            done = stop + size
+            yield from (Link(t.rows[p], t.rows[p - size], DOUBTFUL) for p in range(stop, done))
+        elif row.role == USER:
+            examined[USER] = stop + size
+
+
+def _equal_length(t: Timeline, start: int, stop: int) -> int:
+    """A block that opens with a call ends with its turn; it must not straddle two."""
+    steps_only = t.rows[start].role != USER
+    for length, (a, b) in enumerate(zip(range(start, stop), range(stop, len(t.rows)), strict=False)):
+        if t.keys[a] != t.keys[b] or separate_sends(t.rows[a], t.rows[b]):
+            return length
+        if steps_only and t.rows[a].role == USER:
+            return length
+    return stop - start
+
+
+def _is_whole(t: Timeline, stop: int, size: int) -> bool:
+    end = stop + size
+    return size == 1 or end == len(t.rows) or t.rows[end].role != TOOL or t.rows[end - 1].is_call
+
+
+def _shown_real(t: Timeline, start: int, stop: int) -> bool:
+    def waited(p: int) -> bool:
+        return t.times[p] - t.times[p - 1] >= BURST_GAP
+
+    size = stop - start
+    answers = [p for p in range(stop, stop + size) if t.rows[p].role == ASSISTANT]
+    if not answers:
+        return t.times[stop] - t.times[start] >= TURN_LIMIT
+    if any(waited(p) for p in answers):
+        return True
+    # Up to 0.16 a healthy turn is one burst, so there the model's time shows before the turn.
+    return waited(stop) and not any(waited(p - size) for p in answers)

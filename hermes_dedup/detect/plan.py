@@ -1,0 +1,106 @@
+"""Run the rules over one session, and decide which row of each message stays."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+from hermes_dedup.detect.doubtful import doubtful
+from hermes_dedup.detect.guards import firsts, safe_links
+from hermes_dedup.detect.history import clones, replays
+from hermes_dedup.detect.memory import Memory
+from hermes_dedup.detect.pairs import double_writes, gateway_pairs, redeliveries
+from hermes_dedup.detect.rewritten import rewritten_triples
+from hermes_dedup.detect.row import Link, Row
+from hermes_dedup.detect.timeline import Timeline
+from hermes_dedup.detect.turns import restarts, triples
+from hermes_dedup.kinds import Kind
+
+# These bugs copy each message as it arrives, so a row that has such copies was really sent.
+PER_MESSAGE_KINDS = (Kind.PAIR, Kind.ECHO, Kind.TRIPLE)
+
+
+class Removal(NamedTuple):
+    remove: Row
+    keep: Row
+    link: Link  # the finding that brought `remove` into the merge
+
+
+@dataclass(frozen=True)
+class Plan:
+    removals: tuple[Removal, ...] = ()
+    doubtful: tuple[Link, ...] = ()
+    undone: tuple[Link, ...] = ()  # copies that stay because the user undid their merge
+
+
+def plan_session(
+    live: Sequence[Row], memory: Memory, *, redo: bool = False, include_doubtful: bool = False
+) -> Plan:
+    """`live` is in id order. `redo` merges again what was undone."""
+    whole = Timeline.of(live)
+    if not whole.repeats and not any(row.platform_id for row in whole.rows):
+        return Plan()
+    found = [link for link in _apply_rules(whole, memory) if memory.undid(link) or not memory.settles(link)]
+    found = safe_links(whole.rows, found)
+    accounted = memory.accounted | {
+        row.id for link in found if link.evidence.kind in PER_MESSAGE_KINDS for row in link[:2]
+    }
+    doubts = _doubts(whole, found, accounted)
+    undone = [] if redo or not memory.undone else [link for link in found if memory.undid(link)]
+    if undone:
+        found = safe_links(whole.rows, [link for link in found if not memory.undid(link)])
+    if include_doubtful:
+        found, doubts = safe_links(whole.rows, found + doubts), []
+    return Plan(_choose_survivors(whole.rows, found), tuple(doubts), tuple(undone))
+
+
+def _apply_rules(t: Timeline, memory: Memory) -> list[Link]:
+    """Each rule sees what the earlier ones left: the surest evidence first, long runs before single rows."""
+    found: list[Link] = []
+
+    def apply(rule: Callable[[Timeline], Iterable[Link]]) -> bool:
+        nonlocal t
+        links = list(rule(t))
+        if links:
+            found.extend(links)
+            t = t.without(links)
+        return bool(links)
+
+    apply(clones)
+    tripled = apply(triples)
+    if not memory.tripled:
+        apply(partial(rewritten_triples, tripled_later=tripled))
+    apply(replays)
+    short_rules = (restarts, double_writes, partial(gateway_pairs, paired=memory.paired), redeliveries)
+    if sum(map(apply, short_rules)):
+        apply(replays)  # a history replayed from memory lacks the copies that the file had
+    return found
+
+
+def _doubts(whole: Timeline, found: list[Link], accounted: frozenset[int]) -> list[Link]:
+    """Folding equal steps can make two turns equal, so look again until nothing is left."""
+    t = whole.without(found) if found else whole
+    doubts: list[Link] = []
+    while links := safe_links(t.rows, list(doubtful(t, accounted))):
+        doubts += links
+        t = t.without(links)
+    return doubts
+
+
+def _choose_survivors(rows: Sequence[Row], links: Sequence[Link]) -> tuple[Removal, ...]:
+    """The first row stays, unless a copy has the platform id and no other message lies between them."""
+    first = firsts(links)
+    heirs: dict[int, Link] = {}
+    for link in links:
+        if link.copy.platform_id and not first[link.copy.id].platform_id:
+            heirs.setdefault(first[link.copy.id].id, link)
+    if heirs:
+        following = dict(pairwise(row.id for row in rows if row.id not in first))
+        heirs = {i: link for i, link in heirs.items() if link.copy.id <= following.get(i, link.copy.id)}
+    removals = []
+    for link in links:
+        root = first[link.copy.id]
+        heir = heirs.get(root.id)
+        removals.append(Removal(root if heir is link else link.copy, heir.copy if heir else root, link))
+    return tuple(removals)
