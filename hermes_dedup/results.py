@@ -1,0 +1,153 @@
+"""What the commands return. `--json` prints these as they are, so they only ever gain fields."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+Progress = Callable[[str, int, int], None]  # what is being done, how much is done, how much there is
+
+
+def no_progress(task: str, done: int, total: int) -> None:
+    """The default `Progress`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    before: int
+    after: int
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Merge:
+    """Row `remove` goes, and row `keep` holds its message."""
+
+    keep: int
+    remove: int
+    kind: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Skipped:
+    session_id: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionReport:
+    """A session with duplicates, doubtful rows or undone merges."""
+
+    session_id: str
+    rows: int  # live rows, without session_meta
+    messages: int  # of those, how many a merge leaves
+    by_kind: dict[str, int]
+    doubtful: int
+    undone: int
+    tokens_saved: int  # an estimate, per request
+    transcript_messages: int | None
+    at_risk: bool  # once merged, this Hermes can lose the session's later messages
+    merges: tuple[Merge, ...] = ()  # only in a dry run
+
+    @property
+    def duplicates(self) -> int:
+        return self.rows - self.messages
+
+
+@dataclass(frozen=True, kw_only=True)
+class Archive:
+    """Rows that Hermes archived on purpose. The model does not see them."""
+
+    rows: int = 0
+    copies: int = 0
+    copy_bytes: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanResult:
+    path: Path
+    schema_version: int | None
+    constraint: bool
+    session_count: int
+    rows: int
+    live_rows: int
+    duplicates: int
+    by_kind: dict[str, int]
+    doubtful: int
+    undone: int
+    archive: Archive
+    sessions: tuple[SessionReport, ...]  # worst first
+    skipped: tuple[Skipped, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteResult:
+    path: Path
+    dry_run: bool
+    backup: Path | None = None
+    file_bytes: Change | None = None  # only with `vacuum`
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepairResult(WriteResult):
+    """The result of `repair` and of `upgrade`."""
+
+    rows: Change
+    by_role: dict[str, Change]
+    removed: int
+    by_kind: dict[str, int]
+    sessions: tuple[SessionReport, ...]  # worst first
+    deferred: tuple[SessionReport, ...]  # at risk, so `upgrade` left their merges
+    skipped: tuple[Skipped, ...]
+    constraint: bool
+    migrations: tuple[str, ...]
+    keyed_sessions: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    id: int
+    command: str
+    started_at: str
+    sessions: int
+    removed: int
+    undone: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunList:
+    path: Path
+    runs: tuple[Run, ...]  # latest first
+
+
+@dataclass(frozen=True, kw_only=True)
+class UndoResult(WriteResult):
+    run: Run | None
+    rows: Change
+    restored: dict[str, int]  # rows, by session
+    skipped: tuple[Skipped, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DowngradeResult(WriteResult):
+    migrations: tuple[str, ...]
+    runs_forgotten: int
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ShownRow:
+    id: int
+    role: str
+    text: str
+    platform_message_id: str | None
+    verdict: str  # stays, goes, doubtful or undone
+    survivor: bool  # other rows are merged into it
+    copy_of: int | None
+    kind: str | None
+    evidence: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShowResult:
+    path: Path
+    session: SessionReport
+    rows: tuple[ShownRow, ...]

@@ -1,0 +1,54 @@
+"""Carrying cell values through the journal and back without changing a byte or a type."""
+
+import json
+from collections.abc import Mapping
+
+from hermes_dedup.sqltext import as_bytes, quote
+from hermes_dedup.store.layout import Store
+
+Cells = dict[str, object]
+
+_to_json = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def pack(cells: Mapping[str, object], survivor: Mapping[str, object]) -> str:
+    return _to_json({name: _pack_cell(name, value, survivor) for name, value in cells.items()})
+
+
+def unpack(text: str, survivor: Mapping[str, object]) -> Cells:
+    return {name: _unpack_cell(value, survivor.get(name)) for name, value in json.loads(text).items()}
+
+
+def _pack_cell(name: str, value: object, survivor: Mapping[str, object]) -> object:
+    if isinstance(value, bytes):
+        return {"hex": value.hex()}
+    # Only for content, which undo verifies: the journal should not hold the text that both rows share.
+    shared = survivor["content"]
+    if name == "content" and isinstance(value, str) and isinstance(shared, str) and value.endswith(shared):
+        return {"prefix": value.removesuffix(shared)}
+    return value
+
+
+def _unpack_cell(value: object, shared: object) -> object:
+    if not isinstance(value, dict):
+        return value
+    return bytes.fromhex(value["hex"]) if "hex" in value else f"{value['prefix']}{shared}"
+
+
+def insert_row(store: Store, cells: Cells) -> None:
+    marks, values = _bind(cells)
+    store.execute(
+        f"INSERT INTO messages ({', '.join(map(quote, cells))}) VALUES ({', '.join(marks)})", values
+    )
+
+
+def update_row(store: Store, row_id: int, cells: Cells) -> None:
+    marks, values = _bind(cells)
+    changes = ", ".join(f"{quote(name)} = {mark}" for name, mark in zip(cells, marks, strict=True))
+    store.execute(f"UPDATE messages SET {changes} WHERE id = ?", [*values, row_id])
+
+
+def _bind(cells: Cells) -> tuple[list[str], list[object]]:
+    """Text goes as bytes and is cast back, since Python will not bind text that is not UTF-8."""
+    marks = ["CAST(? AS TEXT)" if isinstance(value, str) else "?" for value in cells.values()]
+    return marks, [as_bytes(value) if isinstance(value, str) else value for value in cells.values()]

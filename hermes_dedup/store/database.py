@@ -1,0 +1,82 @@
+"""One SQLite connection, set up for files that may hold anything."""
+
+import sqlite3
+import stat
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hermes_dedup.errors import DedupError, StoreMissing
+from hermes_dedup.sqltext import decode
+from hermes_dedup.store.failures import CHECK_PATH, primary_code
+
+MIN_SQLITE = (3, 35, 0)  # for DROP COLUMN
+# A reader waits as long for a lock as Hermes does, in short steps, since a step cannot be interrupted.
+READ_PATIENCE = 20.0
+_BUSY_STEP = 0.1
+
+Record = tuple[Any, ...]
+
+
+def require_file(path: Path) -> None:
+    try:
+        mode = path.stat().st_mode
+    except FileNotFoundError:
+        raise StoreMissing("missing", path, "There is no such file.", CHECK_PATH) from None
+    if not stat.S_ISREG(mode):
+        raise DedupError("not_sqlite", path, "This is not a regular file.", CHECK_PATH)
+    if sqlite3.sqlite_version_info < MIN_SQLITE:
+        cause = f"This Python has SQLite {sqlite3.sqlite_version}."
+        raise DedupError("unsupported", path, cause, "Use a Python with SQLite 3.35 or later.")
+
+
+def beside(path: Path, suffix: str) -> Path:
+    """SQLite's `-wal`, `-shm` or `-journal` file, which lies next to the target of a symlink."""
+    return Path(f"{path.resolve()}{suffix}")
+
+
+class Database:
+    """Opens an existing file and never creates one. Transactions are explicit."""
+
+    def __init__(self, path: Path, options: str) -> None:
+        self.path = path
+        location = path.resolve().as_uri()
+        if not location.startswith("file:///"):  # SQLite takes a Windows share as part of the path
+            location = location.replace("file://", "file:////", 1)
+        uri = f"{location}?{options}"
+        self.connection = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=_BUSY_STEP)
+        self.connection.text_factory = decode
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Record]:
+        """Fetches everything at once: an open cursor would keep a running Hermes from writing."""
+        deadline = time.monotonic() + READ_PATIENCE
+        while True:
+            try:
+                return self.connection.execute(sql, parameters).fetchall()
+            except sqlite3.OperationalError as error:
+                if primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+
+    def query_bytes(self, sql: str, parameters: Sequence[object] = ()) -> list[Record]:
+        """Like `query`, with text left undecoded, which is much faster."""
+        self.connection.text_factory = bytes
+        try:
+            return self.query(sql, parameters)
+        finally:
+            self.connection.text_factory = decode
+
+    def column(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        return [record[0] for record in self.query(sql, parameters)]
+
+    def value(self, sql: str, parameters: Sequence[object] = ()) -> Any:
+        return next(iter(self.column(sql, parameters)), None)
+
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
+        return self.connection.execute(sql, parameters)
+
+    def size(self) -> int:
+        return int(self.value("PRAGMA page_count") * self.value("PRAGMA page_size"))

@@ -1,0 +1,68 @@
+"""Opening a store for writing, with every other connection shut out until we are done.
+
+One lock spans the plan, the backup and the write, so nothing can change between them, and a
+Hermes that starts meanwhile cannot load a history that is about to change.
+"""
+
+import os
+import random
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from hermes_dedup.errors import DedupError, StoreInUse
+from hermes_dedup.store.database import require_file
+from hermes_dedup.store.failures import AS_OWNER, explained, in_use
+from hermes_dedup.store.layout import Store
+from hermes_dedup.store.users import other_users
+
+PARTIAL_CHECK = (
+    "The in-use check was partial: not every process can be seen from here. "
+    "An exclusive SQLite lock was taken, but an idle Hermes might not hold one."
+)
+
+# Two runs that start together can each see the other and step back. This is time to sort that out.
+_GRACE = 0.5
+_CACHE_KIB = 64 * 1024
+
+
+class LockedStore(Store):
+    notes: tuple[str, ...] = ()  # for the report
+
+
+@contextmanager
+def lock_store(path: Path, wait: float) -> Iterator[LockedStore]:
+    deadline = time.monotonic() + max(wait, _GRACE)
+    while True:
+        try:
+            with explained(path):
+                store = _acquire(path)
+            break
+        except StoreInUse:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(random.uniform(0.05, 0.25))
+    with explained(path), closing(store):
+        store.inspect()
+        yield store
+
+
+def _acquire(path: Path) -> LockedStore:
+    require_file(path)
+    if not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)):
+        raise DedupError("no_access", path, "The file or its folder is not writable.", AS_OWNER)
+    users = other_users(path)
+    if users.found:
+        raise in_use(path, f"It is in use: {'; '.join(users.found)}.")
+    with ExitStack() as cleanup:
+        store = cleanup.enter_context(closing(LockedStore(path, "mode=rw")))
+        store.execute("PRAGMA locking_mode = EXCLUSIVE")
+        store.execute("BEGIN EXCLUSIVE")
+        store.execute("ROLLBACK")  # in this locking mode the lock stays
+        store.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+        # Calling into Python now and then lets a signal interrupt a long statement.
+        store.connection.set_progress_handler(lambda: 0, 100_000)
+        cleanup.pop_all()
+    store.notes = () if users.complete else (PARTIAL_CHECK,)
+    return store

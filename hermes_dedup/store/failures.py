@@ -1,0 +1,88 @@
+"""Turning SQLite's and the system's errors into ones that name the cause and the next step."""
+
+import errno
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hermes_dedup.errors import DedupError, StoreInUse
+
+CHECK_PATH = "Name Hermes's state.db, or the folder that holds it."
+AS_OWNER = "Run as the store's owner, on a writable file system."
+FREE_SPACE = "Free some space, or put the backup on another disk with --backup-dir, and run again."
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        if primary_code(error) == sqlite3.SQLITE_INTERRUPT:  # a signal arrived during a statement
+            raise KeyboardInterrupt from None
+        raise _from_sqlite(path, error) from error
+    except UnicodeDecodeError as error:  # SQLite quoted garbage from a broken schema
+        raise damaged(path, "its schema is unreadable") from error
+    except OSError as error:
+        cause = f"Cannot use {error.filename or 'the file'}: {error.strerror}."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DedupError("disk_full", path, cause, FREE_SPACE) from error
+        raise DedupError("no_access", path, cause, "Check the path and its permissions.") from error
+
+
+def primary_code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def damaged(path: Path, detail: str) -> DedupError:
+    hint = "Restore a backup, or recover the file first (`hermes sessions --help` lists Hermes's tools)."
+    return DedupError("damaged", path, f"The database is damaged: {detail}.", hint)
+
+
+def search_drifted(path: Path, index: str | None) -> DedupError:
+    name = index or "messages_fts"
+    cause = f"{f'The search index {index}' if index else 'A search index'} is out of step with the messages."
+    hint = f"Stop Hermes, run `INSERT INTO {name}({name}) VALUES('rebuild')` in sqlite3, and try again."
+    return DedupError("search_drifted", path, cause, hint)
+
+
+def check_failed(path: Path, detail: str) -> DedupError:
+    cause = f"A safety check failed, so nothing was changed: {detail}."
+    return DedupError("check_failed", path, cause, "Please report this, with your Hermes version.")
+
+
+def in_use(path: Path, cause: str) -> StoreInUse:
+    hint = "Stop Hermes (gateway, CLI, TUI and dashboard) or let the other run finish, then try again."
+    return StoreInUse("in_use", path, cause, hint)
+
+
+def _from_sqlite(path: Path, error: sqlite3.Error) -> DedupError:
+    name = getattr(error, "sqlite_errorname", "")
+    if name == "SQLITE_READONLY_ROLLBACK":
+        cause = "A writer crashed and left a hot journal, which a read-only command cannot roll back."
+        return DedupError("hot_journal", path, cause, "Start Hermes once, or run `hermes-dedup repair`.")
+    if name == "SQLITE_CORRUPT_VTAB":
+        return search_drifted(path, None)
+    if "no such tokenizer" in str(error):
+        cause = f"A search index needs an SQLite extension that could not be loaded ({error})."
+        hint = (
+            "Point HERMES_FTS5_CJK_SO at Hermes's libfts5_cjk.so, and run as that file's owner "
+            "with a Python that can load SQLite extensions."
+        )
+        return DedupError("tokenizer_missing", path, cause, hint)
+    match primary_code(error):
+        case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
+            return in_use(path, "Another connection holds a lock on it.")
+        case sqlite3.SQLITE_NOTADB:
+            return DedupError("not_sqlite", path, "This is not an SQLite database.", CHECK_PATH)
+        case sqlite3.SQLITE_CORRUPT:
+            return damaged(path, str(error))
+        case sqlite3.SQLITE_FULL:
+            return DedupError("disk_full", path, "The disk is full.", FREE_SPACE)
+        case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
+            return DedupError("no_access", path, f"SQLite has no access to it ({error}).", AS_OWNER)
+        case sqlite3.SQLITE_IOERR:
+            hint = "Check the disk, its free space and any quota, and run again."
+            return DedupError("io_error", path, f"Reading or writing failed ({name}).", hint)
+    hint = "Run again. If it persists, report it, with your Hermes version."
+    return DedupError("sqlite_error", path, f"SQLite failed: {error}.", hint)

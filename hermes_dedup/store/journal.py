@@ -1,0 +1,155 @@
+"""The journal of merges, which undo restores from and later runs remember. See docs/storage.md."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from hermes_dedup.results import Run
+from hermes_dedup.sqltext import as_bytes
+from hermes_dedup.store.layout import Store
+
+_ROW_TABLES = ("hermes_dedup_removed", "hermes_dedup_kept")
+_ENTRY = "WHERE session_id = ? AND run_id = ?"
+
+
+class State(StrEnum):
+    MERGED = "merged"
+    UNDONE = "undone"
+    STRANDED = "stranded"  # undo had to skip it, so its merges stand
+
+
+class Kept(NamedTuple):
+    id: int
+    content_hash: str
+    platform_id: object
+    filled: str  # the columns that had a value after the merge
+    replaced: str  # its own former values, where it took a copy's
+
+
+class Removed(NamedTuple):
+    id: int
+    kept_id: int
+    kind: str
+    differences: str
+
+
+class Entry(NamedTuple):
+    """What one run did to one session."""
+
+    session_id: str
+    run_id: int
+    state: str
+    last_row_id: int
+    counters: str  # what was subtracted from each counter
+    kept: Sequence[Kept]
+    removed: Sequence[Removed]
+
+
+def start_run(store: Store, command: str) -> int:
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    sql = "INSERT INTO hermes_dedup_runs (command, started_at, message_columns) VALUES (?, ?, ?)"
+    return store.execute(sql, (command, now, json.dumps(store.layout.columns))).lastrowid or 0
+
+
+def record(store: Store, entry: Entry) -> None:
+    key = (entry.session_id, entry.run_id)
+    store.execute(
+        "INSERT INTO hermes_dedup_sessions VALUES (?, ?, ?, ?, ?, ?)",
+        (*key, entry.state, entry.last_row_id, len(entry.removed), entry.counters),
+    )
+    store.connection.executemany(
+        "INSERT INTO hermes_dedup_kept VALUES (?, ?, ?, ?, CAST(? AS TEXT), ?, ?)",
+        (
+            (*key, i, digest, None if pid is None else as_bytes(pid), *rest)
+            for i, digest, pid, *rest in entry.kept
+        ),
+    )
+    store.connection.executemany(
+        "INSERT INTO hermes_dedup_removed VALUES (?, ?, ?, ?, ?, ?)", (key + row for row in entry.removed)
+    )
+
+
+def removed_ids_sql(run_id: int) -> str:
+    return f"SELECT id FROM hermes_dedup_removed WHERE run_id = {run_id:d}"
+
+
+def sessions(store: Store) -> set[str]:
+    if not store.layout.has_journal:
+        return set()
+    return set(store.column("SELECT DISTINCT session_id FROM hermes_dedup_sessions"))
+
+
+def sessions_merged_by(store: Store, run_id: int) -> list[str]:
+    sql = "SELECT session_id FROM hermes_dedup_sessions WHERE run_id = ? AND state = ?"
+    return store.column(sql, (run_id, State.MERGED))
+
+
+def entries(store: Store, session_id: str) -> dict[int, Entry]:
+    """By run."""
+    found = {}
+    sql = "SELECT run_id, state, last_row_id, counters FROM hermes_dedup_sessions WHERE session_id = ?"
+    for run_id, state, last_row_id, counters in store.query(sql, (session_id,)):
+        kept = (
+            f"SELECT id, content_hash, platform_message_id, filled, replaced FROM hermes_dedup_kept {_ENTRY}"
+        )
+        removed = f"SELECT id, kept_id, kind, differences FROM hermes_dedup_removed {_ENTRY} ORDER BY id"
+        found[run_id] = Entry(
+            session_id,
+            run_id,
+            state,
+            last_row_id,
+            counters,
+            list(map(Kept._make, store.query(kept, (session_id, run_id)))),
+            list(map(Removed._make, store.query(removed, (session_id, run_id)))),
+        )
+    return found
+
+
+def runs(store: Store) -> tuple[Run, ...]:
+    """Latest first."""
+    if not store.layout.has_journal:
+        return ()
+    sql = """
+        SELECT id, command, started_at, count(*), sum(removed), NOT max(state = ?)
+        FROM hermes_dedup_runs JOIN hermes_dedup_sessions ON run_id = id GROUP BY id ORDER BY id DESC
+    """
+    return tuple(
+        Run(id=i, command=command, started_at=at, sessions=count, removed=removed, undone=bool(undone))
+        for i, command, at, count, removed, undone in store.query(sql, (State.MERGED,))
+    )
+
+
+def columns_at(store: Store, run_id: int) -> list[str]:
+    return list(
+        json.loads(store.value("SELECT message_columns FROM hermes_dedup_runs WHERE id = ?", (run_id,)))
+    )
+
+
+def mark(store: Store, session_id: str, run_id: int, state: State) -> None:
+    store.execute(f"UPDATE hermes_dedup_sessions SET state = ? {_ENTRY}", (state, session_id, run_id))
+
+
+def forget_undone(store: Store, session_id: str) -> None:
+    """The user has merged the session again, so its undone merges no longer hold anything back."""
+    undone = "SELECT run_id FROM hermes_dedup_sessions WHERE session_id = :session AND state = :state"
+    for table in _ROW_TABLES:
+        sql = f"DELETE FROM {table} WHERE session_id = :session AND run_id IN ({undone})"
+        store.connection.execute(sql, {"session": session_id, "state": State.UNDONE})
+
+
+def purge(store: Store) -> None:
+    """Forget the sessions that Hermes has deleted or emptied."""
+    if not store.layout.has_journal:
+        return
+    gone = store.query(
+        "SELECT DISTINCT session_id FROM hermes_dedup_sessions AS s"
+        " WHERE NOT EXISTS (SELECT 1 FROM messages WHERE session_id = s.session_id)"
+    )
+    if gone:
+        for table in (*_ROW_TABLES, "hermes_dedup_sessions"):
+            store.connection.executemany(f"DELETE FROM {table} WHERE session_id = ?", gone)
+        store.execute(
+            "DELETE FROM hermes_dedup_runs WHERE id NOT IN (SELECT run_id FROM hermes_dedup_sessions)"
+        )

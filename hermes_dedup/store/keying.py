@@ -1,0 +1,109 @@
+"""Giving live messages their keys, and knowing which sessions need that."""
+
+import json
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from hermes_dedup.detect.row import META
+from hermes_dedup.keys import content_hash, dedup_key
+from hermes_dedup.results import Progress
+from hermes_dedup.store.layout import Store
+from hermes_dedup.store.reader import fetch, row_ids
+from hermes_dedup.store.search import update_triggers_suspended
+
+_CLEAR = "UPDATE messages SET content_hash = NULL, turn_seq = NULL, dedup_key = NULL"
+_UNKEYED = (None, None, None)
+
+
+class Checkpoint(NamedTuple):
+    """Where the last upgrade stopped."""
+
+    last_row_id: int
+    pending: frozenset[str]  # sessions that it deferred or skipped
+
+
+class Census(NamedTuple):
+    stale: dict[str, int]  # the sessions that need work, with their sizes
+    roles: Counter[str]  # live messages in all the others
+
+
+def checkpoint(store: Store) -> Checkpoint:
+    if store.layout.constraint:
+        for last_row_id, pending in store.query("SELECT * FROM hermes_dedup_checkpoint"):
+            return Checkpoint(last_row_id, frozenset(json.loads(pending)))
+    return Checkpoint(-1, frozenset())
+
+
+def save_checkpoint(store: Store, pending: Collection[str]) -> None:
+    now = Checkpoint(store.value("SELECT coalesce(max(id), -1) FROM messages"), frozenset(pending))
+    if now != checkpoint(store):
+        store.execute("DELETE FROM hermes_dedup_checkpoint")
+        sql = "INSERT INTO hermes_dedup_checkpoint VALUES (?, ?)"
+        store.execute(sql, (now.last_row_id, json.dumps(sorted(pending))))
+
+
+def census(store: Store) -> Census:
+    """Find what changed since the last upgrade from indexes alone, without reading a message.
+
+    New rows count even if they have keys, since Hermes clones our columns into other sessions.
+    """
+    last_row_id, pending = checkpoint(store)
+    unkeyed = "SELECT id FROM messages WHERE turn_seq IS NULL AND role != 'session_meta'"
+    archived = f"SELECT id FROM messages WHERE NOT {store.layout.live}"
+    changed = f"""
+        SELECT session_id FROM messages WHERE id > ? UNION ALL
+        SELECT session_id FROM messages WHERE id IN ({unkeyed} EXCEPT {archived})
+    """
+    stale = {*pending, *store.column(changed, (last_row_id,))}
+    groups = store.query(
+        "SELECT session_id, role, count(*), count(turn_seq), max(CAST(turn_seq AS INTEGER)) FROM messages"
+        " WHERE typeof(session_id) = 'text' GROUP BY session_id, role"
+    )
+    sizes: Counter[str] = Counter()
+    keyed: Counter[str] = Counter()
+    positions: Counter[str] = Counter()
+    for session_id, _, rows, with_keys, last_position in groups:
+        sizes[session_id] += rows
+        keyed[session_id] += with_keys
+        if with_keys:
+            positions[session_id] = max(positions[session_id], last_position + 1)
+    stale.update(session_id for session_id in sizes if keyed[session_id] != positions[session_id])
+    roles: Counter[str] = Counter()
+    for session_id, role, _, with_keys, _ in groups:
+        if with_keys and session_id not in stale:
+            roles[str(role)] += with_keys
+    return Census({session_id: rows for session_id, rows in sizes.items() if session_id in stale}, roles)
+
+
+def key_sessions(store: Store, session_ids: Collection[str], progress: Progress) -> None:
+    if not session_ids:
+        return
+    with update_triggers_suspended(store):
+        for done, session_id in enumerate(session_ids):
+            progress("Writing keys", done, len(session_ids))
+            _key_session(store, session_id)
+
+
+def _key_session(store: Store, session_id: str) -> None:
+    layout = store.layout
+    columns = f"id, role, content_hash, turn_seq, dedup_key, {layout.payload}"
+    wrong, changes, position = [], [], 0
+    for record in fetch(store, columns, row_ids(store, session_id, layout.live)):
+        row_id, role, stored = record[0], record[1], record[2:5]
+        if role != META:
+            digest = content_hash(record[5:])
+            key = dedup_key(session_id, role, digest, position)
+            position += 1
+            if stored == (digest.encode(), position - 1, key.encode()):
+                continue
+            changes.append((digest, position - 1, key, row_id))
+        if stored != _UNKEYED:
+            wrong.append((row_id,))
+    # Wrong keys go first: one of them may hold the place that another row is about to take.
+    store.execute(
+        f"{_CLEAR} WHERE session_id = ? AND NOT {layout.live} AND turn_seq IS NOT NULL", (session_id,)
+    )
+    store.connection.executemany(f"{_CLEAR} WHERE id = ?", wrong)
+    sql = "UPDATE messages SET content_hash = ?, turn_seq = ?, dedup_key = ? WHERE id = ?"
+    store.connection.executemany(sql, changes)

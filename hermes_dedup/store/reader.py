@@ -1,0 +1,83 @@
+"""Reading messages, one session at a time and in short statements."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
+
+from hermes_dedup.detect.row import META, Row
+from hermes_dedup.keys import PAYLOAD_COLUMNS
+from hermes_dedup.results import Archive
+from hermes_dedup.sqltext import as_bytes
+from hermes_dedup.store.database import Record
+from hermes_dedup.store.layout import Layout, Store
+
+# In rollback-journal mode Hermes cannot write while we read, so no statement reads more rows.
+_BATCH = 2000
+
+_as_row = partial(tuple.__new__, Row)
+
+
+def session_sizes(store: Store) -> dict[str, int]:
+    """Rows by session, archived ones included, whether or not the session has a row in `sessions`."""
+    sql = "SELECT session_id, count(*) FROM messages WHERE typeof(session_id) = 'text' GROUP BY session_id"
+    return dict(store.query(sql))
+
+
+def row_count(store: Store) -> int:
+    return int(store.value("SELECT count(*) FROM messages"))
+
+
+def row_ids(store: Store, session_id: str, condition: str) -> list[int]:
+    sql = f"SELECT json_group_array(id) FROM messages WHERE session_id = CAST(? AS TEXT) AND {condition}"
+    return sorted(json.loads(store.value(sql, (as_bytes(session_id),))))
+
+
+def fetch(store: Store, columns: str, ids: Sequence[int], *, decoded: bool = False) -> Iterator[Record]:
+    """These columns of these rows, for sorted `ids` in id order."""
+    sql = f"SELECT {columns} FROM messages WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
+    query = store.query if decoded else store.query_bytes
+    batches = (json.dumps(ids[start : start + _BATCH]) for start in range(0, len(ids), _BATCH))
+    return chain.from_iterable(query(sql, (batch,)) for batch in batches)
+
+
+def row_columns(layout: Layout) -> str:
+    """The select list for a `Row`. Each fetched column costs time, so the rare ones come as one."""
+    rare = [name for name in PAYLOAD_COLUMNS[2:] if name in layout.columns]
+    joined = " || ".join(f"ifnull(length(CAST({name} AS BLOB)) || ':' || {name}, '-')" for name in rare)
+    details = f"iif(coalesce({', '.join(rare)}, NULL) IS NULL, NULL, {joined})" if rare else "NULL"
+    others = ("id", "timestamp", "finish_reason", "platform_message_id", "api_content", "display_metadata")
+    keyed = "dedup_key IS NOT NULL" if layout.constraint else "0"
+    return f"{layout.select('role', 'content', 'tool_calls')}, {details}, {layout.select(*others)}, {keyed}"
+
+
+def read_rows(store: Store, columns: str, ids: Sequence[int]) -> list[Row]:
+    """`columns` comes from `row_columns`."""
+    return list(map(_as_row, fetch(store, columns, ids)))
+
+
+def is_open(store: Store, session_id: str) -> bool:
+    if "ended_at" not in store.layout.session_columns:
+        return True
+    return store.value("SELECT ended_at FROM sessions WHERE id = ?", (session_id,)) is None
+
+
+def measure_archive(store: Store, session_id: str, live: Sequence[Row]) -> Archive:
+    """A copy is an archived row that stands again later, where compaction carried it forward."""
+    layout = store.layout
+    ids = row_ids(store, session_id, f"NOT {layout.live}")
+    later = {hash(row[:4]): row.time for row in live}
+    # Only a hash of each row is held, since archives can fill gigabytes.
+    archived = [
+        (hash(record[:4]), record[5], record[-1], sum(len(as_bytes(cell)) for cell in record[1:4] if cell))
+        for record in fetch(store, f"{row_columns(layout)}, {layout.select('compacted')}", ids)
+        if record[0] != META
+    ]
+    copies = copy_bytes = 0
+    for payload, time, compacted, size in reversed(archived):
+        # A row that /undo archived is not compacted, and its text may really have been sent again.
+        if payload in later and (compacted or later[payload] == time):
+            copies += 1
+            copy_bytes += size
+        later[payload] = time
+    return Archive(rows=len(ids), copies=copies, copy_bytes=copy_bytes)

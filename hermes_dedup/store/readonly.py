@@ -1,0 +1,88 @@
+"""Reading a store without writing to it, blocking Hermes, or leaving files that Hermes cannot write."""
+
+import os
+import sqlite3
+import sys
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import TypeVar
+
+from hermes_dedup.errors import DedupError
+from hermes_dedup.store.database import Database, beside, require_file
+from hermes_dedup.store.failures import explained, in_use, primary_code
+from hermes_dedup.store.layout import Store
+
+T = TypeVar("T")
+
+_ATTEMPTS = 3
+_AT_REST = "mode=ro&immutable=1"
+_WITHOUT_SHM = "mode=ro&vfs=unix-none"
+
+
+def read_store(path: Path, work: Callable[[Store], T]) -> T:
+    """Run `work` on the store. It runs again if it had to read without locks and a writer appeared."""
+    with explained(path):
+        require_file(path)
+        for _ in range(_ATTEMPTS):
+            before = _signature(path)
+            options = _options(path)
+            locked = options not in (_AT_REST, _WITHOUT_SHM)
+            try:
+                result = _read(path, options, work)
+            except (sqlite3.Error, DedupError):
+                if locked or _signature(path) == before:
+                    raise
+            else:
+                if locked or _signature(path) == before:
+                    return result
+        raise in_use(path, "It kept changing while it was being read.")
+
+
+def _read(path: Path, options: str, work: Callable[[Store], T]) -> T:
+    with closing(Store(path, options)) as store:
+        if options == _WITHOUT_SHM:
+            store.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the WAL's index in memory
+        store.inspect()
+        return work(store)
+
+
+def _options(path: Path) -> str:
+    """A plain read-only open of a WAL store creates `-wal` and `-shm`, owned by whoever reads."""
+    wal, shm = beside(path, "-wal"), beside(path, "-shm")
+    if wal.exists() and shm.exists():
+        return "mode=ro" if _acts_for_owner(path) else "mode=ro&readonly_shm=1"
+    if wal.exists() and wal.stat().st_size:
+        return "mode=ro" if _acts_for_owner(path) else _WITHOUT_SHM
+    return _AT_REST if _in_wal_mode(path) else "mode=ro"
+
+
+def _acts_for_owner(path: Path) -> bool:
+    if sys.platform == "win32":
+        return True
+    # As root, SQLite gives its files to the database's owner.
+    return os.geteuid() in (0, path.stat().st_uid) and os.access(path.resolve().parent, os.W_OK)
+
+
+def _in_wal_mode(path: Path) -> bool:
+    """Ask SQLite, which cannot open a WAL store without locks.
+
+    Reading the header as a plain file would drop any lock that this process has on the store.
+    """
+    with closing(Database(path, "mode=ro&nolock=1")) as probe:
+        try:
+            probe.execute("PRAGMA schema_version")
+        except sqlite3.Error as error:
+            return primary_code(error) == sqlite3.SQLITE_CANTOPEN
+    return False
+
+
+def _signature(path: Path) -> list[tuple[int, int]]:
+    signature = []
+    for file in (path, beside(path, "-wal")):
+        try:
+            status = file.stat()
+        except FileNotFoundError:
+            continue
+        signature.append((status.st_size, status.st_mtime_ns))
+    return signature

@@ -1,0 +1,53 @@
+"""Building a session's `Memory` from the journal and the keys."""
+
+from collections.abc import Iterator, Sequence
+
+from hermes_dedup.detect.memory import Memory
+from hermes_dedup.detect.plan import PER_MESSAGE_KINDS
+from hermes_dedup.detect.row import Row, without_system_note
+from hermes_dedup.keys import content_hash
+from hermes_dedup.kinds import Kind
+from hermes_dedup.sqltext import as_bytes
+from hermes_dedup.store import journal, keying
+from hermes_dedup.store.journal import Entry, State
+from hermes_dedup.store.layout import Store
+from hermes_dedup.store.reader import fetch
+
+
+class Recall:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._journalled = journal.sessions(store)
+        self._pending = keying.checkpoint(store).pending
+
+    def memory(self, session_id: str, live: Sequence[Row]) -> Memory:
+        trust_keys = session_id not in self._pending
+        if session_id not in self._journalled:
+            return Memory(trust_keys=trust_keys)
+        entries = journal.entries(self._store, session_id).values()
+        standing = [entry for entry in entries if entry.state != State.UNDONE]
+        undone = [entry for entry in entries if entry.state == State.UNDONE]
+        removed = [row for entry in standing for row in entry.removed]
+        kept = [row for entry in standing for row in entry.kept]
+        return Memory(
+            judged_through=max((entry.last_row_id for entry in standing), default=-1),
+            trust_keys=trust_keys,
+            paired=frozenset(as_bytes(row.platform_id) for row in kept if row.platform_id),
+            accounted=frozenset(row.kept_id for row in removed if row.kind in PER_MESSAGE_KINDS),
+            tripled=any(row.kind == Kind.TRIPLE for row in removed),
+            undone=frozenset(self._undone_ids(undone, live) if undone else ()),
+        )
+
+    def _undone_ids(self, entries: Sequence[Entry], live: Sequence[Row]) -> Iterator[int]:
+        """A rewrite gives rows new ids, so the messages whose ids are gone are found by their payload."""
+        ids = [row.id for row in live]
+        present = set(ids)
+        for entry in entries:
+            yield from (row_id for row in entry.removed for row_id in (row.id, row.kept_id))
+        moved = [row for entry in entries for row in entry.kept if row.id not in present]
+        if not moved:
+            return
+        hashes = {row.content_hash for row in moved}
+        for row_id, content, *rest in fetch(self._store, f"id, {self._store.layout.payload}", ids):
+            if content_hash((without_system_note(content) or content, *rest)) in hashes:
+                yield row_id

@@ -1,0 +1,117 @@
+"""The one place that commits: check, back up, then change everything or nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from hermes_dedup.errors import DedupError
+from hermes_dedup.results import Change, Progress, WriteResult
+from hermes_dedup.store import backup, journal, search
+from hermes_dedup.store.exclusive import LockedStore, lock_store
+from hermes_dedup.store.failures import check_failed, explained
+from hermes_dedup.store.health import require_room, require_sound
+from hermes_dedup.store.layout import Store
+from hermes_dedup.store.locate import StrPath, expand, store_at
+from hermes_dedup.store.reader import row_count
+from hermes_dedup.store.readonly import read_store
+
+R = TypeVar("R", bound=WriteResult)
+
+# What a changed row adds to the file: its keys and their index entry, or its journal entry.
+_GROWTH_PER_ROW = 400
+# Sessions share pages, and search indexes rewrite segments, so more is touched than the rows' share.
+_SPREAD = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteOptions:
+    backup: bool = True
+    backup_dir: StrPath | None = None  # by default `backups`, beside the store
+    wait: float = 0.0  # seconds to wait for a store in use
+    vacuum: bool = False
+    verify: bool = False
+
+
+@dataclass(frozen=True)
+class Work:
+    """A planned change, not yet made."""
+
+    apply: Callable[[], None]
+    rows: int  # in the sessions that it touches
+    drastic: bool  # it removes or restores rows, or changes the schema
+
+
+def run(
+    path: StrPath,
+    plan: Callable[[Store], tuple[R, Work]],
+    *,
+    dry_run: bool,
+    options: WriteOptions | None,
+    progress: Progress,
+) -> R:
+    """A dry run makes the same plan, on a read-only connection, and stops there."""
+    if dry_run:
+        return read_store(store_at(path), plan)[0]
+    options = options or WriteOptions()
+    with lock_store(store_at(path), options.wait) as store:
+        size = store.size()
+        result, work = plan(store)
+        copy = _prepare(store, work, options, progress)
+        try:
+            _transact(store, work, options, progress)
+        except BaseException:
+            store.connection.rollback()
+            if copy:  # the store is as it was, and a step that fails at every start must not fill the disk
+                copy.unlink(missing_ok=True)
+            raise
+        progress("Committing", 0, 0)
+        store.execute("COMMIT")
+        file_bytes = _vacuum(store, size, progress) if options.vacuum else None
+        return replace(result, backup=copy, file_bytes=file_bytes, notes=store.notes)
+
+
+def _prepare(store: Store, work: Work, options: WriteOptions, progress: Progress) -> Path | None:
+    """Returns the backup, if one is due."""
+    size, home = store.size(), store.path.resolve().parent
+    folder = backup.default_folder(store) if options.backup_dir is None else expand(options.backup_dir)
+    backing_up = options.backup and work.drastic
+    share = min(1.0, _SPREAD * work.rows / max(row_count(store), 1)) if work.rows else 0.0
+    journal_bytes = int(size * share) + work.rows * _GROWTH_PER_ROW
+    needs = [(home, max(journal_bytes, 2 * size if options.vacuum else 0))]
+    if backing_up:
+        backup.unfinished(store, folder).unlink(missing_ok=True)
+        needs.append((folder, size))
+    require_room(store, needs)
+    if work.drastic or options.verify or options.vacuum:
+        search.load_tokenizer(store)
+        progress("Checking the file", 0, 0)
+        require_sound(store, thorough=options.verify)
+    return backup.take_backup(store, folder, progress) if backing_up else None
+
+
+def _transact(store: LockedStore, work: Work, options: WriteOptions, progress: Progress) -> None:
+    store.execute("BEGIN EXCLUSIVE")
+    failing = search.failing_indexes(store) if options.verify else set()
+    work.apply()
+    journal.purge(store)
+    if options.verify:
+        progress("Verifying", 0, 0)
+        require_sound(store, thorough=True)
+        if broken := search.failing_indexes(store) - failing:
+            raise check_failed(store.path, f"the search index {min(broken)} would be out of step")
+        store.notes += tuple(f"The search index {name} was already out of step." for name in sorted(failing))
+        store.notes += () if failing else ("Verified: the file and its search indexes are sound.",)
+
+
+def _vacuum(store: LockedStore, size_before: int, progress: Progress) -> Change | None:
+    """The change is committed by now, so a failure here is only worth a note."""
+    progress("Vacuuming", 0, 0)
+    try:
+        with explained(store.path):
+            search.compact_indexes(store)
+            store.execute("VACUUM")
+    except DedupError as error:
+        store.notes += (f"The changes are saved, but the vacuum failed. {error.cause} {error.hint}",)
+        return None
+    return Change(before=size_before, after=store.size())
