@@ -1,0 +1,3 @@
+from hermes_dedup.cli import main
+
+main()

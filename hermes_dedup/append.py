@@ -1,0 +1,141 @@
+"""Appending a message exactly once, for forks of Hermes and bridges to it. Standard library only."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+
+from hermes_dedup.errors import DedupError
+from hermes_dedup.keys import (
+    KEY_COLUMNS,
+    PAYLOAD_COLUMNS,
+    UNIQUE_INDEX,
+    content_hash,
+    count_tool_calls,
+    dedup_key,
+)
+from hermes_dedup.sqltext import as_bytes, quote
+
+_SAME_KEY = "session_id = ? AND role = ? AND content_hash = ? AND turn_seq = ?"
+
+
+def append_message(
+    connection: sqlite3.Connection,
+    session_id: str,
+    role: str,
+    content: str | None,
+    *,
+    turn_seq: int,
+    platform_message_id: str | None = None,
+    tool_calls: Sequence[Mapping[str, object]] | None = None,
+    tool_call_id: str | None = None,
+    tool_name: str | None = None,
+    finish_reason: str | None = None,
+    timestamp: float | None = None,
+    columns: Mapping[str, str | int | float | bytes | None] | None = None,
+) -> int:
+    """Store a message at position `turn_seq` of its session, unless it is there, and return its row id.
+
+    A second call for one message fills in what the first left empty, such as the platform id.
+    `columns` sets other columns of `messages`, such as `reasoning`. Inside the caller's
+    transaction this joins it; otherwise it commits. The store must have been upgraded.
+    """
+    if role == "session_meta" or turn_seq < 0:
+        raise ValueError("turn_seq counts from 0, and session_meta rows have no position")
+    row: dict[str, object] = {
+        "session_id": session_id,
+        "role": role,
+        "content": content,
+        "platform_message_id": platform_message_id,
+        "tool_calls": json.dumps(tool_calls) if tool_calls else None,
+        "tool_call_id": tool_call_id,
+        "tool_name": tool_name,
+        "finish_reason": finish_reason,
+        "timestamp": time.time() if timestamp is None else timestamp,
+    }
+    if reserved := {*row, *KEY_COLUMNS, "id", "active"}.intersection(columns or ()):
+        raise ValueError(f"columns cannot set {min(reserved)}")
+    row = {name: value for name, value in {**row, **(columns or {})}.items() if value is not None}
+    with closing(connection.cursor()) as cursor, _atomically(cursor):
+        cursor.row_factory = None
+        present = _require_constraint(cursor, row)
+        return _store(cursor, row | ({"active": 1} if "active" in present else {}), turn_seq)
+
+
+def _store(cursor: sqlite3.Cursor, row: dict[str, object], turn_seq: int) -> int:
+    digest = content_hash(map(row.get, PAYLOAD_COLUMNS))
+    place = (row["session_id"], row["role"], digest, turn_seq)
+    key = dedup_key(*place)
+    # Hermes clones our columns into other sessions, where their position means nothing.
+    cursor.execute(
+        "UPDATE messages SET content_hash = NULL, turn_seq = NULL, dedup_key = NULL"
+        f" WHERE {_SAME_KEY} AND dedup_key IS NOT ?",
+        (*place, key),
+    )
+    keyed = row | {"content_hash": digest, "turn_seq": turn_seq, "dedup_key": key}
+    cursor.execute(
+        f"INSERT INTO messages ({', '.join(map(quote, keyed))}) VALUES ({', '.join('?' * len(keyed))})"
+        " ON CONFLICT (session_id, role, content_hash, turn_seq) DO NOTHING",
+        list(keyed.values()),
+    )
+    inserted = cursor.rowcount == 1
+    row_id: int = cursor.execute(f"SELECT id FROM messages WHERE {_SAME_KEY}", place).fetchall()[0][0]
+    if inserted:
+        cursor.execute(
+            "UPDATE sessions SET message_count = coalesce(message_count, 0) + 1,"
+            " tool_call_count = coalesce(tool_call_count, 0) + ? WHERE id = ?",
+            (count_tool_calls(row.get("tool_calls")), row["session_id"]),
+        )
+    else:
+        _complete(cursor, row_id, row)
+    return row_id
+
+
+def _complete(cursor: sqlite3.Cursor, row_id: int, row: dict[str, object]) -> None:
+    if "platform_message_id" in row:
+        sql = "SELECT 1 FROM messages WHERE id = ? AND platform_message_id != ?"
+        if cursor.execute(sql, (row_id, row["platform_message_id"])).fetchall():
+            cause = f"Row {row_id} holds this text at this position under another platform id."
+            raise DedupError(
+                "position_taken", None, cause, "This is a new message: give it the next turn_seq."
+            )
+    for name in row.keys() - {"active", *PAYLOAD_COLUMNS}:
+        sql = f"UPDATE messages SET {quote(name)} = ? WHERE id = ? AND {quote(name)} IS NULL"
+        cursor.execute(sql, (row[name], row_id))
+
+
+def _require_constraint(cursor: sqlite3.Cursor, row: dict[str, object]) -> set[str]:
+    """Returns the columns of `messages`."""
+    present = {
+        as_bytes(name).decode()
+        for (name,) in cursor.execute("SELECT name FROM pragma_table_info('messages')")
+    }
+    if not cursor.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (UNIQUE_INDEX,)).fetchall():
+        hint = "Run `hermes-dedup upgrade` on it first."
+        raise DedupError("not_upgraded", _file(cursor), "The store does not have the constraint.", hint)
+    if missing := row.keys() - present:
+        cause = f"`messages` has no column `{min(missing)}`."
+        raise DedupError(
+            "unsupported", _file(cursor), cause, "Leave it out, or let a newer Hermes open the store."
+        )
+    return present
+
+
+def _file(cursor: sqlite3.Cursor) -> str:
+    return as_bytes(cursor.execute("PRAGMA database_list").fetchall()[0][2]).decode(errors="replace")
+
+
+@contextmanager
+def _atomically(cursor: sqlite3.Cursor) -> Iterator[None]:
+    """IMMEDIATE makes a second writer wait its turn; a lock taken later could fail at once."""
+    nested = cursor.connection.in_transaction
+    cursor.execute("SAVEPOINT hermes_dedup" if nested else "BEGIN IMMEDIATE")
+    try:
+        yield
+        cursor.execute("RELEASE hermes_dedup" if nested else "COMMIT")
+    except BaseException:
+        if cursor.connection.in_transaction:
+            for sql in ("ROLLBACK TO hermes_dedup", "RELEASE hermes_dedup") if nested else ("ROLLBACK",):
+                cursor.execute(sql)
+        raise

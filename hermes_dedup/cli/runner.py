@@ -1,0 +1,161 @@
+"""Running one command over many stores: failures, the summary, the JSON object and the exit code."""
+
+import json
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
+from enum import IntEnum
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hermes_dedup.cli import reports
+from hermes_dedup.cli.terminal import Terminal, progress_bar
+from hermes_dedup.commands.find import match_sessions, resolve_prefixes
+from hermes_dedup.errors import DedupError, StoreInUse, StoreMissing
+from hermes_dedup.results import Progress, RepairResult, ScanResult
+from hermes_dedup.store.locate import find_stores
+
+JSON_VERSION = 1
+
+Call = Callable[[Path, Sequence[str], Progress], Any]
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    USAGE = 2
+    DUPLICATES = 3
+    IN_USE = 4
+
+
+_WORST_FIRST = (Exit.FAILED, Exit.IN_USE, Exit.DUPLICATES, Exit.DONE)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    path: Path
+    status: str
+    exit_code: Exit
+    result: Any = None
+    error: DedupError | None = None
+
+
+@dataclass
+class Runner:
+    command: str
+    paths: Sequence[str]
+    as_json: bool = False
+    missing_ok: bool = False
+    check: bool = False
+    out: Terminal = field(default_factory=Terminal)
+    err: Terminal = field(default_factory=partial(Terminal, stderr=True))
+
+    def run(self, call: Call, render: Callable[[Terminal, Any], None], prefixes: Sequence[str] = ()) -> int:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it, too, rolls back and tidies up
+        outcomes: list[Outcome] = []
+        error = None
+        try:
+            for outcome in self._outcomes(call, prefixes):
+                outcomes.append(outcome)
+                if not self.as_json:
+                    self._print(outcome, render, first=len(outcomes) == 1)
+        except DedupError as failure:
+            error = failure
+        except KeyboardInterrupt:
+            hint = "Each store is either as it was or wholly done; run the command again."
+            error = DedupError("interrupted", None, "Interrupted.", hint)
+        codes = [Exit.FAILED if error else Exit.DONE, *(outcome.exit_code for outcome in outcomes)]
+        code = min(codes, key=_WORST_FIRST.index)
+        if self.as_json:
+            _print_json(self.command, code, outcomes, error)
+            return code
+        if len(outcomes) > 1:
+            self._summarise(outcomes)
+        if error:
+            self._complain(error)
+        return code
+
+    def _outcomes(self, call: Call, prefixes: Sequence[str]) -> Iterator[Outcome]:
+        stores: dict[Path, Sequence[str]] = dict.fromkeys(find_stores(self.paths), ())
+        if prefixes:
+            matches = {path: self._attempt(path, partial(match_sessions, path, prefixes)) for path in stores}
+            yield from (outcome for outcome in matches.values() if outcome.result is None)
+            readable = {
+                path: outcome.result for path, outcome in matches.items() if outcome.result is not None
+            }
+            stores = resolve_prefixes(readable, prefixes) if readable else {}
+        for path, sessions in stores.items():
+            with progress_bar(self.err) as progress:
+                outcome = self._attempt(path, partial(call, path, sessions, progress))
+            yield outcome
+
+    def _attempt(self, path: Path, work: Callable[[], Any]) -> Outcome:
+        try:
+            result = work()
+        except StoreInUse as error:
+            return Outcome(path, "in_use", Exit.IN_USE, error=error)
+        except DedupError as error:
+            if self.missing_ok and isinstance(error, StoreMissing):
+                return Outcome(path, "missing", Exit.DONE)
+            return Outcome(path, "failed", Exit.FAILED, error=error)
+        except Exception as error:  # a bug: its message could quote a conversation, so only its type is shown
+            cause = f"hermes-dedup failed unexpectedly ({type(error).__name__})."
+            hint = "The store is either as it was or wholly done. Please report this."
+            return Outcome(path, "failed", Exit.FAILED, error=DedupError("internal", path, cause, hint))
+        if isinstance(result, ScanResult | RepairResult) and result.skipped:
+            return Outcome(path, "partial", Exit.FAILED, result)
+        found = self.check and isinstance(result, ScanResult) and result.duplicates
+        return Outcome(path, "ok", Exit.DUPLICATES if found else Exit.DONE, result)
+
+    def _print(self, outcome: Outcome, render: Callable[[Terminal, Any], None], *, first: bool) -> None:
+        if not first:
+            self.out.line()
+        if outcome.error:
+            self._complain(outcome.error)
+            return
+        self.out.line(str(outcome.path), "bold")
+        if outcome.result is None:
+            self.out.say("There is no store here yet; nothing to do.")
+        else:
+            render(self.out, outcome.result)
+
+    def _complain(self, error: DedupError) -> None:
+        self.err.line(f"Error: {error.path or error.cause}", "bold red")
+        self.err.say(f"{error.cause} {error.hint}" if error.path else error.hint)
+
+    def _summarise(self, outcomes: Sequence[Outcome]) -> None:
+        def detail(outcome: Outcome) -> str:
+            return outcome.error.code.replace("_", " ") if outcome.error else reports.headline(outcome.result)
+
+        self.out.line()
+        self.out.line("Summary", "bold")
+        rows = [
+            (outcome.status.replace("_", " "), detail(outcome), str(outcome.path)) for outcome in outcomes
+        ]
+        self.out.table(("Status", "Outcome", "Store"), rows)
+
+
+def print_usage_error(command: str | None, message: str) -> None:
+    _print_json(command, Exit.USAGE, [], DedupError("usage", None, message, "See `hermes-dedup --help`."))
+
+
+def _print_json(
+    command: str | None, code: Exit, outcomes: Sequence[Outcome], error: DedupError | None
+) -> None:
+    document = {
+        "version": JSON_VERSION,
+        "command": command,
+        "exit_code": code,
+        "error": error,
+        "stores": outcomes,
+    }
+    Terminal().raw(json.dumps(document, indent=2, default=_plain))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, DedupError):
+        return {"code": value.code, "cause": value.cause, "hint": value.hint}
+    if is_dataclass(value):
+        return {item.name: getattr(value, item.name) for item in fields(value)}
+    return str(value)  # a Path

@@ -1,0 +1,33 @@
+"""`downgrade`: remove everything that hermes-dedup added. Merged rows stay merged."""
+
+from hermes_dedup.results import DowngradeResult, Progress, no_progress
+from hermes_dedup.store import journal, migrate, reader, write
+from hermes_dedup.store.layout import KEYS_REVISION, Store
+from hermes_dedup.store.locate import StrPath
+from hermes_dedup.store.write import Work, WriteOptions
+
+
+def downgrade(
+    path: StrPath,
+    *,
+    dry_run: bool = False,
+    options: WriteOptions | None = None,
+    progress: Progress = no_progress,
+) -> DowngradeResult:
+    def plan(store: Store) -> tuple[DowngradeResult, Work]:
+        applied = store.layout.revisions
+
+        def apply() -> None:
+            if applied:
+                progress("Removing columns and tables", 0, 0)
+                migrate.remove_all(store)
+
+        result = DowngradeResult(
+            path=store.path,
+            dry_run=dry_run,
+            migrations=applied[::-1],
+            runs_forgotten=len(journal.runs(store)),
+        )
+        return result, Work(apply, reader.row_count(store) if KEYS_REVISION in applied else 0, bool(applied))
+
+    return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)

@@ -1,0 +1,119 @@
+"""Reading and planning sessions one by one. Every command sees the store through this."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+from hermes_dedup.detect.plan import Plan, plan_session
+from hermes_dedup.detect.row import META, USER, Row
+from hermes_dedup.errors import DedupError
+from hermes_dedup.results import Merge, Progress, SessionReport, Skipped
+from hermes_dedup.sqltext import as_bytes
+from hermes_dedup.store import reader
+from hermes_dedup.store.layout import Store
+from hermes_dedup.store.recall import Recall
+from hermes_dedup.store.transcript import transcript_messages
+
+# A session is planned in memory. The largest ever reported had 189,000 rows, 81 of them live.
+MAX_LIVE_ROWS = 500_000
+_BYTES_PER_TOKEN = 4
+
+
+@dataclass(frozen=True)
+class Examined:
+    session_id: str
+    live: list[Row]
+    plan: Plan
+
+    @property
+    def noteworthy(self) -> bool:
+        return bool(self.plan.removals or self.plan.doubtful or self.plan.undone)
+
+
+def select_sessions(store: Store, wanted: Collection[str]) -> dict[str, int]:
+    """The sizes of the `wanted` sessions, or of all."""
+    if isinstance(wanted, str):
+        raise TypeError("sessions takes a collection of ids, not one string")
+    sizes = reader.session_sizes(store)
+    for session_id in wanted:
+        if session_id not in sizes:
+            raise unknown_session(store.path, session_id)
+    return {session_id: sizes[session_id] for session_id in wanted} or sizes
+
+
+def unknown_session(path: os.PathLike[str] | None, session_id: str) -> DedupError:
+    hint = "`hermes-dedup scan` lists the affected sessions, and `hermes sessions list` all of them."
+    return DedupError("unknown_session", path, f"No session with messages has the id {session_id!r}.", hint)
+
+
+def examine(
+    store: Store,
+    sizes: Mapping[str, int],
+    progress: Progress,
+    *,
+    redo: bool = False,
+    include_doubtful: bool = False,
+) -> Iterator[Examined | Skipped]:
+    recall, columns = Recall(store), reader.row_columns(store.layout)
+    done, total = 0, sum(sizes.values())
+    for session_id, size in sizes.items():
+        progress("Reading sessions", done, total)
+        done += size
+        ids = reader.row_ids(store, session_id, store.layout.live)
+        if len(ids) > MAX_LIVE_ROWS:
+            reason = f"it has {len(ids):,} live rows, and the limit is {MAX_LIVE_ROWS:,}; delete it in Hermes"
+            yield Skipped(session_id=session_id, reason=reason)
+        elif session_id.encode(errors="replace") != as_bytes(session_id):
+            yield Skipped(session_id=session_id, reason="its id is not valid UTF-8, so Hermes cannot open it")
+        else:
+            live = reader.read_rows(store, columns, ids)
+            memory = recall.memory(session_id, live)
+            plan = plan_session(live, memory, redo=redo, include_doubtful=include_doubtful)
+            yield Examined(session_id, live, plan)
+
+
+def report(store: Store, session: Examined, *, with_merges: bool = False) -> SessionReport:
+    removals = session.plan.removals
+    rows = sum(row.role != META for row in session.live)
+    sent = (
+        cell for removal in removals for cell in (removal.remove.content, removal.remove.tool_calls) if cell
+    )
+    return SessionReport(
+        session_id=session.session_id,
+        rows=rows,
+        messages=rows - len(removals),
+        by_kind=dict(Counter(removal.link.evidence.kind.value for removal in removals)),
+        doubtful=len(session.plan.doubtful),
+        undone=len(session.plan.undone),
+        tokens_saved=-(-sum(len(as_bytes(cell)) for cell in sent) // _BYTES_PER_TOKEN),
+        transcript_messages=transcript_messages(store.path, session.session_id),
+        at_risk=bool(removals) and store.layout.fragile and _at_risk(store, session),
+        merges=tuple(
+            Merge(keep=keep.id, remove=remove.id, kind=link.evidence.kind.value)
+            for remove, keep, link in (removals if with_merges else ())
+        ),
+    )
+
+
+def _at_risk(store: Store, session: Examined) -> bool:
+    """Hermes 0.13 to 0.16 loses messages while a history has two user rows in a row exactly once.
+
+    An unanswered last message becomes such a place as soon as the user writes again.
+    """
+    gone = {removal.remove.id for removal in session.plan.removals}
+    roles = [row.role for row in session.live if row.role != META and row.id not in gone]
+    places = sum(a == b == USER for a, b in pairwise(roles))
+    return (places == 1 or (places == 0 and roles[-1] == USER)) and reader.is_open(store, session.session_id)
+
+
+def worst_first(reports: Iterable[SessionReport]) -> tuple[SessionReport, ...]:
+    return tuple(sorted(reports, key=lambda r: (-r.duplicates, -r.doubtful, r.session_id)))
+
+
+def by_kind(reports: Iterable[SessionReport]) -> dict[str, int]:
+    total: Counter[str] = Counter()
+    for session in reports:
+        total.update(session.by_kind)
+    return dict(total.most_common())
