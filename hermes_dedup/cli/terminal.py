@@ -18,7 +18,8 @@ from hermes_dedup.results import Progress, no_progress
 
 # Controls (ANSI escapes), format characters (bidi), surrogates and line separators.
 _ACTIVE = frozenset(("Cc", "Cf", "Cs", "Zl", "Zp"))
-_PIPED_WIDTH = 120
+_PIPED_WIDTH = 100  # for message text
+_UNLIMITED = 10_000  # a log has no edge at which to fold a path
 _SHOW_PROGRESS_AFTER = 0.5
 
 
@@ -36,9 +37,9 @@ class Terminal:
             stream.reconfigure(errors="backslashreplace")
         self.interactive = stream is not None and stream.isatty()
         self.console = _Console(
-            stderr=stderr, highlight=False, width=None if self.interactive else _PIPED_WIDTH
+            stderr=stderr, highlight=False, width=None if self.interactive else _UNLIMITED
         )
-        self.width = self.console.width
+        self.width = self.console.width if self.interactive else _PIPED_WIDTH
 
     def inert(self, text: str) -> str:
         """Also escapes what the terminal cannot encode, so that widths are measured on what is printed."""

@@ -72,8 +72,12 @@ def _apply_rules(t: Timeline, memory: Memory) -> list[Link]:
     if not memory.tripled:
         apply(partial(rewritten_triples, tripled_later=tripled))
     apply(replays)
-    short_rules = (restarts, double_writes, partial(gateway_pairs, paired=memory.paired), redeliveries)
-    if sum(map(apply, short_rules)):
+    before = len(found)
+    apply(restarts)
+    apply(double_writes)
+    apply(partial(gateway_pairs, paired=memory.paired))
+    apply(redeliveries)
+    if len(found) > before:
         apply(replays)  # a history replayed from memory lacks the copies that the file had
     return found
 

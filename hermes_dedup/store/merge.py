@@ -100,7 +100,7 @@ def _entry(store: Store, session_id: str, run_id: int, plan: Packed, legacy: _Le
             copy = rows[remove]
             differences = {name: value for name, value in copy.items() if value != survivor[name]}
             del differences["id"]
-            if not _MUST_MATCH.isdisjoint(differences) and not _may_differ(copy, survivor, differences):
+            if not _same_message(copy, own):
                 raise check_failed(store.path, f"row {remove} is not the same message as row {keep}")
             if copy.get(_PLATFORM_ID):
                 legacy.platform_ids.add((keep, copy[_PLATFORM_ID]))
@@ -126,17 +126,16 @@ def _inheritance(own: Cells, copies: Sequence[Cells]) -> Cells:
     return taken
 
 
-def _may_differ(copy: Cells, survivor: Cells, differences: Cells) -> bool:
-    """A second opinion, from the stored values, on the two exceptions to byte equality."""
-
-    def stored(row: Cells, name: str) -> bytes | None:
-        return None if row[name] is None else as_bytes(row[name])
-
-    unequal = {
-        name for name in _MUST_MATCH.intersection(differences) if stored(copy, name) != stored(survivor, name)
-    }
-    noted = without_system_note(copy["content"]) == as_bytes(survivor["content"])
-    return not unequal or (unequal == {"content"} and (noted or bool(copy.get("tool_calls"))))
+def _same_message(a: Cells, b: Cells) -> bool:
+    """A second opinion, from the stored values: byte equality, or one of its two exceptions."""
+    unequal = [name for name in _MUST_MATCH if a.get(name) != b.get(name)]
+    unequal = [
+        name for name in unequal if None in (a[name], b[name]) or as_bytes(a[name]) != as_bytes(b[name])
+    ]
+    if unequal != ["content"]:
+        return not unequal
+    texts = {without_system_note(row["content"]) or as_bytes(row["content"]) for row in (a, b)}
+    return len(texts) == 1 or bool(a.get("tool_calls"))
 
 
 def _problems(store: Store, run_id: int, expected: int, legacy: _Legacy) -> Iterator[str]:

@@ -1,0 +1,37 @@
+import shutil
+import subprocess
+
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.support")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _never_the_real_home(monkeypatch, tmp_path):
+    monkeypatch.setenv("HERMES_HOME", str(tmp_path / "home"))
+    for name in ("FORCE_COLOR", "NO_COLOR", "COLUMNS", "HERMES_FTS5_CJK_SO"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def damaged(tmp_path):
+    """A store written by Hermes 0.19, whose session `s` has 16 rows, 9 of them copies."""
+    from tests.support import script, stores
+
+    return stores.create(tmp_path / "home", s=script.DAMAGE)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A real file system of 16 MB."""
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk]
+    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("needs the right to mount a tmpfs")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)

@@ -1,0 +1,128 @@
+"""Large stores for the benchmark, in the layout of Hermes 0.19: about 1 KB a row, mostly tool output."""
+
+import json
+from itertools import count, islice
+from random import Random
+from string import ascii_lowercase
+
+from tests.support import stores
+from tests.support.script import EPOCH
+
+_COLUMNS = (
+    "session_id, timestamp, role, content, finish_reason, platform_message_id, tool_calls, tool_call_id"
+)
+_TURNS_PER_SESSION = (5, 45)
+
+
+def _prose():
+    random = Random(0)
+    words = ["".join(random.choices(ascii_lowercase, k=random.randint(2, 10))) for _ in range(5000)]
+    return " ".join(random.choices(words, [1 / rank for rank in range(1, 5001)], k=300_000))
+
+
+_PROSE = _prose()
+
+
+def _turn(random):
+    """One turn in ten is the same short exchange, so nearly every session has real repeats."""
+
+    def text(size):
+        start = random.randrange(len(_PROSE) - 2 * size)
+        return _PROSE[start : start + random.randint(size // 2, size * 3 // 2)]
+
+    if random.random() < 0.1:
+        return [
+            ("user", "continue", None, None, None, None),
+            ("assistant", "Done.", "stop", None, None, None),
+        ]
+    call_id = f"call_{random.getrandbits(96):x}"
+    call = json.dumps(
+        [{"id": call_id, "type": "function", "function": {"name": "run", "arguments": text(60)}}]
+    )
+    return [
+        ("user", text(100), None, None, None, None),
+        ("assistant", "", "tool_calls", None, call, None),
+        ("tool", text(3500), None, None, None, call_id),
+        ("assistant", text(400), "stop", None, None, None),
+    ]
+
+
+def _sessions(random, writer, rows):
+    """`writer` turns one turn into (pause, row) pairs."""
+
+    def endless():
+        clock = EPOCH + 0.137
+        while True:
+            session = f"20260608_{random.getrandbits(60):015x}"
+            for _ in range(random.randint(*_TURNS_PER_SESSION)):
+                for pause, row in writer(_turn(random)):
+                    clock += pause
+                    yield (session, clock, *row)
+
+    return islice(endless(), rows)
+
+
+def _paced(turn):
+    return [(0.002 if row[0] == "tool" else 2.3, row) for row in turn]
+
+
+def mostly_healthy(rows, seed=1, duplicates=0.01):
+    """`duplicates` is the share of turns whose user message is stored twice."""
+    random, ids = Random(seed), count()
+
+    def writer(turn):
+        if random.random() < duplicates:
+            turn.insert(1, (*turn[0][:3], f"om_{next(ids)}", None, None))
+        return _paced(turn)
+
+    return _sessions(random, writer, rows)
+
+
+def _thrice(turn):
+    return (
+        _paced(turn) + [(0.001, row) for row in turn] + [(0.001, (*row[:2], None, *row[3:])) for row in turn]
+    )
+
+
+def tripled(rows):
+    return _sessions(Random(1), _thrice, rows)
+
+
+_SHORT = [("user", "continue", None, None, None, None), ("assistant", "Done.", "stop", None, None, None)]
+REPEATED = {
+    "one message in a burst": [(0.001, _SHORT[0])],
+    "one message resent": [(2.3, _SHORT[0])],
+    "one turn in a burst": [(0.001, row) for row in _SHORT],
+    "one turn tripled": _thrice(_SHORT),
+}
+
+
+def repeated(shape, rows):
+    clock, pattern = EPOCH + 0.137, REPEATED[shape]
+    for number in range(rows):
+        pause, row = pattern[number % len(pattern)]
+        clock += pause
+        yield ("s", clock, *row)
+
+
+def append(store, rows):
+    with stores.connect(store) as connection:
+        [(last,)] = connection.execute("SELECT coalesce(max(id), 0) FROM messages")
+        connection.executemany(f"INSERT INTO messages ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        connection.execute(
+            """INSERT INTO sessions (id, source, started_at, message_count, tool_call_count)
+            SELECT session_id, 'cli', min(timestamp), count(*), count(tool_calls) FROM messages
+            WHERE id > ? GROUP BY session_id""",
+            (last,),
+        )
+
+
+def build(folder, rows, *, indexed=True):
+    """Without `indexed`, the search tables and their triggers exist, but these rows are not in them."""
+    store = stores.create(folder)
+    find = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND name LIKE '%insert'"
+    triggers = [] if indexed else stores.sql(store, find)
+    stores.run_script(store, "".join(f"DROP TRIGGER {name};" for name, _ in triggers))
+    append(store, rows)
+    stores.run_script(store, "".join(f"{definition};" for _, definition in triggers))
+    return store

@@ -1,0 +1,80 @@
+"""Real Hermes releases from PyPI, installed on first use and run in their own processes."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = ROOT / ".cache" / f"hermes-{sys.implementation.cache_tag}"
+RELEASES = ("0.13.0", "0.16.0", "0.19.0")
+
+_PRELUDE = """
+import json, sys
+from pathlib import Path
+from hermes_state import SessionDB
+db = SessionDB(Path(sys.argv[1]))
+result = None
+"""
+
+
+def install(version, *, gateway=False):
+    """`SessionDB` needs only PyYAML. The gateway needs all of Hermes's dependencies."""
+    target = CACHE / f"{version}{'-gateway' if gateway else ''}"
+    if not target.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        staging = tempfile.mkdtemp(dir=CACHE)
+        what = [f"hermes-agent=={version}", *([] if gateway else ["pyyaml", "--no-deps"])]
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--ignore-requires-python", "--target"]
+        done = subprocess.run([*pip, staging, *what], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        try:
+            os.rename(staging, target)
+        except OSError:  # another test worker was faster
+            shutil.rmtree(staging)
+    return target
+
+
+def environment(version, home, *, gateway=False):
+    packages = install(version, gateway=gateway)
+    return {**os.environ, "PYTHONPATH": str(packages), "HERMES_HOME": str(home), "HOME": str(home)}
+
+
+def start(version, store, code):
+    """Run `code` with `db`, a SessionDB on the store, and with pipes to talk to it."""
+    program = f"{_PRELUDE}{textwrap.dedent(code)}\ndb.close()\nprint(json.dumps(result))"
+    return subprocess.Popen(
+        [sys.executable, "-S", "-c", program, str(store)],
+        env=environment(version, store.parent),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process):
+    out, err = process.communicate(timeout=120)
+    assert process.returncode == 0, err
+    return json.loads(out.splitlines()[-1])
+
+
+def run(version, store, code=""):
+    """Returns what `code` assigned to `result`."""
+    return finish(start(version, store, code))
+
+
+def rewrite(version, store, session="s"):
+    """What /retry and /compress do: delete the session's rows and insert them again."""
+    run(version, store, f"db.replace_messages({session!r}, db.get_messages_as_conversation({session!r}))")
+
+
+def chat(version, home, *texts):
+    """Send these through the real gateway. Returns the history that the model saw for each."""
+    program = [sys.executable, "-S", "-P", str(Path(__file__).with_name("chat.py")), *texts]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return finish(subprocess.Popen(program, env=environment(version, home, gateway=True), cwd=home, **pipes))

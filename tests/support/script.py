@@ -1,0 +1,55 @@
+"""A notation for what was written to a session, and when.
+
+    30: -U hi                 a pause in seconds, then rows written in one burst, 1 ms apart
+    4.8: U#7 hi, a hello      `-` marks a row that must go, `?` a doubtful one
+    @100.5/0: U hi, A hello   `@` sets the clock, and `/` the step inside the burst
+
+`U` is a user row and `U#7` one with a platform id. `A` is a reply, `C` a tool call and `T` its
+result; `a` and `c` lack finish_reason. `M` is a session_meta row. `{column=value}` sets a column.
+"""
+
+import json
+import re
+
+EPOCH = 1_780_000_000
+_LINE = re.compile(r"(@?)([\d.]+)(?:/([\d.]+))?: (.*)")
+_ROW = re.compile(r"([-?]?)([UAaCcTM])(?:#(\S+))? ?(.*?)((?: ?\{\w+=.*?\}+)*)$", re.DOTALL)
+_ROLES = {"U": "user", "A": "assistant", "C": "assistant", "T": "tool", "M": "session_meta"}
+
+
+def row(letter, text="", platform_id=None):
+    cells = {"role": _ROLES[letter.upper()], "content": None if letter == "M" else text}
+    cells["finish_reason"] = {"A": "stop", "C": "tool_calls"}.get(letter)
+    if letter in "Cc":
+        call = {"id": "call_0", "type": "function", "function": {"name": text, "arguments": "{}"}}
+        cells |= {"content": "", "tool_calls": json.dumps([call])}
+    if letter == "T":
+        cells["tool_call_id"] = "call_0"
+    return cells | ({"platform_message_id": platform_id} if platform_id else {})
+
+
+def parse(script):
+    """Returns (mark, cells) for each row."""
+    rows, clock = [], EPOCH + 0.137
+    for line in filter(None, map(str.strip, script.splitlines())):
+        absolute, pause, step, burst = _LINE.fullmatch(line).groups()
+        clock = EPOCH + float(pause) if absolute else clock + float(pause)
+        for number, text in enumerate(burst.split(", ")):
+            clock += float(step or 0.001) if number else 0
+            mark, letter, platform_id, words, extras = _ROW.fullmatch(text).groups()
+            cells = row(letter, words.replace("\\n", "\n"), platform_id) | {"timestamp": clock}
+            rows.append((mark, cells | dict(re.findall(r"\{(\w+)=(.*?)\}(?= \{|$)", extras))))
+    return rows
+
+
+PAIR = """
+    30: -U hi
+    4.8: U#1 hi, a hello
+"""
+TRIPLE = """
+    30: U weather?
+    2: C forecast, T sunny
+    2: A Sunny., -U weather?, -C forecast, -T sunny, -A Sunny.
+    0.001: M, -U weather?, -c forecast, -T sunny, -a Sunny.
+"""
+DAMAGE = TRIPLE + PAIR

@@ -1,0 +1,208 @@
+"""Building stores and looking into them, without any of the product's code."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from tests.support import hermes, script
+
+KEYS = ("content_hash", "turn_seq", "dedup_key")
+LAYOUTS = ("schema4", *hermes.RELEASES, "schema31")
+CLI = [sys.executable, "-m", "hermes_dedup"]
+
+# Schemas 4 and 31 are not on PyPI. These stand-ins have the traits that matter to a guest:
+# external-content search, and in schema 31 columns that triggers fill and keep.
+_EARLY = """
+CREATE TABLE schema_version (version INTEGER);
+INSERT INTO schema_version VALUES (4);
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY, source TEXT, user_id TEXT, model TEXT, model_config TEXT, system_prompt TEXT,
+    parent_session_id TEXT, title TEXT, started_at REAL, ended_at REAL, end_reason TEXT,
+    message_count INTEGER DEFAULT 0, tool_call_count INTEGER DEFAULT 0
+);
+CREATE TABLE messages (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, session_id TEXT, timestamp REAL, role TEXT, content TEXT,
+    tool_calls TEXT, tool_name TEXT, tool_call_id TEXT, finish_reason TEXT, token_count INTEGER{columns}
+);
+CREATE INDEX by_session ON messages (session_id, timestamp);
+CREATE VIRTUAL TABLE messages_fts USING fts5(content, content='messages', content_rowid='id');
+CREATE TRIGGER messages_fts_insert AFTER INSERT ON messages BEGIN {index}; END;
+CREATE TRIGGER messages_fts_delete AFTER DELETE ON messages BEGIN {forget}; END;
+CREATE TRIGGER messages_fts_update AFTER UPDATE {narrowed} ON messages BEGIN {forget}; {index}; END;
+"""
+_SEARCH = {
+    "index": "INSERT INTO messages_fts (rowid, content) SELECT new.id, new.content",
+    "forget": "INSERT INTO messages_fts (messages_fts, rowid, content) SELECT 'delete', old.id, old.content",
+}
+_LATE_COLUMNS = """, reasoning TEXT, platform_message_id TEXT, active INTEGER DEFAULT 1,
+    compacted INTEGER DEFAULT 0, api_content TEXT, display_metadata TEXT, message_uid TEXT,
+    display_identity BLOB, display_order INTEGER"""
+_LATE = """
+UPDATE schema_version SET version = 31;
+CREATE INDEX by_identity ON messages (session_id, display_identity);
+CREATE TRIGGER fill AFTER INSERT ON messages WHEN new.message_uid IS NULL BEGIN
+    UPDATE messages SET message_uid = hex(randomblob(8)), display_order = id,
+        display_identity = CAST(role || timestamp AS BLOB) WHERE id = new.id;
+END;
+CREATE TRIGGER regroup AFTER DELETE ON messages BEGIN
+    UPDATE messages SET display_order = id WHERE session_id = old.session_id
+        AND display_identity = old.display_identity;
+END;
+"""
+_scratch = tempfile.TemporaryDirectory()
+
+
+@contextmanager
+def connect(path):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.text_factory = lambda data: data.decode("utf-8", "surrogateescape")
+        yield connection
+
+
+def sql(path, statement, *parameters):
+    with connect(path) as connection:
+        return connection.execute(statement, parameters).fetchall()
+
+
+def run_script(path, statements):
+    with connect(path) as connection:
+        connection.executescript(statements)
+
+
+def crash(store, statements):
+    """Run SQL in a process that then dies without closing the store."""
+    program = (
+        "import os, sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.executescript(sys.argv[2]); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", program, store, statements], check=True)
+
+
+def create(folder, layout="0.19.0", **sessions):
+    """A store with one session for each keyword, whose value is its script."""
+    template = Path(_scratch.name, layout, "state.db")
+    if not template.exists():
+        template.parent.mkdir(exist_ok=True)
+        if layout == "schema4":
+            run_script(template, _EARLY.format(columns="", narrowed="", **_SEARCH))
+        elif layout == "schema31":
+            run_script(
+                template, _EARLY.format(columns=_LATE_COLUMNS, narrowed="OF content", **_SEARCH) + _LATE
+            )
+        else:
+            hermes.run(layout, template)
+    folder.mkdir(parents=True, exist_ok=True)
+    path = shutil.copyfile(template, folder / "state.db")
+    for session, text in sessions.items():
+        write(path, text, session)
+    return path
+
+
+def write(path, text, session="s"):
+    """Append a script. Returns the ids of its rows by mark."""
+    marks, cells = zip(*script.parse(text), strict=True)
+    ids = insert(path, cells, session)
+    return {mark: [i for i, own in zip(ids, marks, strict=True) if own == mark] for mark in ("", "-", "?")}
+
+
+def insert(path, rows, session="s"):
+    with connect(path) as connection:
+        present = {column[1] for column in connection.execute("PRAGMA table_info(messages)")}
+        connection.execute(
+            "INSERT OR IGNORE INTO sessions (id, source, started_at) VALUES (?, 'cli', 1)", [session]
+        )
+        ids, calls = [], 0
+        for row in rows:
+            cells = {name: value for name, value in row.items() if name in present} | {"session_id": session}
+            statement = f"INSERT INTO messages ({', '.join(cells)}) VALUES ({', '.join('?' * len(cells))})"
+            ids.append(connection.execute(statement, list(cells.values())).lastrowid)
+            calls += "tool_calls" in row
+        connection.execute(
+            "UPDATE sessions SET message_count = message_count + ?, tool_call_count = tool_call_count + ?"
+            " WHERE id = ?",
+            (len(ids), calls, session),
+        )
+    return ids
+
+
+def rows(path, table="messages"):
+    """By id, without the key columns."""
+    with connect(path) as connection:
+        connection.row_factory = sqlite3.Row
+        found = connection.execute(f"SELECT * FROM {table} ORDER BY id")
+        return {row["id"]: {k: v for k, v in dict(row).items() if k not in KEYS} for row in found}
+
+
+def data(path):
+    """What Hermes owns."""
+    return rows(path), rows(path, "sessions")
+
+
+def schema(path):
+    return sql(path, "SELECT type, name, tbl_name, sql FROM sqlite_master ORDER BY name")
+
+
+def state(path):
+    """Everything that tells an old store from a new one."""
+    return schema(path), sql(path, "SELECT * FROM messages"), rows(path, "sessions")
+
+
+def said(path, session="s"):
+    live = [r for r in rows(path).values() if r["session_id"] == session and r.get("active") != 0]
+    return [(r["role"], r["content"], r["tool_calls"]) for r in live if r["role"] != "session_meta"]
+
+
+def files(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def backups(path):
+    return sorted(path.parent.glob("backups/*.db"))
+
+
+def assert_sound(path):
+    """The file, its search indexes and its counters are all right."""
+    assert sql(path, "PRAGMA integrity_check") == [("ok",)]
+    for name, definition in sql(path, "SELECT name, sql FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'"):
+        sql(path, f"INSERT INTO {name} ({name}, rank) VALUES ('integrity-check', 1)")
+        if "content=" not in definition:
+            assert sql(path, f"SELECT rowid FROM {name} ORDER BY 1") == [(i,) for i in rows(path)]
+    counted = """SELECT s.id, count(m.id), coalesce(sum(json_array_length(tool_calls)), 0)
+        FROM sessions AS s LEFT JOIN messages AS m ON session_id = s.id GROUP BY s.id ORDER BY s.id"""
+    assert sql(path, "SELECT id, message_count, tool_call_count FROM sessions ORDER BY id") == sql(
+        path, counted
+    )
+
+
+def assert_keyed(path):
+    """Live messages are numbered from 0 in each session, and no other row has keys."""
+    found, position, messages = (
+        sql(path, f"SELECT id, {', '.join(KEYS)} FROM messages ORDER BY id"),
+        {},
+        rows(path),
+    )
+    for row_id, digest, turn_seq, key in found:
+        row = messages[row_id]
+        if row["role"] == "session_meta" or row.get("active") == 0:
+            assert (digest, turn_seq, key) == (None, None, None)
+        else:
+            position[row["session_id"]] = position.get(row["session_id"], -1) + 1
+            assert turn_seq == position[row["session_id"]]
+            assert len(bytes.fromhex(digest + key)) == 32
+    keys = [key for *_, key in found if key]
+    assert len(keys) == len(set(keys))
+
+
+def cli(*arguments, expect=0, **how):
+    done = subprocess.run([*CLI, *map(str, arguments)], capture_output=True, encoding="utf-8", **how)
+    assert done.returncode == expect, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def cli_json(*arguments, **how):
+    return json.loads(cli(*arguments, "--json", **how).stdout)

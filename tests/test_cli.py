@@ -1,0 +1,229 @@
+"""The command line, run as a user runs it."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from rich.cells import cell_len
+
+import hermes_dedup
+from tests.support import script, stores
+from tests.support.stores import cli, cli_json
+
+HOSTILE = "[/INST] [bold]\x1b[31mred\x1b]0;title\x07 \u202eevil\x9b2J\rover"
+
+
+def on_terminal(*arguments, **environment):
+    """What the command writes to a real terminal of 80 columns."""
+    pty, termios = pytest.importorskip("pty"), pytest.importorskip("termios")
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    process = subprocess.Popen(
+        [*stores.CLI, *arguments], env=os.environ | {"TERM": "xterm"} | environment, **streams
+    )
+    os.close(terminal)
+    output = b""
+    try:
+        while chunk := os.read(screen, 65536):
+            output += chunk
+    except OSError:  # how Linux says that the other end has closed
+        pass
+    os.close(screen)
+    assert process.wait() == 0, output
+    return output.decode()
+
+
+def test_scan_names_the_damage_and_a_next_command_that_works(damaged):
+    output = cli("scan").stdout
+    for words in (
+        "16 rows",
+        "15 rows for 6 messages, 2.5x",
+        "hermes-agent#860",
+        "fixed in 0.17.0",
+        "estimate",
+    ):
+        assert words in output
+    assert "constraint not installed" in output
+    preview = cli(*shlex.split(output.split("Next: hermes-dedup ")[1])).stdout
+    assert "Would remove 9" in preview
+    assert "15<-14" in preview
+
+
+def test_check_fails_on_duplicates_but_not_on_doubtful_or_undone_rows(damaged):
+    stores.write(damaged, "30: U hi\n6: U hi", "resend")
+    cli("scan", "--check", expect=3)
+    assert str(damaged.parent / "backups") in cli("repair").stdout
+    assert "Doubtful, and left alone: 1 row" in cli("scan", "--check").stdout
+    assert "Restored 9 rows" in cli("undo").stdout
+    assert re.search(r"1 +repair .* 9 +undone", cli("undo", "--list").stdout)
+    assert "9 rows that `undo` put back" in cli("scan", "--check").stdout
+    assert "Removed 1 " in cli("repair", "--session", "res", "--include-doubtful").stdout
+    assert "undo history (2 runs)" in cli("downgrade").stdout
+
+
+def test_many_stores_one_summary_and_the_worst_exit_code(damaged, tmp_path):
+    home = damaged.parent
+    work = stores.create(home / "profiles" / "work", s=script.PAIR)
+    broken = stores.create(home / "profiles" / "broken")
+    broken.write_text("not a database " * 99)
+    (home / "profiles" / "unused").mkdir()
+    (tmp_path / "alias.db").symlink_to(work)
+
+    assert re.search(
+        r"Summary\n.*\n.*9 duplicates.*\n.*not sqlite.*\n.*1 duplicate", cli("scan", expect=1).stdout
+    )
+    report = cli_json("upgrade", home, tmp_path / "alias.db", damaged, expect=1)
+
+    outcomes = [(store["path"], store["status"]) for store in report["stores"]]
+    assert outcomes == [(str(damaged), "ok"), (str(broken), "failed"), (str(work), "ok")]
+    assert (report["version"], report["exit_code"], report["stores"][1]["error"]["code"]) == (
+        1,
+        1,
+        "not_sqlite",
+    )
+
+
+def test_a_missing_store_is_never_created(tmp_path):
+    assert str(tmp_path / "home") in cli("upgrade", expect=1).stderr
+    assert cli_json("upgrade", "--missing-ok", tmp_path)["stores"][0]["status"] == "missing"
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize(
+    "arguments", ["repair --include-doubtful", "scan --nope", "upgrade --wait nan", "show"]
+)
+def test_usage_errors_are_json_too(arguments):
+    assert cli_json(*arguments.split(), expect=2)["error"]["code"] == "usage"
+
+
+def test_sessions_are_found_by_prefix_in_any_profile(damaged):
+    stores.create(damaged.parent / "profiles" / "work", abc1=script.PAIR, abc2=script.PAIR)
+    [store] = cli_json("show", "abc1")["stores"]
+    first = store["result"]["rows"][0]
+    assert (first["verdict"], first["copy_of"]) == ("goes", 2)
+    assert first["evidence"] == "same text 4.8 s later, no reply between, carries the platform id"
+    assert cli_json("show", "abc", expect=1)["error"]["code"] == "ambiguous_session"
+    assert cli_json("repair", "--session", "", expect=1)["error"]["code"] == "unknown_session"
+
+
+def test_show_folds_clean_stretches(tmp_path):
+    stores.create(tmp_path / "home", s="".join(f"30: U q{n}\n2: A a{n}\n" for n in range(20)) + script.PAIR)
+    output = cli("show", "s").stdout
+    assert "... 34 rows without duplicates ..." in output
+    assert "q10" not in output
+
+
+def test_hostile_text_is_inert_and_cjk_lines_up(tmp_path):
+    texts = (HOSTILE, "帮我记一下" * 20, "短", "plain")
+    rows = [cells for n, text in enumerate(texts) for _, cells in script.parse(f"30: U x\n2: U#{n} x")]
+    stores.insert(
+        stores.create(tmp_path / "home"),
+        [r | {"content": texts[n // 2]} for n, r in enumerate(rows)],
+        HOSTILE,
+    )
+
+    shown = on_terminal("show", "[/INST]", NO_COLOR="1")
+    for output in (shown, on_terminal("scan", NO_COLOR="1"), cli("repair", "--dry-run").stdout):
+        plain = re.sub(r"\x1b\[[012]m", "", output).replace("\r\n", "\n")  # bold and dim are not colours
+        assert plain.replace("\n", "").isprintable()
+        assert "[/INST]" in plain
+    lines = [line for line in re.sub(r"\x1b\[[012]m", "", shown).splitlines() if "copy of" in line]
+    assert len(lines) == 4
+    assert len({cell_len(line) for line in lines}) == 1
+    assert cell_len(lines[0]) <= 80
+
+
+def test_colour_on_a_terminal_only(damaged):
+    assert "\x1b[31m" in on_terminal("show", "s")
+    piped = cli("show", "s")
+    assert "\x1b" not in piped.stdout + piped.stderr
+
+
+@pytest.mark.parametrize("command", ["scan", "show s", "upgrade", "upgrade --json"])
+def test_an_ascii_terminal(tmp_path, command):
+    store = stores.create(tmp_path / "会话", s=script.PAIR.replace("hi", "你好🙂"))
+    output = on_terminal(*command.split(), store, PYTHONIOENCODING="ascii")
+    assert output.isascii()
+    assert "\\u4f1a" in output
+
+
+@pytest.mark.parametrize("arguments", [[], ["--json"]])
+def test_a_closed_pipe_does_not_stop_the_work(damaged, tmp_path, arguments):
+    second = stores.create(tmp_path / "second", s=script.PAIR)
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [*stores.CLI, "repair", damaged, second, *arguments], stdout=writer, stderr=subprocess.PIPE
+    )
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert len(stores.rows(second)) == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows forbids some of these names")
+@pytest.mark.parametrize(
+    "name", ["a b", "100%41 %(x)s", "#1", "what?mode=rwc", "[red]x[/]", "会话", "~", "~nobody"]
+)
+def test_odd_paths(tmp_path, name):
+    store = stores.create(tmp_path / name, s=script.PAIR)
+    assert str(store) in cli("upgrade", name, "--backup-dir", name, cwd=tmp_path).stdout
+    assert len(stores.rows(store)) == 2
+    assert len(list(store.parent.iterdir())) == 2
+
+
+def test_a_tilde_that_no_shell_expanded_and_a_symlink(damaged, tmp_path):
+    (tmp_path / "link.db").symlink_to(damaged)
+    cli("repair", "~/link.db", env=os.environ | {"HOME": str(tmp_path), "USERPROFILE": str(tmp_path)})
+    assert (tmp_path / "link.db").is_symlink()
+    assert len(stores.rows(damaged)) == 7
+
+
+TRANSCRIPT = '{"role": "session_meta"}\n{"role": "user"}\n{"role": "assistant"}\n'
+
+
+@pytest.mark.parametrize(
+    ("content", "count"),
+    [
+        (TRANSCRIPT.encode(), 2),
+        (TRANSCRIPT.replace("\n", "\r\n\r\n").encode("utf-16"), 2),
+        (TRANSCRIPT.encode("utf-8-sig") + b'[1]\n{"role": "us\xff', 2),
+        (b"\x00\xff" * 99, None),
+    ],
+)
+def test_the_transcript_is_a_cross_check_that_never_fails(damaged, content, count):
+    transcript = damaged.parent / "sessions" / "s.jsonl"
+    transcript.parent.mkdir()
+    transcript.write_bytes(content)
+    assert ("JSONL" in cli("scan").stdout) == bool(count)
+    assert hermes_dedup.repair(damaged).sessions[0].transcript_messages == count
+    assert transcript.read_bytes() == content
+
+
+def test_scan_explains_archived_copies_and_repair_leaves_them(tmp_path):
+    archived = "@10.5: U abc {active=0} {compacted=1}, A undone {active=0}\n"
+    store = stores.create(tmp_path / "home", s=archived + "@10.5: U abc\n2: A undone")
+    assert "1 of 2 archived rows (3 bytes) are copies" in cli("scan", "--check").stdout
+    assert hermes_dedup.repair(store).removed == 0
+
+
+def test_help_and_version_load_nothing_heavy():
+    assert hermes_dedup.__version__ in cli("--version").stdout
+    done = cli("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "Examples:" in done.stdout
+    assert "click" in done.stderr
+    assert not re.search(r"\b(rich|sqlalchemy|alembic|sqlite3)\b", done.stderr)
+
+
+def test_every_module_imports_without_posix_modules():
+    program = """
+import importlib, pkgutil, sys, click, rich.console, hermes_dedup
+sys.modules.update(dict.fromkeys(["fcntl", "pwd", "grp", "resource", "termios"]))
+for module in pkgutil.walk_packages(hermes_dedup.__path__, "hermes_dedup."):
+    if not module.name.endswith("__main__"):
+        print(importlib.import_module(module.name).__name__)
+"""
+    assert b"store.users" in subprocess.check_output([sys.executable, "-c", program])

@@ -1,0 +1,136 @@
+import sqlite3
+
+import pytest
+from alembic.script import ScriptDirectory
+
+from hermes_dedup import Change, repair, scan, upgrade
+from hermes_dedup.commands.downgrade import downgrade
+from hermes_dedup.store.layout import REVISIONS
+from hermes_dedup.store.migrate import script_folder
+from tests.support import script, stores
+
+AT_RISK = "30: U one\n1: U#1 one\n9: U#2 two, a Both."
+
+
+@pytest.mark.parametrize("layout", stores.LAYOUTS)
+def test_upgrade_again_and_downgrade(tmp_path, layout):
+    store = stores.create(tmp_path, layout, s=script.TRIPLE, repeats="30: U ok\n2: A Done.\n" * 2)
+    original = stores.schema(store)
+
+    result = upgrade(store)
+    assert (result.removed, result.migrations) == (8, REVISIONS)
+    assert scan(store).constraint
+    stores.assert_keyed(store)
+    stores.assert_sound(store)
+
+    before = stores.files(tmp_path)
+    again = upgrade(store)
+    assert stores.files(tmp_path) == before
+    assert again.by_role["user"] == Change(before=3, after=3)
+
+    repaired = stores.data(store)
+    assert downgrade(store).runs_forgotten == 1
+    assert (stores.schema(store), stores.data(store)) == (original, repaired)
+    assert downgrade(store).migrations == ()
+    stores.assert_sound(store)
+
+
+def test_the_constraint_rejects_a_second_row_with_the_same_key(damaged):
+    upgrade(damaged)
+    indexed = stores.sql(damaged, "SELECT name FROM pragma_index_info('hermes_dedup_unique_message')")
+    assert indexed == [("session_id",), ("role",), ("content_hash",), ("turn_seq",)]
+    columns = "session_id, role, content_hash, turn_seq, timestamp"
+    with pytest.raises(sqlite3.IntegrityError, match="UNIQUE"):
+        stores.sql(damaged, f"INSERT INTO messages ({columns}) SELECT {columns} FROM messages WHERE id = 1")
+
+
+def test_the_keys_are_those_that_the_docs_define(tmp_path):
+    """Stores hold these values, so they can never change."""
+    store = stores.create(tmp_path, s="30: T héllo")
+    upgrade(store)
+    assert stores.sql(store, "SELECT content_hash, turn_seq, dedup_key FROM messages") == [
+        ("bce3f0211667ac320ee915c9604dce47", 0, "0e98b384201210c96ae37d2e4534116a")
+    ]
+
+
+def test_dry_runs_write_nothing(damaged):
+    before = stores.files(damaged.parent)
+    assert upgrade(damaged, dry_run=True).migrations == REVISIONS
+    assert stores.files(damaged.parent) == before
+    upgrade(damaged)
+    before = stores.files(damaged.parent)
+    assert downgrade(damaged, dry_run=True).migrations == REVISIONS[::-1]
+    assert stores.files(damaged.parent) == before
+
+
+def test_later_rows_are_keyed_without_a_backup_and_merged_with_one(damaged):
+    stores.write(damaged, "30: U other", "untouched")
+    upgrade(damaged)
+    stores.write(damaged, "@500.5: U more\n2: A Yes.")
+    result = upgrade(damaged)
+    assert (result.keyed_sessions, result.backup) == (1, None)
+
+    stores.write(damaged, "@600.5: U last")
+    upgrade(damaged)
+    stores.write(damaged, "@602.5: U#9 last, a Bye.")
+    assert upgrade(damaged).removed == 1
+    assert len(stores.backups(damaged)) == 2
+    stores.assert_keyed(damaged)
+
+
+CHANGES = {
+    "a row deleted": "DELETE FROM messages WHERE id = 2",
+    "a row archived": "UPDATE messages SET active = 0 WHERE id = 2",
+    "text edited": "UPDATE messages SET content = 'edited' WHERE id = 4",
+    "keys cloned into a child": """INSERT INTO messages (session_id, role, content, timestamp, content_hash,
+        turn_seq, dedup_key) SELECT 'child', role, content, timestamp, content_hash, turn_seq, dedup_key
+        FROM messages WHERE id = 1""",
+    "our index dropped": "DROP INDEX hermes_dedup_unique_message",
+    "our trigger dropped": "DROP TRIGGER hermes_dedup_clear_keys",
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_upgrade_again_notices(damaged, change):
+    upgrade(damaged)
+    whole = stores.schema(damaged)
+    stores.sql(damaged, CHANGES[change])
+    assert upgrade(damaged).keyed_sessions == 1
+    stores.assert_keyed(damaged)
+    assert stores.schema(damaged) == whole
+
+
+def test_repair_keys_an_upgraded_store_again(damaged):
+    upgrade(damaged)
+    stores.write(damaged, "@500.5: U more\n2: U#5 more, a Yes.")
+    assert repair(damaged).removed == 1
+    stores.assert_keyed(damaged)
+
+
+@pytest.mark.parametrize(
+    "way_out", ["UPDATE sessions SET ended_at = 5", "UPDATE schema_version SET version = 16"]
+)
+def test_merges_that_old_hermes_cannot_bear_wait(tmp_path, way_out):
+    store = stores.create(tmp_path, "0.16.0", risky=AT_RISK, fine=script.PAIR)
+    for removed in (1, 0):
+        result = upgrade(store)
+        assert ([s.session_id for s in result.deferred], result.removed) == (["risky"], removed)
+        stores.assert_keyed(store)
+    assert scan(store).duplicates == 1
+
+    stores.sql(store, way_out)
+
+    assert upgrade(store).removed == 1
+    stores.assert_keyed(store)
+
+
+def test_repair_merges_a_session_at_risk_and_says_so(tmp_path):
+    store = stores.create(tmp_path, "0.16.0", risky=AT_RISK)
+    upgrade(store)
+    output = stores.cli("repair", store).stdout
+    assert all(words in output for words in ("Removed 1 ", "at risk:\n  risky", "0.17", "/new"))
+
+
+def test_the_listed_revisions_are_those_that_alembic_finds():
+    found = ScriptDirectory(str(script_folder())).walk_revisions()
+    assert tuple(revision.revision for revision in found) == REVISIONS[::-1]
