@@ -44,7 +44,7 @@ COPIES = {
         "the gateway apologises": "30: U hi\n3: -U hi, -U hi, a Truncated.",
         "a pause before the bursts": "30: U hi\n2: A Hi.\n0.6: -U hi, -A Hi., -U hi, -a Hi.",
         "a pause between the bursts": "30: U hi\n2: A Hi., -U hi, -A Hi.\n0.3: -U hi, -a Hi.",
-        "flushed twice when interrupted": "30: U go\n2: C ls, T x\n3: -U go, -C ls, -T x, -U go, -C ls, -T x",
+        "interrupted, flushed twice": "30: U go\n2: C ls, T x\n3: -U go, -C ls, -T x, -U go, -C ls, -T x",
         "iteration limit": """
             30: U go
             2: C ls, T x
@@ -97,7 +97,7 @@ COPIES = {
             30: U hi, A Hi.
             90/0.000001: -U ok, -A Done., -U ok, -A Done., -U hi, -A Hi.""",
         "only the tail": EARLIER + "30: U a, A 1\n30: U b, A 2\n90: -U a, -A 1, -U b, -A 2",
-        "with a stall": "30: U a, A 1\n30: U b, A 2\n30: U c, A 3\n9: -U a, -A 1, -U b, -A 2, -U c\n0.4: -A 3",
+        "a stall": "30: U a, A 1\n30: U b, A 2\n30: U c, A 3\n9: -U a, -A 1, -U b, -A 2, -U c\n0.4: -A 3",
         "every flush stores everything": """
             30: U ok, A Done.
             30: -U ok, -A Done., U ok, A Done.

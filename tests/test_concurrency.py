@@ -85,7 +85,8 @@ print(flush=True)
 c = sqlite3.connect(sys.argv[1], timeout=60)
 for n in range(20):
     with c:
-        c.execute("INSERT INTO messages (session_id, role, content, timestamp) VALUES ('s', 'user', ?, 1)", [n])
+        columns = "session_id, role, content, timestamp"
+        c.execute(f"INSERT INTO messages ({columns}) VALUES ('s', 'user', ?, 1)", [n])
         c.execute("UPDATE sessions SET message_count = message_count + 1")
 """
     writers = []

@@ -105,7 +105,8 @@ from hermes_dedup.cli import main, runner
 from hermes_dedup.store import exclusive
 phase, number = sys.argv.pop(), int(sys.argv.pop())
 exclusive._CACHE_KIB = 8  # so that uncommitted pages reach the disk
-runner.progress_bar = lambda _: contextlib.nullcontext(lambda task, *_: task == phase and os.kill(os.getpid(), number))
+progress = lambda task, *_: task == phase and os.kill(os.getpid(), number)
+runner.progress_bar = lambda _: contextlib.nullcontext(progress)
 main()
 """
 

@@ -23,7 +23,8 @@ ODDITIES = {
     "BLOB content": "UPDATE messages SET content = CAST(content AS BLOB) WHERE id % 2",
     "text in counters": "UPDATE sessions SET message_count = 'many', tool_call_count = NULL",
     "text and NULL times": """INSERT INTO messages (session_id, role, content, timestamp) VALUES
-        ('s', 'user', 'x', 'noon'), ('s', 'user', 'x', NULL), ('s', 'user', 'x', 9e999), ('s', 'user', 'x', 9e999)""",
+        ('s', 'user', 'x', 'noon'), ('s', 'user', 'x', NULL),
+        ('s', 'user', 'x', 9e999), ('s', 'user', 'x', 9e999)""",
     "NULL role and session": "INSERT INTO messages (session_id, role) VALUES ('s', NULL), (NULL, 'user')",
     "malformed tool_calls": "UPDATE messages SET tool_calls = '[{\"id' WHERE tool_calls NOT NULL",
     "50 MB cells": NO_FTS + "UPDATE messages SET content = hex(zeroblob(25000000)) WHERE id IN (14, 15)",

@@ -32,7 +32,8 @@ def store():
 
 
 def as_user(user, store, code):
-    program = f"import os, sys; from hermes_dedup import *; os.setgid({user}); os.setuid({user}); p = sys.argv[1]; {code}"
+    become = f"os.setgid({user}); os.setuid({user})"
+    program = f"import os, sys; from hermes_dedup import *; {become}; p = sys.argv[1]; {code}"
     return subprocess.run([sys.executable, "-c", program, store], capture_output=True, text=True)
 
 

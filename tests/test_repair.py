@@ -111,7 +111,8 @@ def test_an_oversized_session_is_refused_and_the_others_go_on(tmp_path, monkeypa
 SABOTAGE = {
     "no survivor": "AFTER DELETE ON messages BEGIN DELETE FROM messages WHERE id = 1; END",
     "rows would be left": "AFTER DELETE ON messages BEGIN DELETE FROM messages WHERE id = 2; END",
-    "lack the platform id": "BEFORE UPDATE OF platform_message_id ON messages BEGIN SELECT RAISE(IGNORE); END",
+    "lack the platform id": "BEFORE UPDATE OF platform_message_id ON messages "
+    "BEGIN SELECT RAISE(IGNORE); END",
 }
 
 

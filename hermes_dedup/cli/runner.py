@@ -1,5 +1,6 @@
 """Running one command over many stores: failures, the summary, the JSON object and the exit code."""
 
+import gc
 import json
 import signal
 from collections.abc import Callable, Iterator, Sequence
@@ -53,6 +54,7 @@ class Runner:
 
     def run(self, call: Call, render: Callable[[Terminal, Any], None], prefixes: Sequence[str] = ()) -> int:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it, too, rolls back and tidies up
+        gc.set_threshold(100_000)  # rows form no cycles, so looking for them every 700 objects is wasted time
         outcomes: list[Outcome] = []
         error = None
         try:

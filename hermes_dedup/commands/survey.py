@@ -61,17 +61,26 @@ def examine(
     for session_id, size in sizes.items():
         progress("Reading sessions", done, total)
         done += size
-        ids = reader.row_ids(store, session_id, store.layout.live)
-        if len(ids) > MAX_LIVE_ROWS:
-            reason = f"it has {len(ids):,} live rows, and the limit is {MAX_LIVE_ROWS:,}; delete it in Hermes"
+        if reason := _refusal(store, session_id, size):
             yield Skipped(session_id=session_id, reason=reason)
-        elif session_id.encode(errors="replace") != as_bytes(session_id):
-            yield Skipped(session_id=session_id, reason="its id is not valid UTF-8, so Hermes cannot open it")
         else:
-            live = reader.read_rows(store, columns, ids)
+            live = reader.live_rows(store, columns, session_id, size)
             memory = recall.memory(session_id, live)
             plan = plan_session(live, memory, redo=redo, include_doubtful=include_doubtful)
             yield Examined(session_id, live, plan)
+
+
+def _refusal(store: Store, session_id: str, size: int) -> str | None:
+    if session_id.encode(errors="replace") != as_bytes(session_id):
+        return "its id is not valid UTF-8"
+    if (
+        size > MAX_LIVE_ROWS
+        and (live := len(reader.row_ids(store, session_id, store.layout.live))) > MAX_LIVE_ROWS
+    ):
+        return (
+            f"it has {live:,} live rows, and the limit is {MAX_LIVE_ROWS:,}; export and delete it in Hermes"
+        )
+    return None
 
 
 def report(store: Store, session: Examined, *, with_merges: bool = False) -> SessionReport:

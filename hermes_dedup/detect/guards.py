@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Link, Row, compatible, separate_sends
 from hermes_dedup.kinds import Kind
 
+# These remove only user rows that no reply separates from their original, which nothing depends on.
+_WITHIN_ONE_TURN = (Kind.PAIR, Kind.ECHO, Kind.REDELIVERY)
+
 
 def safe_links(rows: Sequence[Row], links: Sequence[Link]) -> list[Link]:
     """The links that can be applied together, in the order of their copies."""
     ordered = list(_without_conflicts(sorted(links, key=lambda link: link.copy.id)))
-    if not ordered:
-        return []
+    if all(link.evidence.kind in _WITHIN_ONE_TURN for link in ordered):
+        return ordered
     needed = set(_needed_in_place(rows, firsts(ordered)))
     return [link for link in ordered if link.copy.id not in needed]
 

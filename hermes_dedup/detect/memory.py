@@ -14,9 +14,15 @@ class Memory:
     tripled: bool = False  # its triples are merged, so three equal turns in a rewrite are real
     undone: frozenset[int] = frozenset()  # ids of the rows in merges that were undone
 
-    def settles(self, link: Link) -> bool:
-        """Both rows were once seen with more evidence than is left now, and both were kept."""
-        return self._judged(link.copy) and self._judged(link.original)
+    def unsettled(self, links: list[Link]) -> list[Link]:
+        """Drops links between rows that were both kept when there was more evidence than is left now."""
+        if self.judged_through < 0 and not self.trust_keys:
+            return links
+        return [
+            link
+            for link in links
+            if not (self._judged(link.copy) and self._judged(link.original)) or self.undid(link)
+        ]
 
     def undid(self, link: Link) -> bool:
         return link.copy.id in self.undone and link.original.id in self.undone

@@ -41,12 +41,11 @@ def plan_session(
     whole = Timeline.of(live)
     if not whole.repeats and not any(row.platform_id for row in whole.rows):
         return Plan()
-    found = [link for link in _apply_rules(whole, memory) if memory.undid(link) or not memory.settles(link)]
-    found = safe_links(whole.rows, found)
-    accounted = memory.accounted | {
-        row.id for link in found if link.evidence.kind in PER_MESSAGE_KINDS for row in link[:2]
-    }
-    doubts = _doubts(whole, found, accounted)
+    candidates, rest = _apply_rules(whole, memory)
+    found = safe_links(whole.rows, memory.unsettled(candidates))
+    if len(found) < len(candidates):
+        rest = whole.without(found)
+    doubts = _doubts(rest, found, memory)
     undone = [] if redo or not memory.undone else [link for link in found if memory.undid(link)]
     if undone:
         found = safe_links(whole.rows, [link for link in found if not memory.undid(link)])
@@ -55,7 +54,7 @@ def plan_session(
     return Plan(_choose_survivors(whole.rows, found), tuple(doubts), tuple(undone))
 
 
-def _apply_rules(t: Timeline, memory: Memory) -> list[Link]:
+def _apply_rules(t: Timeline, memory: Memory) -> tuple[list[Link], Timeline]:
     """Each rule sees what the earlier ones left: the surest evidence first, long runs before single rows."""
     found: list[Link] = []
 
@@ -79,12 +78,12 @@ def _apply_rules(t: Timeline, memory: Memory) -> list[Link]:
     apply(redeliveries)
     if len(found) > before:
         apply(replays)  # a history replayed from memory lacks the copies that the file had
-    return found
+    return found, t
 
 
-def _doubts(whole: Timeline, found: list[Link], accounted: frozenset[int]) -> list[Link]:
+def _doubts(t: Timeline, found: list[Link], memory: Memory) -> list[Link]:
     """Folding equal steps can make two turns equal, so look again until nothing is left."""
-    t = whole.without(found) if found else whole
+    accounted = memory.accounted | {o.id for _, o, evidence in found if evidence.kind in PER_MESSAGE_KINDS}
     doubts: list[Link] = []
     while links := safe_links(t.rows, list(doubtful(t, accounted))):
         doubts += links

@@ -57,6 +57,8 @@ def separate_sends(a: Row, b: Row) -> bool:
 
 def compatible(a: Row, b: Row) -> bool:
     """One row can carry everything that the two carry beside their payload."""
+    if not (b.platform_id or b.api_content or b.display_metadata):
+        return True
     return not (
         _differ(a.platform_id, b.platform_id)
         or _differ(a.api_content, b.api_content)

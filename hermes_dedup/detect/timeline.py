@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import compress, count, pairwise
 from math import inf, nan
+from operator import attrgetter, itemgetter, ne, sub
 from typing import Self
 
 from hermes_dedup.detect.row import META, PAYLOAD, USER, Link, Row, compatible
@@ -24,13 +25,25 @@ TURN_LIMIT = 3600.0
 _CUT_SHORT = (b"length", b"incomplete")
 _NUDGE = b"[System"
 
+_NUMBER = (float, int)
+
+
+def _numbered(values: Iterable[Hashable]) -> list[int]:
+    """For each value, the position where it first occurs."""
+    first: dict[Hashable, int] = {}
+    return list(map(first.setdefault, values, count()))
+
 
 @dataclass
 class Timeline:
-    """Parallel lists, indexed by position. An unknown time or gap is NaN, which satisfies no test."""
+    """Parallel lists, indexed by position. An unknown time or gap is NaN, which satisfies no test.
+
+    Every row of a store passes through here, so the lists are built with `map` and `compress`,
+    and the rules visit only the `repeats`.
+    """
 
     rows: list[Row]
-    keys: list[int]  # equal for equal payloads
+    keys: list[int]  # the first position with this row's payload
     times: list[float]
     gaps: list[float]  # since the row that was written just before
     after_meta: frozenset[int]  # ids of the rows that follow a session_meta row
@@ -40,39 +53,40 @@ class Timeline:
     def __post_init__(self) -> None:
         self.repeats = {}
         latest: dict[int, int] = {}
-        for position, key in enumerate(self.keys):
-            if key in latest:
-                self.repeats[position] = latest[key]
-            latest[key] = position
+        for p in compress(count(), map(ne, self.keys, count())):
+            key = self.keys[p]
+            self.repeats[p] = latest.get(key, key)
+            latest[key] = p
 
     @classmethod
     def of(cls, live: Sequence[Row]) -> Self:
         rows = [row for row in live if row.role != META]
-        after_meta = frozenset(b.id for a, b in pairwise(live) if a.role == META and b.role != META)
-        seen: dict[object, int] = {}
-        keys = [seen.setdefault(row[PAYLOAD], row.id) for row in rows]
-        times = [row.time if isinstance(row.time, (float, int)) else nan for row in rows]
-        # Two equal whole seconds come from a coarse clock: the rows may be most of a second apart.
-        gaps = [inf, *[b - a if a != b or a % 1 else nan for a, b in pairwise(times)]]
-        timeline = cls(rows, keys, times, gaps, after_meta)
+        after_meta = frozenset(
+            b.id for a, b in pairwise(live if len(rows) < len(live) else ()) if a.role == META
+        )
+        times = [time if isinstance(time, _NUMBER) else nan for time in map(attrgetter("time"), rows)]
+        gaps = [inf, *map(sub, times[1:], times)]
+        if 0 in gaps:  # two equal whole seconds come from a coarse clock, and may be most of a second apart
+            gaps = [gap if gap or time % 1 else nan for gap, time in zip(gaps, times, strict=True)]
+        timeline = cls(rows, _numbered(map(itemgetter(PAYLOAD), rows)), times, gaps, after_meta)
         timeline.rewritten = timeline._measure_rewrite()
         return timeline
 
     def without(self, links: Sequence[Link]) -> Timeline:
         gone = {link.copy.id for link in links}
-        stay = [p for p, row in enumerate(self.rows) if row.id not in gone]
-        gaps = [inf]
-        for before, p in pairwise(stay):
+        stays = [row.id not in gone for row in self.rows]
+        gaps = self.gaps.copy()
+        for before, p in pairwise(compress(count(), stays)):
             # Removing rows must invent neither a pause nor a burst.
-            invented = before != p - 1 and self.tight(p) and not self.instant(before, p)
-            gaps.append(nan if invented else self.gaps[p])
+            if before != p - 1 and self.tight(p) and not self.instant(before, p):
+                gaps[p] = nan
         return Timeline(
-            [self.rows[p] for p in stay],
-            [self.keys[p] for p in stay],
-            [self.times[p] for p in stay],
-            gaps,
+            list(compress(self.rows, stays)),
+            _numbered(compress(self.keys, stays)),
+            list(compress(self.times, stays)),
+            list(compress(gaps, stays)),
             self.after_meta,
-            sum(p < self.rewritten for p in stay) if self.rewritten else 0,
+            sum(stays[: self.rewritten]),
         )
 
     def same(self, a: int, b: int) -> bool:

@@ -1,17 +1,32 @@
-"""Carrying cell values through the journal and back without changing a byte or a type."""
+"""Whole rows, and carrying their cells through the journal and back without changing a byte or a type."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from hermes_dedup.keys import PAYLOAD_COLUMNS, content_hash
 from hermes_dedup.sqltext import as_bytes, quote
 from hermes_dedup.store.layout import Store
+from hermes_dedup.store.reader import fetch
 
 Cells = dict[str, object]
 
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
+def whole_rows(store: Store, ids: Sequence[int]) -> dict[int, Cells]:
+    columns = store.layout.columns
+    records = fetch(store, ", ".join(map(quote, columns)), sorted(ids), decoded=True)
+    at = columns.index("id")
+    return {record[at]: dict(zip(columns, record, strict=True)) for record in records}
+
+
+def payload_hash(row: Cells) -> str:
+    return content_hash(map(row.get, PAYLOAD_COLUMNS))
+
+
 def pack(cells: Mapping[str, object], survivor: Mapping[str, object]) -> str:
+    if not cells:
+        return "{}"
     return _to_json({name: _pack_cell(name, value, survivor) for name, value in cells.items()})
 
 

@@ -8,19 +8,16 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from hermes_dedup.detect.plan import Plan
-from hermes_dedup.detect.row import without_system_note
-from hermes_dedup.keys import PAYLOAD_COLUMNS, content_hash, count_tool_calls
+from hermes_dedup.keys import count_tool_calls
 from hermes_dedup.kinds import Kind
 from hermes_dedup.results import Progress
-from hermes_dedup.sqltext import as_bytes, quote
+from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store import cells, counters, journal, search
+from hermes_dedup.store.absorb import PLATFORM_ID, differences, inheritance, same_message
 from hermes_dedup.store.cells import Cells
 from hermes_dedup.store.failures import check_failed
-from hermes_dedup.store.layout import DERIVED_COLUMNS, Store
-from hermes_dedup.store.reader import fetch, row_count, row_ids
-
-_PLATFORM_ID = "platform_message_id"
-_MUST_MATCH = frozenset(("session_id", "role", *PAYLOAD_COLUMNS))
+from hermes_dedup.store.layout import Store
+from hermes_dedup.store.reader import row_count, row_ids
 
 
 class Packed(NamedTuple):
@@ -70,72 +67,40 @@ def merge(store: Store, command: str, plans: Mapping[str, Packed], progress: Pro
         raise check_failed(store.path, problem)
 
 
-def whole_rows(store: Store, ids: Sequence[int]) -> dict[int, Cells]:
-    columns = store.layout.columns
-    records = fetch(store, ", ".join(map(quote, columns)), sorted(ids), decoded=True)
-    at = columns.index("id")
-    return {record[at]: dict(zip(columns, record, strict=True)) for record in records}
-
-
-def payload_hash(row: Cells) -> str:
-    return content_hash(map(row.get, PAYLOAD_COLUMNS))
-
-
 def _entry(store: Store, session_id: str, run_id: int, plan: Packed, legacy: _Legacy) -> journal.Entry:
-    rows = whole_rows(store, [*set(plan.keep), *plan.remove])
-    groups: dict[int, list[tuple[int, Kind]]] = defaultdict(list)
+    """Also adjusts the session's counters, since the entry records by how much."""
+    rows = cells.whole_rows(store, [*set(plan.keep), *plan.remove])
+    groups: dict[int, dict[int, Kind]] = defaultdict(dict)
     for keep, remove, kind in zip(*plan, strict=True):
-        groups[keep].append((remove, kind))
-    kept, removed = [], []
-    for keep, copies in groups.items():
+        groups[keep][remove] = kind
+    kept, removed, tool_calls = [], [], 0
+    for keep, kinds in groups.items():
         own = rows[keep]
-        taken = _inheritance(own, [rows[remove] for remove, _ in copies])
+        copies = {remove: differences(rows[remove], own) for remove in kinds}
+        taken = inheritance(own, copies.values())
         survivor = own | taken
+        kept.append(_kept(keep, own, survivor))
         if taken:
             legacy.values[keep] = taken
-        filled = json.dumps([name for name, value in survivor.items() if value is not None])
-        replaced = cells.pack({name: own[name] for name in taken}, survivor)
-        kept.append(journal.Kept(keep, payload_hash(survivor), survivor.get(_PLATFORM_ID), filled, replaced))
-        for remove, kind in copies:
-            copy = rows[remove]
-            differences = {name: value for name, value in copy.items() if value != survivor[name]}
-            del differences["id"]
-            if not _same_message(copy, own):
+        tool_calls += len(copies) * count_tool_calls(own.get("tool_calls"))
+        for remove, unequal in copies.items():
+            if not same_message(own, unequal):
                 raise check_failed(store.path, f"row {remove} is not the same message as row {keep}")
-            if copy.get(_PLATFORM_ID):
-                legacy.platform_ids.add((keep, copy[_PLATFORM_ID]))
-            removed.append(journal.Removed(remove, keep, kind, cells.pack(differences, survivor)))
+            if platform_id := rows[remove].get(PLATFORM_ID):
+                legacy.platform_ids.add((keep, platform_id))
+            recorded = cells.pack(differences(rows[remove], survivor) if taken else unequal, survivor)
+            removed.append(journal.Removed(remove, keep, kinds[remove], recorded))
     live = row_ids(store, session_id, store.layout.live)
-    tool_calls = sum(count_tool_calls(rows[remove].get("tool_calls")) for remove in plan.remove)
     taken_off = counters.subtract(
         store, session_id, rows=len(removed), tool_calls=tool_calls, rows_left=len(live) - len(removed)
     )
     return journal.Entry(session_id, run_id, journal.State.MERGED, live[-1], taken_off, kept, removed)
 
 
-def _inheritance(own: Cells, copies: Sequence[Cells]) -> Cells:
-    """The values that only the copies have. The row with the platform id also has the user's true text."""
-    taken: Cells = {}
-    empty = [name for name, value in own.items() if value in (None, "") and name not in _MUST_MATCH]
-    for copy in copies:
-        for name in empty:
-            if copy[name] not in (None, own[name]) and not taken.get(name) and name not in DERIVED_COLUMNS:
-                taken[name] = copy[name]
-                if name == _PLATFORM_ID and own["role"] == "user" and copy["content"] != own["content"]:
-                    taken["content"] = copy["content"]
-    return taken
-
-
-def _same_message(a: Cells, b: Cells) -> bool:
-    """A second opinion, from the stored values: byte equality, or one of its two exceptions."""
-    unequal = [name for name in _MUST_MATCH if a.get(name) != b.get(name)]
-    unequal = [
-        name for name in unequal if None in (a[name], b[name]) or as_bytes(a[name]) != as_bytes(b[name])
-    ]
-    if unequal != ["content"]:
-        return not unequal
-    texts = {without_system_note(row["content"]) or as_bytes(row["content"]) for row in (a, b)}
-    return len(texts) == 1 or bool(a.get("tool_calls"))
+def _kept(row_id: int, own: Cells, survivor: Cells) -> journal.Kept:
+    filled = json.dumps([name for name, value in survivor.items() if value is not None])
+    replaced = cells.pack(differences(own, survivor), survivor)
+    return journal.Kept(row_id, cells.payload_hash(survivor), survivor.get(PLATFORM_ID), filled, replaced)
 
 
 def _problems(store: Store, run_id: int, expected: int, legacy: _Legacy) -> Iterator[str]:
@@ -148,7 +113,7 @@ def _problems(store: Store, run_id: int, expected: int, legacy: _Legacy) -> Iter
     if orphan is not None:
         yield f"row {orphan} would have no survivor"
     for keep, platform_id in legacy.platform_ids:
-        stored = store.value(f"SELECT {_PLATFORM_ID} FROM messages WHERE id = ?", (keep,))
+        stored = store.value(f"SELECT {PLATFORM_ID} FROM messages WHERE id = ?", (keep,))
         if as_bytes(stored) != as_bytes(platform_id):
             yield f"row {keep} would lack the platform id of its copy"
     if (found := row_count(store)) != expected:

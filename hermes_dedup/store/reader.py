@@ -1,9 +1,10 @@
 """Reading messages, one session at a time and in short statements."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
+from operator import attrgetter
 
 from hermes_dedup.detect.row import META, Row
 from hermes_dedup.keys import PAYLOAD_COLUMNS
@@ -20,8 +21,8 @@ _as_row = partial(tuple.__new__, Row)
 
 def session_sizes(store: Store) -> dict[str, int]:
     """Rows by session, archived ones included, whether or not the session has a row in `sessions`."""
-    sql = "SELECT session_id, count(*) FROM messages WHERE typeof(session_id) = 'text' GROUP BY session_id"
-    return dict(store.query(sql))
+    sizes = store.query("SELECT session_id, count(*) FROM messages GROUP BY session_id")
+    return {session_id: rows for session_id, rows in sizes if isinstance(session_id, str)}
 
 
 def row_count(store: Store) -> int:
@@ -29,8 +30,8 @@ def row_count(store: Store) -> int:
 
 
 def row_ids(store: Store, session_id: str, condition: str) -> list[int]:
-    sql = f"SELECT json_group_array(id) FROM messages WHERE session_id = CAST(? AS TEXT) AND {condition}"
-    return sorted(json.loads(store.value(sql, (as_bytes(session_id),))))
+    sql = f"SELECT json_group_array(id) FROM messages WHERE session_id = ? AND {condition}"
+    return sorted(json.loads(store.value(sql, (session_id,))))
 
 
 def fetch(store: Store, columns: str, ids: Sequence[int], *, decoded: bool = False) -> Iterator[Record]:
@@ -46,14 +47,20 @@ def row_columns(layout: Layout) -> str:
     rare = [name for name in PAYLOAD_COLUMNS[2:] if name in layout.columns]
     joined = " || ".join(f"ifnull(length(CAST({name} AS BLOB)) || ':' || {name}, '-')" for name in rare)
     details = f"iif(coalesce({', '.join(rare)}, NULL) IS NULL, NULL, {joined})" if rare else "NULL"
-    others = ("id", "timestamp", "finish_reason", "platform_message_id", "api_content", "display_metadata")
+    plain = ("id", "timestamp", "finish_reason", "platform_message_id", "api_content", "display_metadata")
     keyed = "dedup_key IS NOT NULL" if layout.constraint else "0"
-    return f"{layout.select('role', 'content', 'tool_calls')}, {details}, {layout.select(*others)}, {keyed}"
+    return f"{layout.select('role', 'content', 'tool_calls')}, {details}, {layout.select(*plain)}, {keyed}"
 
 
-def read_rows(store: Store, columns: str, ids: Sequence[int]) -> list[Row]:
-    """`columns` comes from `row_columns`."""
-    return list(map(_as_row, fetch(store, columns, ids)))
+def live_rows(store: Store, columns: str, session_id: str, size: int) -> list[Row]:
+    """In id order. `columns` comes from `row_columns`, and `size` from `session_sizes`."""
+    records: Iterable[Record]
+    if size > _BATCH:
+        records = fetch(store, columns, row_ids(store, session_id, store.layout.live))
+    else:
+        sql = f"SELECT {columns} FROM messages WHERE session_id = ? AND {store.layout.live}"
+        records = store.query_bytes(sql, (session_id,))
+    return sorted(map(_as_row, records), key=attrgetter("id"))
 
 
 def is_open(store: Store, session_id: str) -> bool:

@@ -21,7 +21,7 @@ class Recall:
         self._pending = keying.checkpoint(store).pending
 
     def memory(self, session_id: str, live: Sequence[Row]) -> Memory:
-        trust_keys = session_id not in self._pending
+        trust_keys = self._store.layout.constraint and session_id not in self._pending
         if session_id not in self._journalled:
             return Memory(trust_keys=trust_keys)
         entries = journal.entries(self._store, session_id).values()

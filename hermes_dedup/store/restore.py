@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 
 from hermes_dedup.store import cells, counters, journal
+from hermes_dedup.store.cells import payload_hash, whole_rows
 from hermes_dedup.store.journal import Entry
 from hermes_dedup.store.layout import Store
-from hermes_dedup.store.merge import payload_hash, whole_rows
 from hermes_dedup.store.reader import fetch, row_ids
 
 
