@@ -161,6 +161,7 @@ LOOK_ALIKES = {
     "text behind a NUL": "30: U \0json:[1], U \0json:[2]",
     "archived copies": "@10.5: U a {active=0}, A 1 {active=0}\n@10.5: U a, A 1",
     "/retry sends again": "30/0.000001: U a, A 1, U hi\n0.086: ?U hi\n2: A hello",
+    "a send after a rewrite": "30/0.000001: U a, A 1, U hi\n9: ?U#1 hi, a hello",
     "/retry of the first message": "30/0.000001: U hi, M\n0.05: ?U hi\n2: A hello",
     "repeats inside a rewrite": "30: U ok, a So., M, ?U ok, ?a So., ?U ok, ?a So., U hi, ?U hi",
     "a resend inside a one-turn rewrite": "30: U hi, ?U hi, a hello",

@@ -38,6 +38,7 @@ def test_repair_undo_repair(tmp_path, name):
 # In a rewrite the gap is lost, and `U U#` is a pair whatever it was; nor does a rewrite keep api_content.
 AMBIGUOUS_ONCE_REWRITTEN = {
     "keep: a resend days later",
+    "keep: a send after a rewrite",
     "keep: a value that one row could not keep",
     "keep: one platform id, two owners",
 }

@@ -1,6 +1,7 @@
 import json
 import os
 import stat
+import tempfile
 
 import pytest
 
@@ -75,6 +76,15 @@ def test_backup_is_the_old_store_and_as_private(damaged, tmp_path):
     assert os.listdir(tmp_path / "new" / "folder") == [backup.name]
     assert stat.S_IMODE(backup.stat().st_mode) == 0o640
     assert stores.state(backup) == before
+
+
+def test_a_backup_outside_a_private_home_is_private_too(damaged):
+    damaged.chmod(0o644)
+    damaged.parent.chmod(0o700)
+    with tempfile.TemporaryDirectory(dir="/tmp") as public:
+        os.chmod(public, 0o755)
+        backup = repair(damaged, options=WriteOptions(backup_dir=public)).backup
+        assert stat.S_IMODE(backup.stat().st_mode) == 0o600
 
 
 def test_only_the_named_sessions(tmp_path):

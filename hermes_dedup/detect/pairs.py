@@ -46,6 +46,8 @@ def gateway_pairs(t: Timeline, paired: Collection[bytes]) -> Iterator[Link]:
         if not row.platform_id or row.role != USER or row.platform_id in paired:
             continue
         before, after = _twin(t, p, -1), _twin(t, p, +1)
+        if before is not None and t.same_insert(before) and not t.same_insert(p):
+            before = None  # it ends a rewrite, and a message's two writes never lie on both sides of one
         # The platform's clock gives whole seconds, and the agent's does not.
         stamped_on_receipt = after is not None and t.times[p] % 1 == 0 and t.fractional(after)
         if before is not None and before != taken and not stamped_on_receipt:

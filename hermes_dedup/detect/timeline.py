@@ -99,9 +99,12 @@ class Timeline:
     def paused(self, p: int) -> bool:
         return self.gaps[p] >= BURST_GAP
 
+    def same_insert(self, p: int) -> bool:
+        return 0 < self.gaps[p] < BULK_GAP
+
     def bulk(self, p: int) -> bool:
         """Row `p` and the row before it came from one list of messages, in which both may be real."""
-        return p < self.rewritten or 0 < self.gaps[p] < BULK_GAP
+        return p < self.rewritten or self.same_insert(p)
 
     def fractional(self, p: int) -> bool:
         return self.times[p] % 1 > 0
@@ -130,4 +133,4 @@ class Timeline:
         return start
 
     def _betrays_rewrite(self, p: int) -> bool:
-        return self.opens_turn(p) or 0 < self.gaps[p] < BULK_GAP or self.rows[p].id in self.after_meta
+        return self.opens_turn(p) or self.same_insert(p) or self.rows[p].id in self.after_meta

@@ -40,7 +40,8 @@ def take_backup(store: Store, folder: Path, progress: Progress) -> Path:
                 with closing(Database(partial, "mode=rw")) as copy:
                     copy.execute("PRAGMA journal_mode = OFF")
                     store.connection.backup(copy.connection, pages=_PAGES_PER_STEP, progress=report)
-                _inherit(descriptor, original, stat.S_IMODE(original.st_mode))
+                exposed = _admitted(folder) & ~_admitted(store.path.resolve().parent)
+                _inherit(descriptor, original, stat.S_IMODE(original.st_mode) & ~exposed)
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
@@ -73,6 +74,14 @@ def _make_folder(folder: Path, home: os.stat_result, original: os.stat_result) -
             _inherit(descriptor, original, stat.S_IMODE(home.st_mode) & 0o755 | 0o700)
         finally:
             os.close(descriptor)
+
+
+def _admitted(folder: Path) -> int:
+    """The permission bits that count in this folder. A store often owes its privacy to its folder."""
+    modes = [place.stat().st_mode for place in (folder.resolve(), *folder.resolve().parents)]
+    group = all(mode & (stat.S_IXGRP | stat.S_IXOTH) for mode in modes)
+    others = all(mode & stat.S_IXOTH for mode in modes)
+    return stat.S_IRWXG * group | stat.S_IRWXO * others
 
 
 def _inherit(descriptor: int, original: os.stat_result, mode: int) -> None:
