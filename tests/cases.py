@@ -14,6 +14,7 @@ COPIES = {
         "an earlier send stays": "30: U hi\n15: -U hi\n1: U#1 hi, a hello",
         "a real repeat, each doubled": "30: -U ok\n2: U#1 ok, a Done.\n5: -U ok\n2: U#2 ok, a Done.",
         "system note": f"30: -U {NOTE}hi\n1: U#1 hi",
+        "a note before a quoted note": f"30: -U {NOTE}{NOTE}hi\n1: U#1 {NOTE}hi",
         "system note before tool steps": f"30: U {NOTE}hi\n3: C ls, T files, -U#1 hi",
         "inside a rewrite": "30/0.000001: U ok, A Done., -U hi, U#1 hi, a hello",
     },
@@ -45,6 +46,15 @@ COPIES = {
         "a pause before the bursts": "30: U hi\n2: A Hi.\n0.6: -U hi, -A Hi., -U hi, -a Hi.",
         "a pause between the bursts": "30: U hi\n2: A Hi., -U hi, -A Hi.\n0.3: -U hi, -a Hi.",
         "interrupted, flushed twice": "30: U go\n2: C ls, T x\n3: -U go, -C ls, -T x, -U go, -C ls, -T x",
+        "a stall inside a burst": "30: U hi\n2: A Hi., -U hi\n0.15: -A Hi., -U hi, -a Hi.",
+        "rewritten: /retry of the first turn": """
+            30: U hi, a Hi., -U hi, -a Hi., M
+            0.2: U hi
+            2: A Hey., -U hi, -A Hey., -U hi, -a Hey.""",
+        "two real turns in a rewrite before it": """
+            30: U ok, a So., ?U ok, ?a So.
+            30: U why
+            2: A Thus., -U why, -A Thus., -U why, -a Thus.""",
         "iteration limit": """
             30: U go
             2: C ls, T x
@@ -77,6 +87,8 @@ COPIES = {
     },
     "restart": {
         "after a call": "30: U go, C ls\n0.4: -U go, -C ls, T x, A So.",
+        "twice": "30: U go, C ls\n0.4: -U go, -C ls\n0.4: -U go, -C ls, T x, A So.",
+        "by the next turn's flush": "30: U go, C ls\n90: -U go, -C ls, T x, A So., U hi, A Hi.",
         "after a result": EARLIER + "30: U go, C ls, T x\n0.4: -U go, -C ls, -T x, A So.",
         "logged, then flushed": "30: U hi\n2: A Hi., -U hi, -A Hi.",
         "agent, then gateway": EARLIER + "30: U hi, A Hi., -U hi, -a Hi.",
@@ -150,6 +162,10 @@ LOOK_ALIKES = {
         5: U#1 hi {display_metadata={"gateway_input_owner":"b"}}""",
     "a value that one row could not keep": "30: U hi {api_content=x}\n5: ?U#1 hi {api_content=y}",
     "a sender's name": "30: U [Ansa] hi\n2: U#1 hi",
+    "text behind a note": r"30: U [System note: a] b [Ansa]\n\nhi" + "\n2: U#1 hi",
+    "a resend that the agent stored with its id": "30: U#1 a\n2: A 1\n30: U hi\n20: ?U#2 hi\n2: A hello",
+    "a resend after a stall in a rewrite": "30: U a, a 1, U b, a 2\n0.15: U hi, ?U hi, a hello",
+    "a failed turn and its resend, rewritten": "30: U go, c ls, T x, ?U go, ?c ls, ?T x, a So.",
     "a quoted reply": r'30: U [Replying to: "x"]\n\nhi' + "\n2: U#1 hi",
     "a quoted reply behind a note": rf'30: U {NOTE}[Replying to: "x"]\n\nhi' + "\n2: U#1 hi",
     "different calls in one batch": "30/0: U go, C ls, T ok, C pwd, T ok",

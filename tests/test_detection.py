@@ -38,6 +38,7 @@ def test_repair_undo_repair(tmp_path, name):
 # In a rewrite the gap is lost, and `U U#` is a pair whatever it was; nor does a rewrite keep api_content.
 AMBIGUOUS_ONCE_REWRITTEN = {
     "keep: a resend days later",
+    "keep: a resend that the agent stored with its id",
     "keep: a send after a rewrite",
     "keep: a value that one row could not keep",
     "keep: one platform id, two owners",
@@ -60,12 +61,20 @@ def test_repair_rewrite_repair(tmp_path, name, version):
     assert stores.said(store) == conversation
 
 
-def test_pairs_in_a_history_that_was_then_replayed_without_them(tmp_path):
+@pytest.mark.parametrize(
+    ("text", "by_kind"),
+    [
+        (
+            "30: -U a\n2: U#1 a, a 1\n30: -U b\n2: U#2 b, a 2\n90: -U a, -a 1, -U b, -a 2",
+            {"pair": 2, "replay": 4},
+        ),
+        ("30: -U hi\n3: U#1 hi\n12: -U hi\n3: -U#1 hi", {"pair": 2, "redelivery": 1}),
+    ],
+)
+def test_two_bugs_in_one_session(tmp_path, text, by_kind):
     store = stores.create(tmp_path)
-    marked = stores.write(
-        store, "30: -U a\n2: U#1 a, a 1\n30: -U b\n2: U#2 b, a 2\n90: -U a, -a 1, -U b, -a 2"
-    )
-    assert repair(store).by_kind == {"pair": 2, "replay": 4}
+    marked = stores.write(store, text)
+    assert repair(store).by_kind == by_kind
     assert list(stores.rows(store)) == marked[""]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from hermes_dedup.detect.row import ASSISTANT, USER, Evidence, Link
-from hermes_dedup.detect.timeline import Timeline
+from hermes_dedup.detect.timeline import BURST_GAP, Timeline
 
 # One turn holds the person's message and a few prompts that Hermes adds. The bound keeps
 # matching linear in sessions that hold little but user rows.
@@ -36,12 +36,19 @@ def is_one_turn(t: Timeline, start: int, stop: int) -> bool:
 
 
 def repetition(
-    t: Timeline, start: int, stop: int, *, loose: bool, again: Callable[[int, int], bool]
+    t: Timeline,
+    start: int,
+    stop: int,
+    *,
+    loose: bool,
+    again: Callable[[int, int], bool],
+    gap: float = BURST_GAP,
 ) -> Repetition:
     """The bursts, from `stop` on, that each repeat the turn in [start, stop).
 
     `again(position, blocks so far)` says whether a further block may begin there. An unfinished
     turn grows by the rows that a burst adds to it. `loose` lets a tool-calling row's text differ.
+    The rows of a block lie less than `gap` apart.
     """
     turn = list(range(start, stop))
     pairs: list[tuple[int, int]] = []
@@ -50,7 +57,7 @@ def repetition(
     while p + len(turn) <= len(t.rows) and (not starts or again(p, len(starts))):
         for offset, original in enumerate(turn):
             copy = p + offset
-            if offset and not (t.tight(copy) or copy < t.rewritten):
+            if offset and not (0 <= t.gaps[copy] < gap or copy < t.rewritten):
                 return Repetition(pairs, starts, p)
             if not (t.same(original, copy) or (loose and _same_call(t, original, copy))):
                 return Repetition(pairs, starts, p)

@@ -25,8 +25,8 @@ def doubtful(t: Timeline, accounted: Collection[int]) -> Iterator[Link]:
         elif _is_whole(t, stop, size) and row.id not in accounted and not _shown_real(t, start, stop):
             done = stop + size
             yield from (Link(t.rows[p], t.rows[p - size], DOUBTFUL) for p in range(stop, done))
-        elif row.role == USER:
-            examined[USER] = stop + size
+        else:
+            examined[row.role] = stop + size
 
 
 def _equal_length(t: Timeline, start: int, stop: int) -> int:

@@ -79,12 +79,13 @@ def replays(t: Timeline) -> Iterator[Link]:
             if t.rows[p].role != USER:
                 starts = [0] if starts[0] == 0 else []
             runs = (_run(t, kept, start, p) for start in dict.fromkeys(starts[:1] + starts[-_RECENT_STARTS:]))
-            run = max(runs, key=len, default=[])
+            longest = max(runs, key=len, default=[])
+            run = longest if longest[-1:] == kept[-1:] else _whole_turns(t, longest)
             if run and _is_replay(t, run, p, len(kept), follows_copies=p == copied_until):
                 yield from (Link(t.rows[copy], t.rows[o], REPLAY) for copy, o in enumerate(run, p))
                 p = copied_until = p + len(run)
                 continue
-            examined = p + len(run)
+            examined = p + len(longest)
         places[t.keys[p]].append(len(kept))
         kept.append(p)
         p += 1
@@ -95,16 +96,21 @@ def _turns_meet_in_burst(t: Timeline, p: int) -> bool:
 
 
 def _run(t: Timeline, kept: list[int], start: int, p: int) -> list[int]:
-    """The kept rows from `start` on that the rows from `p` on repeat, in whole turns."""
+    """The kept rows from `start` on that the rows from `p` on repeat."""
     length, limit = 0, min(len(kept) - start, len(t.rows) - p)
     while length < limit and t.same(kept[start + length], p + length):
         if length and not 0 <= t.gaps[p + length] < STALL:
             break
         length += 1
-    if start + length < len(kept):
-        while length and not t.rows[p + length - 1].is_reply:
-            length -= 1
     return kept[start : start + length]
+
+
+def _whole_turns(t: Timeline, run: list[int]) -> list[int]:
+    """Where a replay stops short of the end, an equal user row after it may be a new message."""
+    length = len(run)
+    while length and not t.rows[run[length - 1]].is_reply:
+        length -= 1
+    return run[:length]
 
 
 def _is_replay(t: Timeline, run: list[int], p: int, known: int, *, follows_copies: bool) -> bool:

@@ -35,22 +35,38 @@ def _written_twice(t: Timeline, run: list[int], p: int) -> bool:
     # A person's message starts a burst. In the middle of one, both rows were copied from a list.
     if t.tight(first):
         return False
-    maybe_rewritten = first == 0 and t.tight(run[-1] + 1)
-    return one_timestamp or not (maybe_rewritten or row.platform_id or before.platform_id)
+    return one_timestamp or not (
+        t.opening_burst_reaches(run[-1] + 1) or row.platform_id or before.platform_id
+    )
 
 
-def gateway_pairs(t: Timeline, paired: Collection[bytes]) -> Iterator[Link]:
-    """`U U#` and `U# U`, one to one. `paired` holds the platform ids that an earlier run merged."""
-    taken = -1
+def platform_copies(t: Timeline, paired: Collection[bytes]) -> Iterator[Link]:
+    """Pairs, echoes and redeliveries. `paired` holds the platform ids that an earlier run merged."""
+    first_write = {}
+    for link in _gateway_pairs(t, paired):
+        first_write[link.copy.id] = link.original
+        yield link
+    for link in _redeliveries(t):  # each delivery may itself be a pair
+        yield link._replace(copy=first_write.get(link.copy.id, link.copy))
+
+
+def _gateway_pairs(t: Timeline, paired: Collection[bytes]) -> Iterator[Link]:
+    """`U U#` and `U# U`, one to one."""
+    taken, agent_stores_ids = -1, False
     for p, row in enumerate(t.rows):
         if not row.platform_id or row.role != USER or row.platform_id in paired:
             continue
         before, after = _twin(t, p, -1), _twin(t, p, +1)
-        if before is not None and t.same_insert(before) and not t.same_insert(p):
-            before = None  # it ends a rewrite, and a message's two writes never lie on both sides of one
+        # The gateway's copy ends a turn. Late Hermes stores the id with the row that starts one.
+        starts_turn = t.paused(p) and t.paused(p + 1) and bool(t.rows[p + 1].finish_reason)
+        agent_stores_ids |= starts_turn and before is None
+        # A message's two writes never lie on both sides of a rewrite.
+        ends_rewrite = before is not None and t.same_insert(before) and not t.same_insert(p)
+        if before == taken or ends_rewrite or (starts_turn and agent_stores_ids):
+            before = None
         # The platform's clock gives whole seconds, and the agent's does not.
         stamped_on_receipt = after is not None and t.times[p] % 1 == 0 and t.fractional(after)
-        if before is not None and before != taken and not stamped_on_receipt:
+        if before is not None and not stamped_on_receipt:
             yield Link(row, t.rows[before], PAIR)
         elif after is not None and (stamped_on_receipt or (t.instant(p, after) and not t.bulk(after))):
             taken = after
@@ -81,7 +97,7 @@ def _only_adds_note(noted: Row, plain: Row) -> bool:
     )
 
 
-def redeliveries(t: Timeline) -> Iterator[Link]:
+def _redeliveries(t: Timeline) -> Iterator[Link]:
     """`U# U#`: one platform message again, before it got a reply."""
     if not any(t.rows[p].platform_id for p in t.repeats):
         return

@@ -10,7 +10,7 @@ from hermes_dedup.detect.doubtful import doubtful
 from hermes_dedup.detect.guards import firsts, safe_links
 from hermes_dedup.detect.history import clones, replays
 from hermes_dedup.detect.memory import Memory
-from hermes_dedup.detect.pairs import double_writes, gateway_pairs, redeliveries
+from hermes_dedup.detect.pairs import double_writes, platform_copies
 from hermes_dedup.detect.rewritten import rewritten_triples
 from hermes_dedup.detect.row import Link, Row
 from hermes_dedup.detect.timeline import Timeline
@@ -74,8 +74,7 @@ def _apply_rules(t: Timeline, memory: Memory) -> tuple[list[Link], Timeline]:
     before = len(found)
     apply(restarts)
     apply(double_writes)
-    apply(partial(gateway_pairs, paired=memory.paired))
-    apply(redeliveries)
+    apply(partial(platform_copies, paired=memory.paired))
     if len(found) > before:
         apply(replays)  # a history replayed from memory lacks the copies that the file had
     return found, t

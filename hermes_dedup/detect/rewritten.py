@@ -14,9 +14,10 @@ from hermes_dedup.kinds import Kind
 
 REWRITTEN = Evidence(Kind.TRIPLE, "the turn again, in a rewritten stretch where every turn is tripled")
 
-# Each different tripled turn counts 1, or 2 if it has tool calls or only its third block lacks
-# finish_reason. A session_meta row before the third block, or a triple proved by timing, suffices.
-_PROOF = 3
+# How much each different tripled turn counts against chance, and how much it takes in all.
+_PLAIN = 1
+_TELLING = 2  # it has tool calls, or only its third block lacks finish_reason
+_PROOF = 3  # or session_meta follows the second block; a healthy gateway stores it after the first
 
 
 @dataclass
@@ -39,7 +40,7 @@ def rewritten_triples(t: Timeline, *, tripled_later: bool) -> Iterator[Link]:
     if tripled_later:
         stretches[-1].confirm_doubles()
     for number, stretch in enumerate(stretches):
-        opens_proved_session = number == 0 and tripled_later and stretch.triples
+        opens_proved_session = number == 0 and tripled_later and stretch.weights
         if opens_proved_session or sum(stretch.weights.values()) >= _PROOF:
             for found in stretch.triples:
                 yield from found.links(t, REWRITTEN)
@@ -60,7 +61,7 @@ def _stretches(t: Timeline) -> Iterator[_Stretch]:
                 stretch = _Stretch()
             p += 1
             continue
-        if len(found.starts) == 1:
+        if len(found.starts) == 1 and not _meta_follows_second_block(t, found):
             stretch.doubles.append(found)
         else:
             stretch.weights[t.keys[p]] = max(stretch.weights.get(t.keys[p], 0), _weight(t, found))
@@ -89,7 +90,13 @@ def _blocks_at(t: Timeline, start: int, stop: int | None) -> Repetition | None:
     return found
 
 
+def _meta_follows_second_block(t: Timeline, found: Repetition) -> bool:
+    after = found.starts[1] if len(found.starts) == 2 else found.end
+    return after < len(t.rows) and t.rows[after].id in t.after_meta
+
+
 def _weight(t: Timeline, found: Repetition) -> int:
-    if t.rows[found.starts[1]].id in t.after_meta:
+    if _meta_follows_second_block(t, found):
         return _PROOF
-    return 2 if found.drops_finish_reason(t) or any(t.rows[p].is_call for p, _ in found.pairs) else 1
+    telling = found.drops_finish_reason(t) or any(t.rows[p].is_call for p, _ in found.pairs)
+    return _TELLING if telling else _PLAIN

@@ -1,6 +1,7 @@
 """A live message as the rules see it, and what two of them can tell about each other."""
 
 import json
+import re
 from typing import NamedTuple
 
 from hermes_dedup.kinds import Kind
@@ -8,7 +9,9 @@ from hermes_dedup.sqltext import as_bytes
 
 USER, ASSISTANT, TOOL, META = b"user", b"assistant", b"tool", b"session_meta"
 
-PAYLOAD = slice(0, 4)
+PAYLOAD = slice(0, 4)  # the fields of a Row that must be equal
+
+_SYSTEM_NOTE = re.compile(rb"\[System note: [^\]]*\]\n\n")
 
 
 class Row(NamedTuple):
@@ -69,10 +72,8 @@ def compatible(a: Row, b: Row) -> bool:
 def without_system_note(content: object) -> bytes | None:
     """The user's own text, if the gateway put its note about an interrupted turn in front of it."""
     data = as_bytes(content)
-    if not data.startswith(b"[System note: "):
-        return None
-    _, found, text = data.partition(b"]\n\n")
-    return text if found else None
+    note = _SYSTEM_NOTE.match(data)
+    return data[note.end() :] if note else None
 
 
 def _differ(a: object, b: object) -> bool:

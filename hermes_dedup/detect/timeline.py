@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import compress, count, pairwise
 from math import inf, nan
 from operator import attrgetter, itemgetter, ne, sub
@@ -97,7 +98,7 @@ class Timeline:
         return p < len(self.rows) and 0 <= self.gaps[p] < BURST_GAP
 
     def paused(self, p: int) -> bool:
-        return self.gaps[p] >= BURST_GAP
+        return p < len(self.rows) and self.gaps[p] >= BURST_GAP
 
     def same_insert(self, p: int) -> bool:
         return 0 < self.gaps[p] < BULK_GAP
@@ -105,6 +106,17 @@ class Timeline:
     def bulk(self, p: int) -> bool:
         """Row `p` and the row before it came from one list of messages, in which both may be real."""
         return p < self.rewritten or self.same_insert(p)
+
+    def opening_burst_reaches(self, p: int) -> bool:
+        """Rows 0 to `p` are one burst. A short session that was rewritten shows no more than that."""
+        return p < self._opening_burst
+
+    @cached_property
+    def _opening_burst(self) -> int:
+        return self._burst_end(0)
+
+    def _burst_end(self, start: int) -> int:
+        return next(p for p in count(start + 1) if not self.tight(p))
 
     def fractional(self, p: int) -> bool:
         return self.times[p] % 1 > 0
@@ -124,10 +136,8 @@ class Timeline:
         """/retry, /compress and branching store a whole session anew, so a rewrite starts at row 0."""
         start = 0
         while start < len(self.rows) and (start == 0 or 0 <= self.gaps[start] < STALL):
-            end = start + 1
-            while self.tight(end):
-                end += 1
-            if not any(self._betrays_rewrite(p) for p in range(start + 1, end)):
+            end = self._burst_end(start)
+            if not any(self._betrays_rewrite(p) for p in range(start or 1, end)):
                 break
             start = end
         return start

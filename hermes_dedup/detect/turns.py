@@ -24,9 +24,10 @@ def triples(t: Timeline) -> Iterator[Link]:
             found = repetition(t, start, stop, loose=False, again=lambda p, n: n < 2 and _at_once(t, p))
         else:
             found = repetition(t, start, stop, loose=True, again=lambda p, _: 0 <= t.gaps[p] < STALL)
-        if len(found.starts) >= 2 and _is_triple(t, start, found, follows_copies=start == done):
-            done = found.end
-            yield from found.links(t, TRIPLE)
+        proved = len(found.starts) >= 2 and _is_triple(t, start, found, follows_copies=start == done)
+        if triple := found if proved else _stalled_triple(t, start, stop):
+            done = triple.end
+            yield from triple.links(t, TRIPLE)
         elif len(found.starts) > 3:  # a turn stored once, then a triple, makes three
             examined = found.starts[-3]
 
@@ -50,26 +51,37 @@ def _is_triple(t: Timeline, start: int, found: Repetition, *, follows_copies: bo
     return paced and starts_burst and _at_once(t, found.starts[1]) and not _burst_goes_on(t, found.end)
 
 
+def _stalled_triple(t: Timeline, start: int, stop: int) -> Repetition | None:
+    """Two copies that follow the turn at once, and whose writing waited for a lock just once."""
+    if not (t.tight(stop) and _paced(t, start, stop)):
+        return None
+    found = repetition(t, start, stop, loose=True, again=lambda p, n: n < 2 and t.tight(p), gap=STALL)
+    stalls = sum(map(t.paused, range(stop, found.end)))
+    return found if len(found.starts) == 2 and stalls == 1 and found.drops_finish_reason(t) else None
+
+
 def restarts(t: Timeline) -> Iterator[Link]:
     """`U C, U C T A`: a second flush stores a turn from its start."""
     done = 0
     for stop, start in t.repeats.items():
         if start < done or stop - start == 1 or not t.paused(start) or t.bulk(stop):
             continue
-        if not 0 <= t.gaps[stop] < FLUSH_RETRY or not _could_repeat_turn(t, start, stop):
+        if not 0 <= t.gaps[stop] < TURN_LIMIT or not _could_repeat_turn(t, start, stop):
             continue
         paced = _paced(t, start, stop)
         found = repetition(t, start, stop, loose=paced, again=lambda p, _: _at_once(t, p))
-        if found.starts and _is_restart(t, start, found, paced=paced) and not _burst_goes_on(t, found.end):
-            done = found.end
+        if found.starts and _is_restart(t, start, found, paced=paced):
+            done = found.starts[-1]  # that flush may have failed too
             yield from found.links(t, RESTART)
 
 
 def _is_restart(t: Timeline, start: int, found: Repetition, *, paced: bool) -> bool:
     stop = found.starts[0]
-    last = t.rows[stop - 1]
-    if last.is_call:  # no healthy flush ends between a call and its result
-        return True
+    last, goes_on = t.rows[stop - 1], _burst_goes_on(t, found.end)
+    if last.is_call:  # no healthy flush ends between a call and its result; the next turn's may redo it
+        return goes_on or t.gaps[stop] < FLUSH_RETRY
+    if goes_on or t.opening_burst_reaches(stop):
+        return False
     if not last.is_reply:  # a real resend needs a person and two answers from the model
         return last.role != USER and t.gaps[stop] < STALL
     # Two finished turns in one burst could be an import of real ones, unless their writers differ.
@@ -77,7 +89,7 @@ def _is_restart(t: Timeline, start: int, found: Repetition, *, paced: bool) -> b
 
 
 def _could_repeat_turn(t: Timeline, start: int, stop: int) -> bool:
-    return t.rows[stop].role == USER and t.tight(stop + 1) and is_one_turn(t, start, stop)
+    return t.rows[stop].role == USER and (t.tight(stop) or t.tight(stop + 1)) and is_one_turn(t, start, stop)
 
 
 def _paced(t: Timeline, start: int, stop: int) -> bool:

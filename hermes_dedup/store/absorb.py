@@ -43,5 +43,5 @@ def same_message(own: Cells, copy: Cells) -> bool:
     ]
     if unequal != ["content"]:
         return not unequal
-    texts = {without_system_note(row["content"]) or as_bytes(row["content"]) for row in (own, copy)}
-    return len(texts) == 1 or bool(own.get("tool_calls"))
+    a, b = as_bytes(own["content"]), as_bytes(copy["content"])
+    return without_system_note(a) == b or without_system_note(b) == a or bool(own.get("tool_calls"))
