@@ -111,6 +111,7 @@ class Run:
     sessions: int
     removed: int
     undone: bool
+    sessions_skipped: int  # by its undo, so their merges stand
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,15 +19,22 @@ CORPUS = sorted(SHARED.glob("corpus/*/state.db"))
 pytestmark = pytest.mark.skipif(not CORPUS, reason="there is no corpus beside the checkout")
 
 
+def score(*command):
+    """For each store: the copies removed, all its copies, and the rest of the verdict."""
+    scorer = [sys.executable, SHARED / "tools" / "score.py", shlex.join(command)]
+    return re.findall(
+        r"(\d+)/(\d+) copies removed, (.*)", subprocess.run(scorer, capture_output=True, text=True).stdout
+    )
+
+
 def test_nothing_is_lost_and_nearly_every_copy_goes():
-    command = [sys.executable, SHARED / "tools" / "score.py", shlex.join([*stores.CLI, "repair", "{}"])]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
-    scores = [
-        (int(removed), int(copies)) for removed, copies in re.findall(r"(\d+)/(\d+) copies", done.stdout)
-    ]
-    assert len(scores) == len(CORPUS)
-    assert all(removed >= 0.98 * copies for removed, copies in scores), done.stdout
+    # With a recent SQLite, the scorer finds fault with one search index before anything is done to it.
+    untouched, repaired = score(sys.executable, "-c", "pass"), score(*stores.CLI, "repair", "{}")
+    assert len(repaired) == len(CORPUS)
+    for (*_, baseline), (removed, copies, verdict) in zip(untouched, repaired, strict=True):
+        assert verdict == baseline
+        assert verdict.startswith("0 messages lost")
+        assert int(removed) >= 0.98 * int(copies)
 
 
 @pytest.mark.parametrize("source", CORPUS, ids=lambda path: path.parent.name)

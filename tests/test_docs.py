@@ -74,7 +74,9 @@ def run(tmp_path):
     environment = {name: value for name, value in os.environ.items() if name != "HERMES_HOME"}
     environment |= dict.fromkeys(("HOME", "USERPROFILE"), str(tmp_path))
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
-    return lambda *command, **more: subprocess.check_output(command, env=environment | more, text=True)
+    return lambda *command, **more: subprocess.check_output(
+        command, cwd=tmp_path, env=environment | more, text=True
+    )
 
 
 @pytest.fixture
@@ -87,7 +89,8 @@ def recipe(word):
     return found
 
 
-def test_the_python_examples(run, store):
+def test_the_python_examples(run, store, tmp_path):
+    stores.create(tmp_path / "scratch")
     assert [run(sys.executable, "-c", code) for code in blocks(page("python-api"), "python")] == [
         "16 7\n",
         "True\n",
@@ -122,7 +125,7 @@ def test_monitoring_and_restoring_a_backup(run, store):
     assert run("sh", "-c", recipe("--check")) == "OK\n"
 
     stores.crash(store, "DELETE FROM messages")
-    run("sh", "-c", recipe("BACKUP"), BACKUP=str(backup))
+    run("sh", "-c", recipe("BACKUP"), STORE=str(store), BACKUP=str(backup))
 
     assert stores.state(store) == original
 

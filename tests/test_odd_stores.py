@@ -92,6 +92,7 @@ def replace_with(statements):
 TEXT_IDS = "CREATE TABLE sessions (id); CREATE TABLE messages (id TEXT, session_id, role, content, timestamp)"
 CJK_INDEX = """
     CREATE VIRTUAL TABLE messages_fts_cjk USING fts5(content, tokenize = 'unicode61');
+    INSERT INTO messages_fts_cjk (rowid, content) SELECT id, content FROM messages;
     CREATE TRIGGER messages_fts_cjk_delete AFTER DELETE ON messages BEGIN
         DELETE FROM messages_fts_cjk WHERE rowid = old.id;
     END;

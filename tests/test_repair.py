@@ -91,6 +91,7 @@ def test_only_the_named_sessions(tmp_path):
     store = stores.create(tmp_path, a=script.PAIR, b=script.PAIR)
     assert scan(store, sessions=["b"]).duplicates == repair(store, sessions=["b"]).removed == 1
     assert [session.session_id for session in scan(store).sessions] == ["a"]
+    assert repair(store, sessions=[]).removed == 0
     with pytest.raises(DedupError, match="No session"):
         repair(store, sessions=["c"])
 

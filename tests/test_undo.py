@@ -62,6 +62,7 @@ def test_skips_a_session_that_hermes_has_changed(damaged, what):
     assert result.restored == {"other": 1}
     assert [(s.session_id, what in s.reason) for s in result.skipped] == [("s", True)]
     assert stores.said(damaged) == conversation
+    assert list_runs(damaged).runs[0].sessions_skipped == (what != "deleted")
     assert undo(damaged).run is None
 
 
@@ -79,3 +80,19 @@ def test_a_copy_does_not_gain_what_its_survivor_got_later(damaged):
     stores.sql(damaged, "UPDATE messages SET api_content = 'since' WHERE id = 15")
     undo(damaged)
     assert stores.rows(damaged)[14] == original[14]
+
+
+def test_a_survivor_keeps_what_hermes_gave_it_since(tmp_path):
+    store = stores.create(tmp_path, s="30: U hi {api_content=then}\n3: U#1 hi, a hello")
+    repair(store)
+    stores.sql(store, "UPDATE messages SET api_content = 'since' WHERE id = 2")
+    undo(store)
+    assert stores.rows(store)[2]["api_content"] == "since"
+
+
+def test_does_not_hide_duplicates_written_since(damaged):
+    upgrade(damaged)
+    stores.write(damaged, LATER)
+    undo(damaged)
+    stores.assert_keyed(damaged)
+    assert scan(damaged).duplicates == upgrade(damaged).removed == 1

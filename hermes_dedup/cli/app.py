@@ -1,6 +1,7 @@
-"""The commands and their options."""
+"""The commands and their options. Each imports its code when it runs, which keeps `--help` quick."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial, wraps
 from typing import Any
 
 import click
@@ -29,6 +30,21 @@ def _seconds(context: click.Context, parameter: click.Parameter, value: float) -
     return value
 
 
+def _bundle_write_options(command: Callable[..., int]) -> Callable[..., int]:
+    """Hands the command one `options` argument in place of five."""
+
+    @wraps(command)
+    def bundled(
+        backup: bool, backup_dir: str | None, wait: float, vacuum: bool, verify: bool, **rest: Any
+    ) -> int:
+        options = hermes_dedup.WriteOptions(
+            backup=backup, backup_dir=backup_dir, wait=wait, vacuum=vacuum, verify=verify
+        )
+        return command(options=options, **rest)
+
+    return bundled
+
+
 _PATH = click.Path(readable=False)  # checked per store, so that one bad path does not stop the rest
 _json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
 _sessions = click.option(
@@ -54,6 +70,7 @@ _writing = _together(
     ),
     click.option("--vacuum", is_flag=True, help="Afterwards, give freed space back to the disk."),
     click.option("--verify", is_flag=True, help="Add the slow, full integrity and search checks."),
+    _bundle_write_options,
 )
 
 
@@ -75,25 +92,28 @@ def cli() -> None:
 @click.option("--check", is_flag=True, help="Exit 3 if there are duplicates to remove.")
 @_sessions
 @_stores
-def scan(check: bool, **arguments: Any) -> int:
+def scan(sessions: Sequence[str], **common: Any) -> int:
     """Count duplicates. Read-only, and safe beside a running Hermes."""
-    from hermes_dedup.cli import actions
+    from hermes_dedup.cli import reports, runner
 
-    return actions.scan(check=check, **arguments)
+    return runner.Runner("scan", **common).run(hermes_dedup.scan, reports.scan, sessions)
 
 
 @cli.command(epilog=_examples("show 20260608_1412", "show 20260608_1412 ~/.hermes/profiles/work --json"))
 @click.argument("session")
 @click.argument("path", required=False, type=_PATH)
 @_json
-def show(**arguments: Any) -> int:
+def show(session: str, path: str | None, as_json: bool) -> int:
     """Show which rows of a session stay and go, and why.
 
     SESSION is an id, or a unique prefix of one. Read-only.
     """
-    from hermes_dedup.cli import actions
+    from hermes_dedup.cli import conversation, runner
+    from hermes_dedup.commands.show import show
 
-    return actions.show(**arguments)
+    return runner.Runner("show", [path] if path else [], as_json).run(
+        lambda store, sessions, progress: show(store, *sessions), conversation.show, [session]
+    )
 
 
 @cli.command(
@@ -103,61 +123,84 @@ def show(**arguments: Any) -> int:
 @click.option("--include-doubtful", is_flag=True, help="Also merge doubtful rows. Needs --session.")
 @_writing
 @_stores
-def repair(**arguments: Any) -> int:
+def repair(
+    sessions: Sequence[str],
+    include_doubtful: bool,
+    dry_run: bool,
+    options: "hermes_dedup.WriteOptions",
+    **common: Any,
+) -> int:
     """Merge duplicates. Stop Hermes first.
 
     Takes a backup, adds no column to Hermes's tables, and can be reversed with `undo`.
     """
-    from hermes_dedup.cli import actions
+    from hermes_dedup.cli import reports, runner
 
-    if arguments["include_doubtful"] and not arguments["sessions"]:
+    if include_doubtful and not sessions:
         raise click.UsageError("--include-doubtful needs --session. Look at that session with `show` first.")
-    return actions.repair(**arguments)
+    call = partial(hermes_dedup.repair, include_doubtful=include_doubtful, dry_run=dry_run, options=options)
+    return runner.Runner("repair", **common).run(call, reports.repair, sessions)
 
 
 @cli.command(epilog=_examples("upgrade --dry-run", "upgrade --missing-ok --wait 30 /opt/data/state.db"))
 @_writing
 @_stores
-def upgrade(**arguments: Any) -> int:
+def upgrade(dry_run: bool, options: "hermes_dedup.WriteOptions", **common: Any) -> int:
     """Repair, add the unique constraint, and key every message.
 
     The one-shot step for deployments: one transaction, and cheap to run at every start.
     """
-    from hermes_dedup.cli import actions
+    from hermes_dedup.cli import reports, runner
 
-    return actions.upgrade(**arguments)
+    call = partial(hermes_dedup.upgrade, dry_run=dry_run, options=options)
+    return runner.Runner("upgrade", **common).run(call, reports.upgrade)
 
 
 @cli.command(epilog=_examples("undo --list", "undo --dry-run", "undo"))
-@click.option("--list", "list_runs", is_flag=True, help="List the runs, and change nothing.")
+@click.option("--list", "only_list", is_flag=True, help="List the runs, and change nothing.")
 @_writing
 @_stores
-def undo(**arguments: Any) -> int:
-    """Put back the rows that the latest run merged.
+def undo(only_list: bool, dry_run: bool, options: "hermes_dedup.WriteOptions", **common: Any) -> int:
+    """Put back the rows that the latest run merged, in each store.
 
     Repeat it to walk further back. Only an explicit `repair` merges those rows again.
     """
-    from hermes_dedup.cli import actions
+    from hermes_dedup.cli import reports, runner
+    from hermes_dedup.commands.undo import list_runs, undo
 
-    return actions.undo(**arguments)
+    if only_list:
+        return runner.Runner("undo", **common).run(lambda store, progress: list_runs(store), reports.runs)
+    return runner.Runner("undo", **common).run(partial(undo, dry_run=dry_run, options=options), reports.undo)
 
 
 @cli.command(epilog=_examples("downgrade --dry-run", "downgrade"))
 @_writing
 @_stores
-def downgrade(**arguments: Any) -> int:
+def downgrade(dry_run: bool, options: "hermes_dedup.WriteOptions", **common: Any) -> int:
     """Remove everything that hermes-dedup added.
 
-    Merged rows stay merged. The undo history, and the memory of what was merged, are removed too.
+    Merged rows stay merged. The undo history, and the memory of what was merged, are removed too,
+    so a later repair can take an unanswered message for a copy of its resend.
     """
-    from hermes_dedup.cli import actions
+    from hermes_dedup.cli import reports, runner
+    from hermes_dedup.commands.downgrade import downgrade
 
-    return actions.downgrade(**arguments)
+    call = partial(downgrade, dry_run=dry_run, options=options)
+    return runner.Runner("downgrade", **common).run(call, reports.downgrade)
 
 
 @cli.command(epilog=_examples("demo"))
 def demo() -> int:
     """Scan and upgrade a small damaged store in a temporary folder."""
-    from hermes_dedup.cli import actions
+    from hermes_dedup.cli.terminal import Terminal
+    from hermes_dedup.commands.demo import demo_store
 
-    return actions.demo()
+    out = Terminal()
+    out.say("A temporary store, with tripled turns, doubled user messages and some real repeats.")
+    with demo_store() as store:
+        for step in ("scan", "show group-chat", "upgrade", "scan --check"):
+            out.line()
+            out.line(f"$ hermes-dedup {step}", "bold cyan")
+            if code := cli.main([*step.split(), str(store)], standalone_mode=False):
+                return int(code)
+    return 0

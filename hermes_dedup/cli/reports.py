@@ -14,6 +14,7 @@ from hermes_dedup.results import (
     Change,
     DowngradeResult,
     RepairResult,
+    Run,
     RunList,
     ScanResult,
     SessionReport,
@@ -66,6 +67,8 @@ def scan(out: Terminal, result: ScanResult) -> None:
         out.say(f"{count(result.duplicates, 'duplicate row')} found.", "bold yellow")
         _kinds(out, result.by_kind)
         _sessions(out, result.sessions, _WORST, "Worst sessions")
+    elif result.undone:
+        out.say("No duplicates found, apart from merges that were undone.", "bold")
     else:
         out.say("No duplicates found.", "bold green")
     _left_alone(out, result.sessions)
@@ -90,7 +93,7 @@ def scan(out: Terminal, result: ScanResult) -> None:
 
 def repair(out: Terminal, result: RepairResult) -> None:
     _merges(out, result)
-    _at_risk(out, result.sessions, "Once repaired, these sessions are at risk")
+    _at_risk(out, result.sessions, f"These sessions {'would be' if result.dry_run else 'are now'} at risk")
     _close_merge(out, result)
 
 
@@ -98,11 +101,11 @@ def upgrade(out: Terminal, result: RepairResult) -> None:
     _merges(out, result)
     waiting = count(sum(session.duplicates for session in result.deferred), "duplicate row")
     _at_risk(out, result.deferred, f"Deferred: {waiting}, since merging would put these sessions at risk")
+    if result.deferred:
+        out.say("The next upgrade after that merges them.")
     out.line()
     if result.migrations:
-        out.say(
-            f"{'Would apply' if result.dry_run else 'Applied'} migrations {', '.join(result.migrations)}."
-        )
+        out.say(f"{'Would migrate' if result.dry_run else 'Migrated'} to revision {result.migrations[-1]}.")
     keys = "The keys are up to date."
     if result.keyed_sessions:
         keys = f"{'Would key' if result.dry_run else 'Keyed'} {count(result.keyed_sessions, 'session')}."
@@ -117,9 +120,8 @@ def undo(out: Terminal, result: UndoResult) -> None:
         out.say("There is nothing to undo.")
     else:
         run = result.run
-        out.say(
-            f"{'Would undo' if result.dry_run else 'Undid'} run {run.id} ({run.command}, {run.started_at})."
-        )
+        verb = ("Would undo" if result.dry_run else "Undid") if result.restored else "Cannot undo"
+        out.say(f"{verb} run {run.id} ({run.command}, {run.started_at}).")
         restored = (
             f"{count(sum(result.restored.values()), 'row')} in {count(len(result.restored), 'session')}"
         )
@@ -142,11 +144,19 @@ def runs(out: Terminal, result: RunList) -> None:
             r.started_at,
             f"{r.sessions:,}",
             f"{r.removed:,}",
-            "undone" if r.undone else "in effect",
+            _state(r),
         )
         for r in result.runs
     ]
     out.table(("Run", "Command", "Started", "Sessions", "Removed", "State"), rows, numbers=(0, 3, 4))
+
+
+def _state(run: Run) -> str:
+    if not run.undone:
+        return "in effect"
+    if run.sessions_skipped == run.sessions:
+        return "cannot be undone"
+    return "partly undone" if run.sessions_skipped else "undone"
 
 
 def downgrade(out: Terminal, result: DowngradeResult) -> None:
@@ -269,8 +279,8 @@ def _at_risk(out: Terminal, sessions: Sequence[SessionReport], title: str) -> No
         for session in risky:
             out.line(f"  {session.session_id}")
         out.say(
-            "Hermes 0.13 to 0.16 can lose their later messages. Upgrade Hermes to 0.17 or newer "
-            "before they go on, or send /new in those chats."
+            "After a merge, Hermes 0.13 to 0.16 can lose their later messages. Upgrade Hermes to 0.17 "
+            "or newer, or send /new in those chats."
         )
 
 
@@ -290,7 +300,7 @@ def _close(out: Terminal, result: WriteResult) -> None:
     if result.dry_run or result.backup or result.file_bytes or result.notes:
         out.line()
     if result.dry_run:
-        out.say("This was a dry run: nothing was written. Run it without --dry-run to apply it.", "bold")
+        out.say("This was a dry run: nothing was written.", "bold")
     for note in result.notes:
         out.say(note)
     if size := result.file_bytes:

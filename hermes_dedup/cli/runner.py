@@ -3,7 +3,7 @@
 import gc
 import json
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from enum import IntEnum
 from functools import partial
@@ -14,12 +14,12 @@ from hermes_dedup.cli import reports
 from hermes_dedup.cli.terminal import Terminal, progress_bar
 from hermes_dedup.commands.find import match_sessions, resolve_prefixes
 from hermes_dedup.errors import DedupError, StoreInUse, StoreMissing
-from hermes_dedup.results import Progress, RepairResult, ScanResult
+from hermes_dedup.results import RepairResult, ScanResult
 from hermes_dedup.store.locate import find_stores
 
 JSON_VERSION = 1
 
-Call = Callable[[Path, Sequence[str], Progress], Any]
+Call = Callable[..., Any]  # a command: takes a path, `progress`, and `sessions` if some were named
 
 
 class Exit(IntEnum):
@@ -79,7 +79,7 @@ class Runner:
         return code
 
     def _outcomes(self, call: Call, prefixes: Sequence[str]) -> Iterator[Outcome]:
-        stores: dict[Path, Sequence[str]] = dict.fromkeys(find_stores(self.paths), ())
+        stores: Mapping[Path, Sequence[str] | None] = dict.fromkeys(find_stores(self.paths))
         if prefixes:
             matches = {path: self._attempt(path, partial(match_sessions, path, prefixes)) for path in stores}
             yield from (outcome for outcome in matches.values() if outcome.result is None)
@@ -88,8 +88,9 @@ class Runner:
             }
             stores = resolve_prefixes(readable, prefixes) if readable else {}
         for path, sessions in stores.items():
+            on_store = partial(call, path, sessions=sessions) if sessions else partial(call, path)
             with progress_bar(self.err) as progress:
-                outcome = self._attempt(path, partial(call, path, sessions, progress))
+                outcome = self._attempt(path, partial(on_store, progress=progress))
             yield outcome
 
     def _attempt(self, path: Path, work: Callable[[], Any]) -> Outcome:
@@ -128,7 +129,11 @@ class Runner:
 
     def _summarise(self, outcomes: Sequence[Outcome]) -> None:
         def detail(outcome: Outcome) -> str:
-            return outcome.error.code.replace("_", " ") if outcome.error else reports.headline(outcome.result)
+            if outcome.error:
+                return (
+                    "left as it was" if outcome.status == "in_use" else outcome.error.code.replace("_", " ")
+                )
+            return reports.headline(outcome.result)
 
         self.out.line()
         self.out.line("Summary", "bold")

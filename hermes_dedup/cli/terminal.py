@@ -18,7 +18,7 @@ from hermes_dedup.results import Progress, no_progress
 
 # Controls (ANSI escapes), format characters (bidi), surrogates and line separators.
 _ACTIVE = frozenset(("Cc", "Cf", "Cs", "Zl", "Zp"))
-_PIPED_WIDTH = 100  # for message text
+_PIPED_WIDTH = 80  # for message text
 _UNLIMITED = 10_000  # a log has no edge at which to fold a path
 _SHOW_PROGRESS_AFTER = 0.5
 

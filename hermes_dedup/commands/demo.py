@@ -4,8 +4,9 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from hermes_dedup.keys import count_tool_calls
@@ -32,8 +33,15 @@ class _Written(NamedTuple):
     tool_call_id: str | None = None
 
 
-def build_demo_store(folder: Path) -> Path:
-    path = folder / "state.db"
+@contextmanager
+def demo_store() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="hermes-dedup-") as folder:
+        path = Path(folder, "state.db")
+        _build(path)
+        yield path
+
+
+def _build(path: Path) -> None:
     sessions = {"trip-planning": _tripled(), "group-chat": _paired(), "real-repeats": _healthy()}
     clock = time.time() - 86_400
     with closing(sqlite3.connect(path)) as connection, connection:
@@ -46,7 +54,6 @@ def build_demo_store(folder: Path) -> Path:
                 connection.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values)
             calls = sum(count_tool_calls(row.tool_calls) for row in rows)
             connection.execute("INSERT INTO sessions VALUES (?, NULL, ?, ?)", (session_id, len(rows), calls))
-    return path
 
 
 def _tripled() -> Iterator[_Written]:

@@ -19,14 +19,14 @@ from hermes_dedup.store.write import Work, WriteOptions
 def repair(
     path: StrPath,
     *,
-    sessions: Collection[str] = (),
+    sessions: Collection[str] | None = None,
     include_doubtful: bool = False,
     dry_run: bool = False,
     options: WriteOptions | None = None,
     progress: Progress = no_progress,
 ) -> RepairResult:
     """Merge the duplicates in one store, or in these sessions of it, including merges that were undone."""
-    if include_doubtful and not sessions:
+    if include_doubtful and sessions is None:
         raise ValueError("include_doubtful needs sessions: doubtful rows are never merged store-wide")
 
     def plan(store: Store) -> tuple[RepairResult, Work]:
@@ -43,7 +43,7 @@ def repair(
             merge(store, "repair", tally.plans, progress)
             keying.key_sessions(store, to_key, progress)
 
-        rows = sum(sizes.values()) if sessions else reader.row_count(store)
+        rows = reader.row_count(store) if sessions is None else sum(sizes.values())
         result = tally.result(rows, migrations, len(to_key), constraint=store.layout.constraint)
         return result, Work(apply, sum(sizes[session_id] for session_id in tally.plans), bool(tally.plans))
 

@@ -10,12 +10,14 @@ from hermes_dedup.store.reader import measure_archive
 from hermes_dedup.store.readonly import read_store
 
 
-def scan(path: StrPath, *, sessions: Collection[str] = (), progress: Progress = no_progress) -> ScanResult:
+def scan(
+    path: StrPath, *, sessions: Collection[str] | None = None, progress: Progress = no_progress
+) -> ScanResult:
     """Count the duplicates in one store, or in these sessions of it. Safe beside a running Hermes."""
     return read_store(store_at(path), lambda store: _scan(store, sessions, progress))
 
 
-def _scan(store: Store, wanted: Collection[str], progress: Progress) -> ScanResult:
+def _scan(store: Store, wanted: Collection[str] | None, progress: Progress) -> ScanResult:
     sizes = survey.select_sessions(store, wanted)
     reports, skipped, archives, live_rows = [], [], [], 0
     for session in survey.examine(store, sizes, progress):

@@ -32,15 +32,17 @@ class Examined:
         return bool(self.plan.removals or self.plan.doubtful or self.plan.undone)
 
 
-def select_sessions(store: Store, wanted: Collection[str]) -> dict[str, int]:
+def select_sessions(store: Store, wanted: Collection[str] | None) -> dict[str, int]:
     """The sizes of the `wanted` sessions, or of all."""
     if isinstance(wanted, str):
         raise TypeError("sessions takes a collection of ids, not one string")
     sizes = reader.session_sizes(store)
+    if wanted is None:
+        return sizes
     for session_id in wanted:
         if session_id not in sizes:
             raise unknown_session(store.path, session_id)
-    return {session_id: sizes[session_id] for session_id in wanted} or sizes
+    return {session_id: sizes[session_id] for session_id in wanted}
 
 
 def unknown_session(path: os.PathLike[str] | None, session_id: str) -> DedupError:

@@ -30,6 +30,8 @@ def undo(
         def apply() -> None:
             if run is None:
                 return
+            if store.layout.constraint:
+                keying.mark_unjudged(store, restored)
             columns = journal.columns_at(store, run.id)
             for done, session_id in enumerate(restored):
                 progress("Restoring", done, len(restored))

@@ -38,7 +38,7 @@ def _pack_cell(name: str, value: object, survivor: Mapping[str, object]) -> obje
     if isinstance(value, bytes):
         return {"hex": value.hex()}
     # Only for content, which undo verifies: the journal should not hold the text that both rows share.
-    shared = survivor["content"]
+    shared = survivor.get("content")
     if name == "content" and isinstance(value, str) and isinstance(shared, str) and value.endswith(shared):
         return {"prefix": value.removesuffix(shared)}
     return value

@@ -17,17 +17,13 @@ from hermes_dedup.store.failures import AS_OWNER, explained, in_use
 from hermes_dedup.store.layout import Store
 from hermes_dedup.store.users import other_users
 
-PARTIAL_CHECK = (
-    "The in-use check was partial: not every process can be seen from here. "
-    "An exclusive SQLite lock was taken, but an idle Hermes might not hold one."
-)
-
 # Two runs that start together can each see the other and step back. This is time to sort that out.
 _GRACE = 0.5
 _CACHE_KIB = 64 * 1024
 
 
 class LockedStore(Store):
+    alone = False  # it is certain that no other process has the file open
     notes: tuple[str, ...] = ()  # for the report
 
 
@@ -64,5 +60,5 @@ def _acquire(path: Path) -> LockedStore:
         # Calling into Python now and then lets a signal interrupt a long statement.
         store.connection.set_progress_handler(lambda: 0, 100_000)
         cleanup.pop_all()
-    store.notes = () if users.complete else (PARTIAL_CHECK,)
+    store.alone = users.complete
     return store

@@ -26,6 +26,7 @@ class Kept(NamedTuple):
     platform_id: object
     filled: str  # the columns that had a value after the merge
     replaced: str  # its own former values, where it took a copy's
+    taken: str  # digests of what it took, to tell whether Hermes has changed that since
 
 
 class Removed(NamedTuple):
@@ -60,7 +61,7 @@ def record(store: Store, entry: Entry) -> None:
         (*key, entry.state, entry.last_row_id, len(entry.removed), entry.counters),
     )
     store.connection.executemany(
-        "INSERT INTO hermes_dedup_kept VALUES (?, ?, ?, ?, CAST(? AS TEXT), ?, ?)",
+        "INSERT INTO hermes_dedup_kept VALUES (?, ?, ?, ?, CAST(? AS TEXT), ?, ?, ?)",
         (
             (*key, i, digest, None if pid is None else as_bytes(pid), *rest)
             for i, digest, pid, *rest in entry.kept
@@ -91,9 +92,8 @@ def entries(store: Store, session_id: str) -> dict[int, Entry]:
     found = {}
     sql = "SELECT run_id, state, last_row_id, counters FROM hermes_dedup_sessions WHERE session_id = ?"
     for run_id, state, last_row_id, counters in store.query(sql, (session_id,)):
-        kept = (
-            f"SELECT id, content_hash, platform_message_id, filled, replaced FROM hermes_dedup_kept {_ENTRY}"
-        )
+        columns = "id, content_hash, platform_message_id, filled, replaced, taken"
+        kept = f"SELECT {columns} FROM hermes_dedup_kept {_ENTRY}"
         removed = f"SELECT id, kept_id, kind, differences FROM hermes_dedup_removed {_ENTRY} ORDER BY id"
         found[run_id] = Entry(
             session_id,
@@ -112,12 +112,20 @@ def runs(store: Store) -> tuple[Run, ...]:
     if not store.layout.has_journal:
         return ()
     sql = """
-        SELECT id, command, started_at, count(*), sum(removed), NOT max(state = ?)
+        SELECT id, command, started_at, count(*), sum(removed), sum(state = ?), sum(state = ?)
         FROM hermes_dedup_runs JOIN hermes_dedup_sessions ON run_id = id GROUP BY id ORDER BY id DESC
     """
     return tuple(
-        Run(id=i, command=command, started_at=at, sessions=count, removed=removed, undone=bool(undone))
-        for i, command, at, count, removed, undone in store.query(sql, (State.MERGED,))
+        Run(
+            id=i,
+            command=name,
+            started_at=at,
+            sessions=count,
+            removed=rows,
+            undone=not merged,
+            sessions_skipped=left,
+        )
+        for i, name, at, count, rows, merged, left in store.query(sql, (State.MERGED, State.STRANDED))
     )
 
 

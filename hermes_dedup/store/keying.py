@@ -20,7 +20,7 @@ class Checkpoint(NamedTuple):
     """Where the last upgrade stopped."""
 
     last_row_id: int
-    pending: frozenset[str]  # sessions that it deferred or skipped
+    pending: frozenset[str]  # sessions that it deferred or skipped, or that undo keyed without judging
 
 
 class Census(NamedTuple):
@@ -36,11 +36,21 @@ def checkpoint(store: Store) -> Checkpoint:
 
 
 def save_checkpoint(store: Store, pending: Collection[str]) -> None:
-    now = Checkpoint(store.value("SELECT coalesce(max(id), -1) FROM messages"), frozenset(pending))
+    _save(store, Checkpoint(store.value("SELECT coalesce(max(id), -1) FROM messages"), frozenset(pending)))
+
+
+def mark_unjudged(store: Store, session_ids: Collection[str]) -> None:
+    """Call before keying sessions that were not examined: a key otherwise says that its row was."""
+    unkeyed = f"{store.layout.live} AND turn_seq IS NULL AND role != 'session_meta'"
+    last_row_id, pending = checkpoint(store)
+    _save(store, Checkpoint(last_row_id, pending.union(s for s in session_ids if row_ids(store, s, unkeyed))))
+
+
+def _save(store: Store, now: Checkpoint) -> None:
     if now != checkpoint(store):
         store.execute("DELETE FROM hermes_dedup_checkpoint")
         sql = "INSERT INTO hermes_dedup_checkpoint VALUES (?, ?)"
-        store.execute(sql, (now.last_row_id, json.dumps(sorted(pending))))
+        store.execute(sql, (now.last_row_id, json.dumps(sorted(now.pending))))
 
 
 def census(store: Store) -> Census:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from hermes_dedup.detect.plan import Plan
-from hermes_dedup.keys import count_tool_calls
+from hermes_dedup.keys import content_hash, count_tool_calls
 from hermes_dedup.kinds import Kind
 from hermes_dedup.results import Progress
 from hermes_dedup.sqltext import as_bytes
@@ -99,8 +99,12 @@ def _entry(store: Store, session_id: str, run_id: int, plan: Packed, legacy: _Le
 
 def _kept(row_id: int, own: Cells, survivor: Cells) -> journal.Kept:
     filled = json.dumps([name for name, value in survivor.items() if value is not None])
-    replaced = cells.pack(differences(own, survivor), survivor)
-    return journal.Kept(row_id, cells.payload_hash(survivor), survivor.get(PLATFORM_ID), filled, replaced)
+    replaced = differences(own, survivor)
+    taken = {name: content_hash([survivor[name]]) for name in replaced}
+    digest, platform_id = cells.payload_hash(survivor), survivor.get(PLATFORM_ID)
+    return journal.Kept(
+        row_id, digest, platform_id, filled, cells.pack(replaced, survivor), cells.pack(taken, {})
+    )
 
 
 def _problems(store: Store, run_id: int, expected: int, legacy: _Legacy) -> Iterator[str]:

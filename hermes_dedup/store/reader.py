@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 from operator import attrgetter
 
-from hermes_dedup.detect.row import META, Row
+from hermes_dedup.detect.row import META, PAYLOAD, Row
 from hermes_dedup.keys import PAYLOAD_COLUMNS
 from hermes_dedup.results import Archive
 from hermes_dedup.sqltext import as_bytes
@@ -43,7 +43,7 @@ def fetch(store: Store, columns: str, ids: Sequence[int], *, decoded: bool = Fal
 
 
 def row_columns(layout: Layout) -> str:
-    """The select list for a `Row`. Each fetched column costs time, so the rare ones come as one."""
+    """The select list for a `Row`, in its order. Columns cost time, so the rare ones come as one."""
     rare = [name for name in PAYLOAD_COLUMNS[2:] if name in layout.columns]
     joined = " || ".join(f"ifnull(length(CAST({name} AS BLOB)) || ':' || {name}, '-')" for name in rare)
     details = f"iif(coalesce({', '.join(rare)}, NULL) IS NULL, NULL, {joined})" if rare else "NULL"
@@ -73,13 +73,13 @@ def measure_archive(store: Store, session_id: str, live: Sequence[Row]) -> Archi
     """A copy is an archived row that stands again later, where compaction carried it forward."""
     layout = store.layout
     ids = row_ids(store, session_id, f"NOT {layout.live}")
-    later = {hash(row[:4]): row.time for row in live}
-    # Only a hash of each row is held, since archives can fill gigabytes.
-    archived = [
-        (hash(record[:4]), record[5], record[-1], sum(len(as_bytes(cell)) for cell in record[1:4] if cell))
-        for record in fetch(store, f"{row_columns(layout)}, {layout.select('compacted')}", ids)
-        if record[0] != META
-    ]
+    later = {hash(row[PAYLOAD]): row.time for row in live}
+    archived = []  # only a hash of each row, since archives can fill gigabytes
+    for *cells, compacted in fetch(store, f"{row_columns(layout)}, {layout.select('compacted')}", ids):
+        row = _as_row(cells)
+        if row.role != META:
+            size = sum(len(as_bytes(cell)) for cell in (row.content, row.tool_calls, row.details) if cell)
+            archived.append((hash(row[PAYLOAD]), row.time, compacted, size))
     copies = copy_bytes = 0
     for payload, time, compacted, size in reversed(archived):
         # A row that /undo archived is not compacted, and its text may really have been sent again.

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from hermes_dedup.keys import content_hash
 from hermes_dedup.store import cells, counters, journal
 from hermes_dedup.store.cells import payload_hash, whole_rows
 from hermes_dedup.store.journal import Entry
@@ -27,7 +28,7 @@ def obstacle(store: Store, entry: Entry) -> str | None:
 
 
 def restore(store: Store, entry: Entry, columns_then: Sequence[str]) -> None:
-    """Columns that Hermes has added since the merge get their defaults."""
+    """Columns that Hermes has added since the merge get their defaults, and its newer values stay."""
     survivors = whole_rows(store, [row.id for row in entry.kept])
     present = set(store.layout.columns)
     templates = {}
@@ -36,8 +37,14 @@ def restore(store: Store, entry: Entry, columns_then: Sequence[str]) -> None:
         templates[kept.id] = {
             name: survivor[name] if name in filled else None for name in columns_then if name in present
         }
-        if replaced := {k: v for k, v in cells.unpack(kept.replaced, survivor).items() if k in present}:
-            cells.update_row(store, kept.id, replaced)
+        unchanged = [
+            name
+            for name, then in json.loads(kept.taken).items()
+            if content_hash([survivor.get(name)]) == then
+        ]
+        if unchanged:
+            former = cells.unpack(kept.replaced, survivor)
+            cells.update_row(store, kept.id, {name: former[name] for name in unchanged})
     for removed in entry.removed:
         template = templates[removed.kept_id]
         differences = {**cells.unpack(removed.differences, template), "id": removed.id}

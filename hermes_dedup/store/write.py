@@ -1,5 +1,6 @@
 """The one place that commits: check, back up, then change everything or nothing."""
 
+import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from hermes_dedup.errors import DedupError
 from hermes_dedup.results import Change, Progress, WriteResult
 from hermes_dedup.store import backup, journal, search
 from hermes_dedup.store.exclusive import LockedStore, lock_store
-from hermes_dedup.store.failures import check_failed, explained
+from hermes_dedup.store.failures import check_failed, explained, primary_code
 from hermes_dedup.store.health import require_room, require_sound
 from hermes_dedup.store.layout import Store
 from hermes_dedup.store.locate import StrPath, expand, store_at
@@ -17,6 +18,11 @@ from hermes_dedup.store.reader import row_count
 from hermes_dedup.store.readonly import read_store
 
 R = TypeVar("R", bound=WriteResult)
+
+PARTIAL_CHECK = (
+    "The in-use check was partial, since not every process is visible from here. "
+    "If a Hermes was running after all, restart it."
+)
 
 # What a changed row adds to the file: its keys and their index entry, or its journal entry.
 _GROWTH_PER_ROW = 400
@@ -62,13 +68,25 @@ def run(
             _transact(store, work, options, progress)
         except BaseException:
             store.connection.rollback()
-            if copy:  # the store is as it was, and a step that fails at every start must not fill the disk
-                copy.unlink(missing_ok=True)
+            _discard(copy)
             raise
-        progress("Committing", 0, 0)
-        store.execute("COMMIT")
+        try:
+            progress("Committing", 0, 0)
+            store.execute("COMMIT")
+        except sqlite3.Error as error:
+            if primary_code(error) == sqlite3.SQLITE_FULL:  # any other failure may have left it committed
+                _discard(copy)
+            raise
+        if not store.alone and (work.drastic or store.connection.total_changes):
+            store.notes = (PARTIAL_CHECK, *store.notes)
         file_bytes = _vacuum(store, size, progress) if options.vacuum else None
         return replace(result, backup=copy, file_bytes=file_bytes, notes=store.notes)
+
+
+def _discard(copy: Path | None) -> None:
+    """The store is as it was, and a step that fails at every start must not fill the disk."""
+    if copy:
+        copy.unlink(missing_ok=True)
 
 
 def _prepare(store: Store, work: Work, options: WriteOptions, progress: Progress) -> Path | None:

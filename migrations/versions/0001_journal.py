@@ -37,6 +37,7 @@ def upgrade() -> None:
         sa.Column("platform_message_id", sa.Text),
         sa.Column("filled", sa.Text, nullable=False),
         sa.Column("replaced", sa.Text, nullable=False),
+        sa.Column("taken", sa.Text, nullable=False),
         sqlite_with_rowid=False,
     )
     op.create_table(
