@@ -19,6 +19,8 @@ from hermes_dedup.kinds import Kind
 
 # These bugs copy each message as it arrives, so a row that has such copies was really sent.
 PER_MESSAGE_KINDS = (Kind.PAIR, Kind.ECHO, Kind.TRIPLE)
+# Repeats nest this deep: steps in a turn, turns, and runs of turns.
+_NESTING = 3
 
 
 class Removal(NamedTuple):
@@ -81,10 +83,12 @@ def _apply_rules(t: Timeline, memory: Memory) -> tuple[list[Link], Timeline]:
 
 
 def _doubts(t: Timeline, found: list[Link], memory: Memory) -> list[Link]:
-    """Folding equal steps can make two turns equal, so look again until nothing is left."""
+    """Folding equal steps can make two turns equal, so look again."""
     accounted = memory.accounted | {o.id for _, o, evidence in found if evidence.kind in PER_MESSAGE_KINDS}
     doubts: list[Link] = []
-    while links := safe_links(t.rows, list(doubtful(t, accounted))):
+    for _ in range(_NESTING):
+        if not (links := safe_links(t.rows, list(doubtful(t, accounted)))):
+            break
         doubts += links
         t = t.without(links)
     return doubts
