@@ -106,7 +106,7 @@ def main():
     benchmarks = {f.__name__: f for f in (scan, scan_tripled, repair, upgrade, one_session, help_text)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(benchmarks)}; all by default")
-    parser.add_argument("--repeat", type=int, default=3)
+    parser.add_argument("--repeat", type=int, default=5)
     parser.add_argument("--scale", type=float, default=1.0, help="a fraction of the full row counts")
     arguments = parser.parse_args()
     for name in arguments.names or benchmarks:
