@@ -35,7 +35,7 @@ def undo(
             columns = journal.columns_at(store, run.id)
             for done, session_id in enumerate(restored):
                 progress("Restoring", done, len(restored))
-                restore(store, journal.entries(store, session_id)[run.id], columns)
+                restore(store, journal.entry(store, session_id, run.id), columns)
             for session in skipped:
                 journal.mark(store, session.session_id, run.id, journal.State.STRANDED)
             if store.layout.constraint:
@@ -43,8 +43,9 @@ def undo(
             if (found := reader.row_count(store)) != rows.after:
                 raise check_failed(store.path, f"there would be {found} rows, not {rows.after}")
 
-        sizes = reader.session_sizes(store)
-        touched = sum(sizes[session_id] + count for session_id, count in restored.items())
+        touched = sum(
+            len(reader.row_ids(store, session_id, "1")) + count for session_id, count in restored.items()
+        )
         result = UndoResult(
             path=store.path, dry_run=dry_run, run=run, rows=rows, restored=restored, skipped=tuple(skipped)
         )
@@ -57,7 +58,7 @@ def _sort_out(store: Store, run_id: int) -> tuple[dict[str, int], list[Skipped]]
     """How many rows each session gets back, and the sessions that cannot get theirs."""
     restored, skipped = {}, []
     for session_id in journal.sessions_merged_by(store, run_id):
-        entry = journal.entries(store, session_id)[run_id]
+        entry = journal.entry(store, session_id, run_id)
         if reason := obstacle(store, entry):
             skipped.append(Skipped(session_id=session_id, reason=reason))
         else:

@@ -87,24 +87,32 @@ def sessions_merged_by(store: Store, run_id: int) -> list[str]:
     return store.column(sql, (run_id, State.MERGED))
 
 
-def entries(store: Store, session_id: str) -> dict[int, Entry]:
-    """By run."""
-    found = {}
+def entry(store: Store, session_id: str, run_id: int) -> Entry:
+    key = (session_id, run_id)
+    [summary] = store.query(f"SELECT state, last_row_id, counters FROM hermes_dedup_sessions {_ENTRY}", key)
+    return _with_rows(store, session_id, run_id, *summary)
+
+
+def entries(store: Store, session_id: str) -> list[Entry]:
     sql = "SELECT run_id, state, last_row_id, counters FROM hermes_dedup_sessions WHERE session_id = ?"
-    for run_id, state, last_row_id, counters in store.query(sql, (session_id,)):
-        columns = "id, content_hash, platform_message_id, filled, replaced, taken"
-        kept = f"SELECT {columns} FROM hermes_dedup_kept {_ENTRY}"
-        removed = f"SELECT id, kept_id, kind, differences FROM hermes_dedup_removed {_ENTRY} ORDER BY id"
-        found[run_id] = Entry(
-            session_id,
-            run_id,
-            state,
-            last_row_id,
-            counters,
-            list(map(Kept._make, store.query(kept, (session_id, run_id)))),
-            list(map(Removed._make, store.query(removed, (session_id, run_id)))),
-        )
-    return found
+    return [_with_rows(store, session_id, *summary) for summary in store.query(sql, (session_id,))]
+
+
+def _with_rows(
+    store: Store, session_id: str, run_id: int, state: str, last_row_id: int, counters: str
+) -> Entry:
+    columns = "id, content_hash, platform_message_id, filled, replaced, taken"
+    kept = f"SELECT {columns} FROM hermes_dedup_kept {_ENTRY}"
+    removed = f"SELECT id, kept_id, kind, differences FROM hermes_dedup_removed {_ENTRY} ORDER BY id"
+    return Entry(
+        session_id,
+        run_id,
+        state,
+        last_row_id,
+        counters,
+        list(map(Kept._make, store.query(kept, (session_id, run_id)))),
+        list(map(Removed._make, store.query(removed, (session_id, run_id)))),
+    )
 
 
 def runs(store: Store) -> tuple[Run, ...]:

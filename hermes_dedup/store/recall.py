@@ -24,7 +24,7 @@ class Recall:
         trust_keys = self._store.layout.constraint and session_id not in self._pending
         if session_id not in self._journalled:
             return Memory(trust_keys=trust_keys)
-        entries = journal.entries(self._store, session_id).values()
+        entries = journal.entries(self._store, session_id)
         standing = [entry for entry in entries if entry.state != State.UNDONE]
         undone = [entry for entry in entries if entry.state == State.UNDONE]
         removed = [row for entry in standing for row in entry.removed]
