@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 
 from hermes_dedup.errors import DedupError
 from hermes_dedup.keys import (
+    CLEAR_KEYS,
     KEY_COLUMNS,
     PAYLOAD_COLUMNS,
     UNIQUE_INDEX,
@@ -68,11 +69,7 @@ def _store(cursor: sqlite3.Cursor, row: dict[str, object], turn_seq: int) -> int
     place = (row["session_id"], row["role"], digest, turn_seq)
     key = dedup_key(*place)
     # Hermes clones our columns into other sessions, where their position means nothing.
-    cursor.execute(
-        "UPDATE messages SET content_hash = NULL, turn_seq = NULL, dedup_key = NULL"
-        f" WHERE {_SAME_KEY} AND dedup_key IS NOT ?",
-        (*place, key),
-    )
+    cursor.execute(f"{CLEAR_KEYS} WHERE {_SAME_KEY} AND dedup_key IS NOT ?", (*place, key))
     keyed = row | {"content_hash": digest, "turn_seq": turn_seq, "dedup_key": key}
     cursor.execute(
         f"INSERT INTO messages ({', '.join(map(quote, keyed))}) VALUES ({', '.join('?' * len(keyed))})"

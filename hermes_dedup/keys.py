@@ -8,6 +8,7 @@ from hermes_dedup.sqltext import as_bytes
 
 KEY_COLUMNS = ("content_hash", "turn_seq", "dedup_key")
 UNIQUE_INDEX = "hermes_dedup_unique_message"
+CLEAR_KEYS = "UPDATE messages SET content_hash = NULL, turn_seq = NULL, dedup_key = NULL"
 
 # Everything that a message says. A store may lack some of these; the order is part of the format.
 PAYLOAD_COLUMNS = (

@@ -3,7 +3,8 @@
 import os
 import stat
 import sys
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from hashlib import sha256
 from itertools import count
@@ -32,24 +33,28 @@ def take_backup(store: Store, folder: Path, progress: Progress) -> Path:
     def report(status: int, remaining: int, total: int) -> None:
         progress("Backing up", total - remaining, total)
 
-    with explained(folder):
+    with explained(folder), ExitStack() as cleanup:
         _make_folder(folder, store.path.resolve().parent.stat(), original)
-        descriptor = os.open(partial, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600)
-        try:
-            try:
-                with closing(Database(partial, "mode=rw")) as copy:
-                    copy.execute("PRAGMA journal_mode = OFF")
-                    store.connection.backup(copy.connection, pages=_PAGES_PER_STEP, progress=report)
-                exposed = _admitted(folder) & ~_admitted(store.path.resolve().parent)
-                _inherit(descriptor, original, stat.S_IMODE(original.st_mode) & ~exposed)
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
-            backup = partial.rename(_free_name(store, folder))
-        finally:
-            partial.unlink(missing_ok=True)
+        with _opened(partial, os.O_CREAT | os.O_EXCL | os.O_RDWR) as descriptor:
+            cleanup.callback(partial.unlink, missing_ok=True)
+            with closing(Database(partial, "mode=rw")) as copy:
+                copy.execute("PRAGMA journal_mode = OFF")
+                store.connection.backup(copy.connection, pages=_PAGES_PER_STEP, progress=report)
+            exposed = _admitted(folder) & ~_admitted(store.path.resolve().parent)
+            _inherit(descriptor, original, stat.S_IMODE(original.st_mode) & ~exposed)
+            os.fsync(descriptor)
+        backup = partial.rename(_free_name(store, folder))
         _sync_folder(folder)
     return backup
+
+
+@contextmanager
+def _opened(path: Path, flags: int) -> Iterator[int]:
+    descriptor = os.open(path, flags, 0o600)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def _label(store: Store) -> str:
@@ -69,11 +74,8 @@ def _make_folder(folder: Path, home: os.stat_result, original: os.stat_result) -
     _make_folder(folder.parent, home, original)
     folder.mkdir(mode=0o700, exist_ok=True)
     if sys.platform != "win32":
-        descriptor = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
-        try:
+        with _opened(folder, os.O_RDONLY | os.O_NOFOLLOW) as descriptor:
             _inherit(descriptor, original, stat.S_IMODE(home.st_mode) & 0o755 | 0o700)
-        finally:
-            os.close(descriptor)
 
 
 def _admitted(folder: Path) -> int:
@@ -95,8 +97,5 @@ def _inherit(descriptor: int, original: os.stat_result, mode: int) -> None:
 
 def _sync_folder(folder: Path) -> None:
     if sys.platform != "win32":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
+        with _opened(folder, os.O_RDONLY) as descriptor:
             os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -6,13 +6,12 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from hermes_dedup.detect.row import META
-from hermes_dedup.keys import content_hash, dedup_key
+from hermes_dedup.keys import CLEAR_KEYS, content_hash, dedup_key
 from hermes_dedup.results import Progress
 from hermes_dedup.store.layout import Store
 from hermes_dedup.store.reader import fetch, row_ids
 from hermes_dedup.store.search import update_triggers_suspended
 
-_CLEAR = "UPDATE messages SET content_hash = NULL, turn_seq = NULL, dedup_key = NULL"
 _UNKEYED = (None, None, None)
 
 
@@ -112,8 +111,8 @@ def _key_session(store: Store, session_id: str) -> None:
             wrong.append((row_id,))
     # Wrong keys go first: one of them may hold the place that another row is about to take.
     store.execute(
-        f"{_CLEAR} WHERE session_id = ? AND NOT {layout.live} AND turn_seq IS NOT NULL", (session_id,)
+        f"{CLEAR_KEYS} WHERE session_id = ? AND NOT {layout.live} AND turn_seq IS NOT NULL", (session_id,)
     )
-    store.connection.executemany(f"{_CLEAR} WHERE id = ?", wrong)
+    store.connection.executemany(f"{CLEAR_KEYS} WHERE id = ?", wrong)
     sql = "UPDATE messages SET content_hash = ?, turn_seq = ?, dedup_key = ? WHERE id = ?"
     store.connection.executemany(sql, changes)

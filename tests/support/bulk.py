@@ -12,6 +12,7 @@ _COLUMNS = (
     "session_id, timestamp, role, content, finish_reason, platform_message_id, tool_calls, tool_call_id"
 )
 _TURNS_PER_SESSION = (5, 45)
+_SHORT = [("user", "continue", None, None, None, None), ("assistant", "Done.", "stop", None, None, None)]
 
 
 def _prose():
@@ -31,10 +32,7 @@ def _turn(random):
         return _PROSE[start : start + random.randint(size // 2, size * 3 // 2)]
 
     if random.random() < 0.1:
-        return [
-            ("user", "continue", None, None, None, None),
-            ("assistant", "Done.", "stop", None, None, None),
-        ]
+        return list(_SHORT)
     call_id = f"call_{random.getrandbits(96):x}"
     call = json.dumps(
         [{"id": call_id, "type": "function", "function": {"name": "run", "arguments": text(60)}}]
@@ -88,7 +86,6 @@ def tripled(rows):
     return _sessions(Random(1), _thrice, rows)
 
 
-_SHORT = [("user", "continue", None, None, None, None), ("assistant", "Done.", "stop", None, None, None)]
 REPEATED = {
     "one message in a burst": [(0.001, _SHORT[0])],
     "one message resent": [(2.3, _SHORT[0])],
