@@ -24,7 +24,6 @@ _CACHE_KIB = 64 * 1024
 
 class LockedStore(Store):
     alone = False  # it is certain that no other process has the file open
-    notes: tuple[str, ...] = ()  # for the report
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import TypeVar
 from hermes_dedup.errors import DedupError
 from hermes_dedup.results import Change, Progress, WriteResult
 from hermes_dedup.store import backup, journal, search
-from hermes_dedup.store.exclusive import LockedStore, lock_store
+from hermes_dedup.store.exclusive import lock_store
 from hermes_dedup.store.failures import check_failed, explained, primary_code
 from hermes_dedup.store.health import require_room, require_sound
 from hermes_dedup.store.layout import Store
@@ -65,7 +65,7 @@ def run(
         result, work = plan(store)
         copy = _prepare(store, work, options, progress)
         try:
-            _transact(store, work, options, progress)
+            notes = _transact(store, work, options, progress)
         except BaseException:
             store.connection.rollback()
             _discard(copy)
@@ -78,9 +78,13 @@ def run(
                 _discard(copy)
             raise
         if not store.alone and (work.drastic or store.connection.total_changes):
-            store.notes = (PARTIAL_CHECK, *store.notes)
-        file_bytes = _vacuum(store, size, progress) if options.vacuum else None
-        return replace(result, backup=copy, file_bytes=file_bytes, notes=store.notes)
+            notes.insert(0, PARTIAL_CHECK)
+        try:
+            file_bytes = _vacuum(store, size, progress) if options.vacuum else None
+        except DedupError as error:  # the change is committed by now, so this is only worth a note
+            file_bytes = None
+            notes.append(f"The changes are saved, but the vacuum failed. {error.cause} {error.hint}")
+        return replace(result, backup=copy, file_bytes=file_bytes, notes=tuple(notes))
 
 
 def _discard(copy: Path | None) -> None:
@@ -108,28 +112,25 @@ def _prepare(store: Store, work: Work, options: WriteOptions, progress: Progress
     return backup.take_backup(store, folder, progress) if backing_up else None
 
 
-def _transact(store: LockedStore, work: Work, options: WriteOptions, progress: Progress) -> None:
+def _transact(store: Store, work: Work, options: WriteOptions, progress: Progress) -> list[str]:
+    """Returns notes for the report."""
     store.execute("BEGIN EXCLUSIVE")
     failing = search.failing_indexes(store) if options.verify else set()
     work.apply()
     journal.purge(store)
-    if options.verify:
-        progress("Verifying", 0, 0)
-        require_sound(store, thorough=True)
-        if broken := search.failing_indexes(store) - failing:
-            raise check_failed(store.path, f"the search index {min(broken)} would be out of step")
-        store.notes += tuple(f"The search index {name} was already out of step." for name in sorted(failing))
-        store.notes += () if failing else ("Verified: the file and its search indexes are sound.",)
+    if not options.verify:
+        return []
+    progress("Verifying", 0, 0)
+    require_sound(store, thorough=True)
+    if broken := search.failing_indexes(store) - failing:
+        raise check_failed(store.path, f"the search index {min(broken)} would be out of step")
+    drift = [f"The search index {name} was already out of step." for name in sorted(failing)]
+    return drift or ["Verified: the file and its search indexes are sound."]
 
 
-def _vacuum(store: LockedStore, size_before: int, progress: Progress) -> Change | None:
-    """The change is committed by now, so a failure here is only worth a note."""
+def _vacuum(store: Store, size_before: int, progress: Progress) -> Change:
     progress("Vacuuming", 0, 0)
-    try:
-        with explained(store.path):
-            search.compact_indexes(store)
-            store.execute("VACUUM")
-    except DedupError as error:
-        store.notes += (f"The changes are saved, but the vacuum failed. {error.cause} {error.hint}",)
-        return None
+    with explained(store.path):
+        search.compact_indexes(store)
+        store.execute("VACUUM")
     return Change(before=size_before, after=store.size())
