@@ -21,7 +21,7 @@ if TYPE_CHECKING:
         SessionReport,
         Skipped,
     )
-    from hermes_dedup.store.write import WriteOptions
+    from hermes_dedup.store.access.write import WriteOptions
 
 __version__ = "0.1.0"
 
@@ -47,7 +47,7 @@ _HOMES = {
     "DedupError": "errors",
     "StoreInUse": "errors",
     "StoreMissing": "errors",
-    "WriteOptions": "store.write",
+    "WriteOptions": "store.access.write",
     "append_message": "append",
     "repair": "commands.repair",
     "scan": "commands.scan",

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from hermes_dedup.store.layout import VERSION_TABLE
+from hermes_dedup.store.hermes.layout import VERSION_TABLE
 
 context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
 context.run_migrations()

@@ -226,4 +226,4 @@ for module in pkgutil.walk_packages(hermes_dedup.__path__, "hermes_dedup."):
     if not module.name.endswith("__main__"):
         print(importlib.import_module(module.name).__name__)
 """
-    assert b"store.users" in subprocess.check_output([sys.executable, "-c", program])
+    assert b"store.file.holders" in subprocess.check_output([sys.executable, "-c", program])

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 import pytest
 
 from hermes_dedup import StoreInUse, WriteOptions, repair, scan, upgrade
-from hermes_dedup.store import exclusive, users
+from hermes_dedup.store.access import exclusive
+from hermes_dedup.store.file import holders
 from tests.support import hermes, script, stores
 
 JOURNAL_MODES = ["WAL", "DELETE"]
@@ -36,9 +37,9 @@ def test_an_idle_connection_that_holds_no_lock_is_named(tmp_path, command):
 
 
 def test_the_check_for_other_systems_finds_it_too(damaged):
-    assert users._from_psutil(damaged).found == []
+    assert holders._from_psutil(damaged).found == []
     with other_process(IDLE, damaged) as process:
-        assert f"process {process.pid} " in users._from_psutil(damaged).found[0]
+        assert f"process {process.pid} " in holders._from_psutil(damaged).found[0]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses flock")
@@ -51,7 +52,7 @@ def test_a_gateways_lock_counts_only_while_it_is_held(damaged):
 
 
 def test_where_processes_are_hidden_the_sqlite_lock_decides(damaged, monkeypatch):
-    monkeypatch.setattr(exclusive, "other_users", lambda _: users.Users([], complete=False))
+    monkeypatch.setattr(exclusive, "other_users", lambda _: holders.Users([], complete=False))
     with other_process(IDLE, damaged), pytest.raises(StoreInUse, match="holds a lock"):
         repair(damaged)
     assert "partial" in repair(damaged).notes[0]

@@ -102,7 +102,7 @@ def test_a_failure_at_every_statement(tmp_path, fuse, command, layout):
 INTERRUPTED = """
 import contextlib, os, sys
 from hermes_dedup.cli import main, runner
-from hermes_dedup.store import exclusive
+from hermes_dedup.store.access import exclusive
 phase, number = sys.argv.pop(), int(sys.argv.pop())
 exclusive._CACHE_KIB = 8  # so that uncommitted pages reach the disk
 progress = lambda task, *_: task == phase and os.kill(os.getpid(), number)

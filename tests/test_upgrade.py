@@ -5,8 +5,8 @@ from alembic.script import ScriptDirectory
 
 from hermes_dedup import Change, repair, scan, upgrade
 from hermes_dedup.commands.downgrade import downgrade
-from hermes_dedup.store.layout import REVISIONS
-from hermes_dedup.store.migrate import script_folder
+from hermes_dedup.store.hermes.layout import REVISIONS
+from hermes_dedup.store.ledger.migrate import script_folder
 from tests.support import script, stores
 
 AT_RISK = "30: U one\n1: U#1 one\n9: U#2 two, a Both."

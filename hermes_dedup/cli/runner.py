@@ -15,7 +15,7 @@ from hermes_dedup.cli.terminal import Terminal, progress_bar
 from hermes_dedup.commands.find import match_sessions, resolve_prefixes
 from hermes_dedup.errors import DedupError, StoreInUse, StoreMissing
 from hermes_dedup.results import RepairResult, ScanResult
-from hermes_dedup.store.locate import find_stores
+from hermes_dedup.store.file.locate import find_stores
 
 JSON_VERSION = 1
 

@@ -1,10 +1,12 @@
 """`downgrade`: remove everything that hermes-dedup added. Merged rows stay merged."""
 
 from hermes_dedup.results import DowngradeResult, Progress, no_progress
-from hermes_dedup.store import journal, migrate, reader, write
-from hermes_dedup.store.layout import KEYS_REVISION, Store
-from hermes_dedup.store.locate import StrPath
-from hermes_dedup.store.write import Work, WriteOptions
+from hermes_dedup.store.access import write
+from hermes_dedup.store.access.write import Work, WriteOptions
+from hermes_dedup.store.file.locate import StrPath
+from hermes_dedup.store.hermes import messages
+from hermes_dedup.store.hermes.layout import KEYS_REVISION, Store
+from hermes_dedup.store.ledger import journal, migrate
 
 
 def downgrade(
@@ -28,6 +30,8 @@ def downgrade(
             migrations=applied[::-1],
             runs_forgotten=len(journal.runs(store)),
         )
-        return result, Work(apply, reader.row_count(store) if KEYS_REVISION in applied else 0, bool(applied))
+        return result, Work(
+            apply, messages.row_count(store) if KEYS_REVISION in applied else 0, bool(applied)
+        )
 
     return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from hermes_dedup.commands.survey import unknown_session
 from hermes_dedup.errors import DedupError
-from hermes_dedup.store.reader import session_sizes
-from hermes_dedup.store.readonly import read_store
+from hermes_dedup.store.access.readonly import read_store
+from hermes_dedup.store.hermes.messages import session_sizes
 
 _EXAMPLES = 3
 

@@ -9,11 +9,13 @@ from hermes_dedup.commands.survey import Examined
 from hermes_dedup.detect.row import META, Row
 from hermes_dedup.results import Change, Progress, RepairResult, SessionReport, Skipped, no_progress
 from hermes_dedup.sqltext import as_bytes, decode
-from hermes_dedup.store import journal, keying, migrate, reader, write
-from hermes_dedup.store.layout import JOURNAL_REVISION, REVISIONS, Store
-from hermes_dedup.store.locate import StrPath
-from hermes_dedup.store.merge import Packed, merge
-from hermes_dedup.store.write import Work, WriteOptions
+from hermes_dedup.store.access import write
+from hermes_dedup.store.access.write import Work, WriteOptions
+from hermes_dedup.store.change.merge import Packed, merge
+from hermes_dedup.store.file.locate import StrPath
+from hermes_dedup.store.hermes import messages
+from hermes_dedup.store.hermes.layout import JOURNAL_REVISION, REVISIONS, Store
+from hermes_dedup.store.ledger import journal, keying, migrate
 
 
 def repair(
@@ -43,7 +45,7 @@ def repair(
             merge(store, "repair", tally.plans, progress)
             keying.key_sessions(store, to_key, progress)
 
-        rows = reader.row_count(store) if sessions is None else sum(sizes.values())
+        rows = messages.row_count(store) if sessions is None else sum(sizes.values())
         result = tally.result(rows, migrations, len(to_key), constraint=store.layout.constraint)
         return result, Work(apply, sum(sizes[session_id] for session_id in tally.plans), bool(tally.plans))
 
@@ -61,7 +63,7 @@ def upgrade(
 
     def plan(store: Store) -> tuple[RepairResult, Work]:
         migrations = migrate.pending(store, REVISIONS[-1])
-        sizes, roles = (reader.session_sizes(store), Counter()) if migrations else keying.census(store)
+        sizes, roles = (messages.session_sizes(store), Counter()) if migrations else keying.census(store)
         tally = _Tally(store, dry_run, defer_at_risk=True, roles=roles)
         tally.add_all(survey.examine(store, sizes, progress))
         skipped = {session.session_id for session in tally.skipped}
@@ -73,7 +75,7 @@ def upgrade(
             keying.key_sessions(store, to_key, progress)
             keying.save_checkpoint(store, skipped | {session.session_id for session in tally.deferred})
 
-        result = tally.result(reader.row_count(store), migrations, len(to_key), constraint=True)
+        result = tally.result(messages.row_count(store), migrations, len(to_key), constraint=True)
         return result, Work(
             apply, sum(sizes[session_id] for session_id in to_key), bool(tally.plans or migrations)
         )

@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from hermes_dedup.commands import survey
 from hermes_dedup.results import Archive, Progress, ScanResult, Skipped, no_progress
-from hermes_dedup.store.layout import Store
-from hermes_dedup.store.locate import StrPath, store_at
-from hermes_dedup.store.reader import measure_archive
-from hermes_dedup.store.readonly import read_store
+from hermes_dedup.store.access.readonly import read_store
+from hermes_dedup.store.file.locate import StrPath, store_at
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.messages import measure_archive
 
 
 def scan(

@@ -9,9 +9,9 @@ from hermes_dedup.detect.row import META, Link, Row
 from hermes_dedup.errors import DedupError
 from hermes_dedup.results import ShownRow, ShowResult, Skipped, no_progress
 from hermes_dedup.sqltext import as_bytes
-from hermes_dedup.store.layout import Store
-from hermes_dedup.store.locate import StrPath, store_at
-from hermes_dedup.store.readonly import read_store
+from hermes_dedup.store.access.readonly import read_store
+from hermes_dedup.store.file.locate import StrPath, store_at
+from hermes_dedup.store.hermes.layout import Store
 
 _STRUCTURED = "\0json:"
 

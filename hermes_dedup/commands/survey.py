@@ -11,10 +11,10 @@ from hermes_dedup.detect.row import META, USER, Row
 from hermes_dedup.errors import DedupError
 from hermes_dedup.results import Merge, Progress, SessionReport, Skipped
 from hermes_dedup.sqltext import as_bytes
-from hermes_dedup.store import reader
-from hermes_dedup.store.layout import Store
-from hermes_dedup.store.recall import Recall
-from hermes_dedup.store.transcript import transcript_messages
+from hermes_dedup.store.hermes import messages
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.transcript import transcript_messages
+from hermes_dedup.store.ledger.recall import Recall
 
 # A session is planned in memory. The largest ever reported had 189,000 rows, 81 of them live.
 MAX_LIVE_ROWS = 500_000
@@ -36,7 +36,7 @@ def select_sessions(store: Store, wanted: Collection[str] | None) -> dict[str, i
     """The sizes of the `wanted` sessions, or of all."""
     if isinstance(wanted, str):
         raise TypeError("sessions takes a collection of ids, not one string")
-    sizes = reader.session_sizes(store)
+    sizes = messages.session_sizes(store)
     if wanted is None:
         return sizes
     for session_id in wanted:
@@ -58,7 +58,7 @@ def examine(
     redo: bool = False,
     include_doubtful: bool = False,
 ) -> Iterator[Examined | Skipped]:
-    recall, columns = Recall(store), reader.row_columns(store.layout)
+    recall, columns = Recall(store), messages.row_columns(store.layout)
     done, total = 0, sum(sizes.values())
     for session_id, size in sizes.items():
         progress("Reading sessions", done, total)
@@ -66,7 +66,7 @@ def examine(
         if reason := _refusal(store, session_id, size):
             yield Skipped(session_id=session_id, reason=reason)
         else:
-            live = reader.live_rows(store, columns, session_id, size)
+            live = messages.live_rows(store, columns, session_id, size)
             memory = recall.memory(session_id, live)
             plan = plan_session(live, memory, redo=redo, include_doubtful=include_doubtful)
             yield Examined(session_id, live, plan)
@@ -77,7 +77,7 @@ def _refusal(store: Store, session_id: str, size: int) -> str | None:
         return "its id is not valid UTF-8"
     if (
         size > MAX_LIVE_ROWS
-        and (live := len(reader.row_ids(store, session_id, store.layout.live))) > MAX_LIVE_ROWS
+        and (live := len(messages.row_ids(store, session_id, store.layout.live))) > MAX_LIVE_ROWS
     ):
         return (
             f"it has {live:,} live rows, and the limit is {MAX_LIVE_ROWS:,}; export and delete it in Hermes"
@@ -116,7 +116,9 @@ def _at_risk(store: Store, session: Examined) -> bool:
     gone = {removal.remove.id for removal in session.plan.removals}
     roles = [row.role for row in session.live if row.role != META and row.id not in gone]
     places = sum(a == b == USER for a, b in pairwise(roles))
-    return (places == 1 or (places == 0 and roles[-1] == USER)) and reader.is_open(store, session.session_id)
+    return (places == 1 or (places == 0 and roles[-1] == USER)) and messages.is_open(
+        store, session.session_id
+    )
 
 
 def worst_first(reports: Iterable[SessionReport]) -> tuple[SessionReport, ...]:

@@ -1,13 +1,15 @@
 """`undo`: put back the rows that the latest run merged."""
 
 from hermes_dedup.results import Change, Progress, RunList, Skipped, UndoResult, no_progress
-from hermes_dedup.store import journal, keying, reader, write
-from hermes_dedup.store.failures import check_failed
-from hermes_dedup.store.layout import Store
-from hermes_dedup.store.locate import StrPath, store_at
-from hermes_dedup.store.readonly import read_store
-from hermes_dedup.store.restore import obstacle, restore
-from hermes_dedup.store.write import Work, WriteOptions
+from hermes_dedup.store.access import write
+from hermes_dedup.store.access.readonly import read_store
+from hermes_dedup.store.access.write import Work, WriteOptions
+from hermes_dedup.store.change.restore import obstacle, restore
+from hermes_dedup.store.file.failures import check_failed
+from hermes_dedup.store.file.locate import StrPath, store_at
+from hermes_dedup.store.hermes import messages
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.ledger import journal, keying
 
 
 def list_runs(path: StrPath) -> RunList:
@@ -24,7 +26,7 @@ def undo(
     def plan(store: Store) -> tuple[UndoResult, Work]:
         run = next((run for run in journal.runs(store) if not run.undone), None)
         restored, skipped = _sort_out(store, run.id) if run else ({}, [])
-        before = reader.row_count(store)
+        before = messages.row_count(store)
         rows = Change(before=before, after=before + sum(restored.values()))
 
         def apply() -> None:
@@ -40,11 +42,11 @@ def undo(
                 journal.mark(store, session.session_id, run.id, journal.State.STRANDED)
             if store.layout.constraint:
                 keying.key_sessions(store, restored, progress)
-            if (found := reader.row_count(store)) != rows.after:
+            if (found := messages.row_count(store)) != rows.after:
                 raise check_failed(store.path, f"there would be {found} rows, not {rows.after}")
 
         touched = sum(
-            len(reader.row_ids(store, session_id, "1")) + count for session_id, count in restored.items()
+            len(messages.row_ids(store, session_id, "1")) + count for session_id, count in restored.items()
         )
         result = UndoResult(
             path=store.path, dry_run=dry_run, run=run, rows=rows, restored=restored, skipped=tuple(skipped)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from hermes_dedup.detect.row import META
 from hermes_dedup.keys import CLEAR_KEYS, content_hash, dedup_key
 from hermes_dedup.results import Progress
-from hermes_dedup.store.layout import Store
-from hermes_dedup.store.reader import fetch, row_ids
-from hermes_dedup.store.search import update_triggers_suspended
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.messages import fetch, row_ids
+from hermes_dedup.store.hermes.search import update_triggers_suspended
 
 _UNKEYED = (None, None, None)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from hermes_dedup.errors import DedupError
 from hermes_dedup.sqltext import quote
-from hermes_dedup.store.failures import FREE_SPACE, damaged
-from hermes_dedup.store.layout import Store
+from hermes_dedup.store.file.failures import FREE_SPACE, damaged
+from hermes_dedup.store.hermes.layout import Store
 
 # SQLite also reports odd values and search drift, which Hermes lives with and which are not damage.
 _HARMLESS = re.compile(r"ok$|(NULL|NUMERIC|TEXT|non-\w+) value in |CHECK constraint|.*(FTS5|fts5:)")

@@ -8,14 +8,16 @@ from typing import TypeVar
 
 from hermes_dedup.errors import DedupError
 from hermes_dedup.results import Change, Progress, WriteResult
-from hermes_dedup.store import backup, journal, search
-from hermes_dedup.store.exclusive import lock_store
-from hermes_dedup.store.failures import check_failed, explained, primary_code
-from hermes_dedup.store.health import require_room, require_sound
-from hermes_dedup.store.layout import Store
-from hermes_dedup.store.locate import StrPath, expand, store_at
-from hermes_dedup.store.reader import row_count
-from hermes_dedup.store.readonly import read_store
+from hermes_dedup.store.access import backup
+from hermes_dedup.store.access.exclusive import lock_store
+from hermes_dedup.store.access.health import require_room, require_sound
+from hermes_dedup.store.access.readonly import read_store
+from hermes_dedup.store.file.failures import check_failed, explained, primary_code
+from hermes_dedup.store.file.locate import StrPath, expand, store_at
+from hermes_dedup.store.hermes import search
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.messages import row_count
+from hermes_dedup.store.ledger import journal
 
 R = TypeVar("R", bound=WriteResult)
 

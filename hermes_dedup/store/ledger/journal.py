@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hermes_dedup.results import Run
 from hermes_dedup.sqltext import as_bytes
-from hermes_dedup.store.layout import Store
+from hermes_dedup.store.hermes.layout import Store
 
 _ROW_TABLES = ("hermes_dedup_removed", "hermes_dedup_kept")
 _ENTRY = "WHERE session_id = ? AND run_id = ?"

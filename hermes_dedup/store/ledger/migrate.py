@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hermes_dedup.errors import DedupError
 from hermes_dedup.keys import KEY_COLUMNS
-from hermes_dedup.store.layout import KEYS_REVISION, REVISIONS, VERSION_TABLE, Store
+from hermes_dedup.store.hermes.layout import KEYS_REVISION, REVISIONS, VERSION_TABLE, Store
 
 
 def pending(store: Store, target: str) -> tuple[str, ...]:
@@ -37,7 +37,7 @@ def remove_all(store: Store) -> None:
 
 def script_folder() -> Path:
     """Inside the package when installed from a wheel; beside it in a checkout."""
-    package = Path(__file__).resolve().parent.parent
+    package = Path(__file__).resolve().parents[2]
     return package / "migrations" if (package / "migrations").is_dir() else package.parent / "migrations"
 
 

@@ -10,8 +10,8 @@ from hermes_dedup.detect.row import META, PAYLOAD, Row
 from hermes_dedup.keys import PAYLOAD_COLUMNS
 from hermes_dedup.results import Archive
 from hermes_dedup.sqltext import as_bytes
-from hermes_dedup.store.database import Record
-from hermes_dedup.store.layout import Layout, Store
+from hermes_dedup.store.file.database import Record
+from hermes_dedup.store.hermes.layout import Layout, Store
 
 # In rollback-journal mode Hermes cannot write while we read, so no statement reads more rows.
 _BATCH = 2000

@@ -2,7 +2,7 @@
 
 import json
 
-from hermes_dedup.store.layout import Store
+from hermes_dedup.store.hermes.layout import Store
 
 
 def subtract(store: Store, session_id: str, *, rows: int, tool_calls: int, rows_left: int) -> str:

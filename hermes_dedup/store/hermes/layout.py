@@ -6,8 +6,8 @@ from typing import Self
 from hermes_dedup.errors import DedupError
 from hermes_dedup.keys import KEY_COLUMNS, PAYLOAD_COLUMNS, UNIQUE_INDEX
 from hermes_dedup.sqltext import quote
-from hermes_dedup.store.database import Database
-from hermes_dedup.store.failures import CHECK_PATH
+from hermes_dedup.store.file.database import Database
+from hermes_dedup.store.file.failures import CHECK_PATH
 
 VERSION_TABLE = "hermes_dedup_version"
 # The revisions in migrations/, oldest first. Listing them here spares most runs Alembic's import.

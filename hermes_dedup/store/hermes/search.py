@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hermes_dedup.sqltext import quote
-from hermes_dedup.store.failures import primary_code, search_drifted
-from hermes_dedup.store.layout import Store
+from hermes_dedup.store.file.failures import primary_code, search_drifted
+from hermes_dedup.store.hermes.layout import Store
 
 _ON_ANY_UPDATE = re.compile(r"\b(?:BEFORE|AFTER)\s+UPDATE\s+ON\b", re.IGNORECASE)
 _CONTENT_SOURCE = re.compile(r"""\bcontent\s*=\s*['"]?(\w+)""", re.IGNORECASE)

@@ -8,10 +8,10 @@ from hermes_dedup.detect.row import Row, without_system_note
 from hermes_dedup.keys import content_hash
 from hermes_dedup.kinds import Kind
 from hermes_dedup.sqltext import as_bytes
-from hermes_dedup.store import journal, keying
-from hermes_dedup.store.journal import Entry, State
-from hermes_dedup.store.layout import Store
-from hermes_dedup.store.reader import fetch
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.messages import fetch
+from hermes_dedup.store.ledger import journal, keying
+from hermes_dedup.store.ledger.journal import Entry, State
 
 
 class Recall:

@@ -9,7 +9,7 @@ from typing import Any
 
 from hermes_dedup.errors import DedupError, StoreMissing
 from hermes_dedup.sqltext import decode
-from hermes_dedup.store.failures import CHECK_PATH, primary_code
+from hermes_dedup.store.file.failures import CHECK_PATH, primary_code
 
 MIN_SQLITE = (3, 35, 0)  # for DROP COLUMN
 # A reader waits as long for a lock as Hermes does, in short steps, since a step cannot be interrupted.

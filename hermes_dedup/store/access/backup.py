@@ -11,9 +11,9 @@ from itertools import count
 from pathlib import Path
 
 from hermes_dedup.results import Progress
-from hermes_dedup.store.database import Database
-from hermes_dedup.store.failures import explained
-from hermes_dedup.store.layout import Store
+from hermes_dedup.store.file.database import Database
+from hermes_dedup.store.file.failures import explained
+from hermes_dedup.store.hermes.layout import Store
 
 _PAGES_PER_STEP = 4096
 

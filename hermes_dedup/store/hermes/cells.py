@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from hermes_dedup.keys import PAYLOAD_COLUMNS, content_hash
 from hermes_dedup.sqltext import as_bytes, quote
-from hermes_dedup.store.layout import Store
-from hermes_dedup.store.reader import fetch
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.messages import fetch
 
 Cells = dict[str, object]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from hermes_dedup.store.locate import STORE_NAME
+from hermes_dedup.store.file.locate import STORE_NAME
 
 _HOST_PID_NAMESPACE = "pid:[4026531836]"  # a constant of the Linux kernel
 _WINDOWS_LOCK_OFFSET = 1024 * 1024

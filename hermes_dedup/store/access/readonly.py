@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from hermes_dedup.errors import DedupError
-from hermes_dedup.store.database import Database, beside, require_file
-from hermes_dedup.store.failures import explained, in_use, primary_code
-from hermes_dedup.store.layout import Store
+from hermes_dedup.store.file.database import Database, beside, require_file
+from hermes_dedup.store.file.failures import explained, in_use, primary_code
+from hermes_dedup.store.hermes.layout import Store
 
 T = TypeVar("T")
 

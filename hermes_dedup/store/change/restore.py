@@ -4,11 +4,12 @@ import json
 from collections.abc import Sequence
 
 from hermes_dedup.keys import content_hash
-from hermes_dedup.store import cells, counters, journal
-from hermes_dedup.store.cells import payload_hash, whole_rows
-from hermes_dedup.store.journal import Entry
-from hermes_dedup.store.layout import Store
-from hermes_dedup.store.reader import fetch, row_ids
+from hermes_dedup.store.hermes import cells, counters
+from hermes_dedup.store.hermes.cells import payload_hash, whole_rows
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.messages import fetch, row_ids
+from hermes_dedup.store.ledger import journal
+from hermes_dedup.store.ledger.journal import Entry
 
 
 def obstacle(store: Store, entry: Entry) -> str | None:

@@ -7,8 +7,8 @@ from operator import ne
 from hermes_dedup.detect.row import without_system_note
 from hermes_dedup.keys import PAYLOAD_COLUMNS
 from hermes_dedup.sqltext import as_bytes
-from hermes_dedup.store.cells import Cells
-from hermes_dedup.store.layout import DERIVED_COLUMNS
+from hermes_dedup.store.hermes.cells import Cells
+from hermes_dedup.store.hermes.layout import DERIVED_COLUMNS
 
 PLATFORM_ID = "platform_message_id"
 _MUST_MATCH = frozenset(("session_id", "role", *PAYLOAD_COLUMNS))

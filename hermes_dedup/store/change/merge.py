@@ -12,12 +12,13 @@ from hermes_dedup.keys import content_hash, count_tool_calls
 from hermes_dedup.kinds import Kind
 from hermes_dedup.results import Progress
 from hermes_dedup.sqltext import as_bytes
-from hermes_dedup.store import cells, counters, journal, search
-from hermes_dedup.store.absorb import PLATFORM_ID, differences, inheritance, same_message
-from hermes_dedup.store.cells import Cells
-from hermes_dedup.store.failures import check_failed
-from hermes_dedup.store.layout import Store
-from hermes_dedup.store.reader import row_count, row_ids
+from hermes_dedup.store.change.absorb import PLATFORM_ID, differences, inheritance, same_message
+from hermes_dedup.store.file.failures import check_failed
+from hermes_dedup.store.hermes import cells, counters, search
+from hermes_dedup.store.hermes.cells import Cells
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.messages import row_count, row_ids
+from hermes_dedup.store.ledger import journal
 
 
 class Packed(NamedTuple):

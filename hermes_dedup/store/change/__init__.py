@@ -1,0 +1,1 @@
+"""Edits to messages, made inside the caller's transaction."""

@@ -1,0 +1,1 @@
+"""SQLite and the operating system. Nothing here knows Hermes's tables."""

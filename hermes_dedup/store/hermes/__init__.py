@@ -1,0 +1,1 @@
+"""Hermes's tables, and all that differs between its versions."""
