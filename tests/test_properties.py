@@ -33,7 +33,7 @@ def survivors(session):
         text = {name: value.encode() for name, value in cells.items() if isinstance(value, str)}
         payload = map(text.get, ("role", "content", "tool_calls", "tool_call_id"))
         others = map(text.get, ("finish_reason", "platform_message_id", "api_content", "display_metadata"))
-        return Row(*payload, number, cells["timestamp"], *others, False)
+        return Row(*payload, number, cells["timestamp"], *others)
 
     plan = plan_session([as_row(*numbered) for numbered in enumerate(session.stored)], Memory())
     gone = {removal.remove.id for removal in plan.removals}

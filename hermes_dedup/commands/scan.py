@@ -6,8 +6,8 @@ from hermes_dedup.commands import survey
 from hermes_dedup.results import Archive, Progress, ScanResult, Skipped, no_progress
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.file.locate import StrPath, store_at
+from hermes_dedup.store.hermes.archive import measure_archive
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.messages import measure_archive
 
 
 def scan(

@@ -13,6 +13,7 @@ from hermes_dedup.results import Merge, Progress, SessionReport, Skipped
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.hermes import messages
 from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.rows import live_rows, row_columns
 from hermes_dedup.store.hermes.transcript import transcript_messages
 from hermes_dedup.store.ledger.recall import Recall
 
@@ -58,7 +59,7 @@ def examine(
     redo: bool = False,
     include_doubtful: bool = False,
 ) -> Iterator[Examined | Skipped]:
-    recall, columns = Recall(store), messages.row_columns(store.layout)
+    recall, columns = Recall(store), row_columns(store.layout)
     done, total = 0, sum(sizes.values())
     for session_id, size in sizes.items():
         progress("Reading sessions", done, total)
@@ -66,7 +67,7 @@ def examine(
         if reason := _refusal(store, session_id, size):
             yield Skipped(session_id=session_id, reason=reason)
         else:
-            live = messages.live_rows(store, columns, session_id, size)
+            live = live_rows(store, columns, session_id, size)
             memory = recall.memory(session_id, live)
             plan = plan_session(live, memory, redo=redo, include_doubtful=include_doubtful)
             yield Examined(session_id, live, plan)

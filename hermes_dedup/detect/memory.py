@@ -1,14 +1,18 @@
 """What earlier runs decided about a session. A merge removes its own evidence, so this stands in for it."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
-from hermes_dedup.detect.row import Link, Row
+from hermes_dedup.detect.row import Link
+
+# The version of the rules. Stores record it, so raise it whenever a rule can prove more than before.
+RULES = 1
 
 
 @dataclass(frozen=True)
 class Memory:
-    judged_through: int = -1  # the last row id when the session was last merged
-    trust_keys: bool = False  # keyed rows were judged by an upgrade, or numbered by their writer
+    judged: Mapping[int, int] = field(default_factory=dict)  # version of the rules -> the last row id it saw
+    numbered: Collection[int] = frozenset()  # ids of rows whose writer gave them their own position
     paired: frozenset[bytes] = frozenset()  # platform ids of merged survivors
     accounted: frozenset[int] = frozenset()  # ids of survivors whose own copies were found
     tripled: bool = False  # its triples are merged, so three equal turns in a rewrite are real
@@ -16,16 +20,16 @@ class Memory:
 
     def unsettled(self, links: list[Link]) -> list[Link]:
         """Drops links between rows that were both kept when there was more evidence than is left now."""
-        if self.judged_through < 0 and not self.trust_keys:
+        if not self.judged and not self.numbered:
             return links
         return [
             link
             for link in links
-            if not (self._judged(link.copy) and self._judged(link.original)) or self.undid(link)
+            if not (self._settled(link.copy.id) and self._settled(link.original.id)) or self.undid(link)
         ]
 
     def undid(self, link: Link) -> bool:
         return link.copy.id in self.undone and link.original.id in self.undone
 
-    def _judged(self, row: Row) -> bool:
-        return row.id <= self.judged_through or (self.trust_keys and row.keyed)
+    def _settled(self, row_id: int) -> bool:
+        return row_id in self.numbered or row_id <= max(self.judged.values(), default=-1)

@@ -27,7 +27,6 @@ class Row(NamedTuple):
     platform_id: bytes | None
     api_content: bytes | None
     display_metadata: bytes | None
-    keyed: bool
 
     @property
     def is_call(self) -> bool:

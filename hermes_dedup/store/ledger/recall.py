@@ -9,7 +9,7 @@ from hermes_dedup.keys import content_hash
 from hermes_dedup.kinds import Kind
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.messages import fetch
+from hermes_dedup.store.hermes.messages import fetch, row_ids
 from hermes_dedup.store.ledger import journal, keying
 from hermes_dedup.store.ledger.journal import Entry, State
 
@@ -18,20 +18,24 @@ class Recall:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._journalled = journal.sessions(store)
-        self._pending = keying.checkpoint(store).pending
+        self._checkpoint = keying.checkpoint(store)
 
     def memory(self, session_id: str, live: Sequence[Row]) -> Memory:
-        trust_keys = self._store.layout.constraint and session_id not in self._pending
+        last_row_id, pending = self._checkpoint
+        through, numbered = -1, frozenset[int]()
+        if self._store.layout.constraint and session_id not in pending:
+            through = last_row_id
+            numbered = frozenset(row_ids(self._store, session_id, f"id > {through:d} AND turn_seq NOT NULL"))
         if session_id not in self._journalled:
-            return Memory(trust_keys=trust_keys)
+            return Memory(judged={1: through} if through >= 0 else {}, numbered=numbered)
         entries = journal.entries(self._store, session_id)
         standing = [entry for entry in entries if entry.state != State.UNDONE]
         undone = [entry for entry in entries if entry.state == State.UNDONE]
         removed = [row for entry in standing for row in entry.removed]
         kept = [row for entry in standing for row in entry.kept]
         return Memory(
-            judged_through=max((entry.last_row_id for entry in standing), default=-1),
-            trust_keys=trust_keys,
+            judged={1: max([through, *(entry.last_row_id for entry in standing)])},
+            numbered=numbered,
             paired=frozenset(as_bytes(row.platform_id) for row in kept if row.platform_id),
             accounted=frozenset(row.kept_id for row in removed if row.kind in PER_MESSAGE_KINDS),
             tripled=any(row.kind == Kind.TRIPLE for row in removed),
