@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 
-from hermes_dedup.errors import DedupError
+from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.keys import (
     CLEAR_KEYS,
     KEY_COLUMNS,
@@ -95,7 +95,7 @@ def _complete(cursor: sqlite3.Cursor, row_id: int, row: dict[str, object]) -> No
         if cursor.execute(sql, (row_id, row["platform_message_id"])).fetchall():
             cause = f"Row {row_id} holds this text at this position under another platform id."
             raise DedupError(
-                "position_taken", None, cause, "This is a new message: give it the next turn_seq."
+                ErrorCode.POSITION_TAKEN, None, cause, "This is a new message: give it the next turn_seq."
             )
     for name in row.keys() - {"active", *PAYLOAD_COLUMNS}:
         sql = f"UPDATE messages SET {quote(name)} = ? WHERE id = ? AND {quote(name)} IS NULL"
@@ -110,11 +110,13 @@ def _require_constraint(cursor: sqlite3.Cursor, row: dict[str, object]) -> set[s
     }
     if not cursor.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (UNIQUE_INDEX,)).fetchall():
         hint = "Run `hermes-dedup upgrade` on it first."
-        raise DedupError("not_upgraded", _file(cursor), "The store does not have the constraint.", hint)
+        raise DedupError(
+            ErrorCode.NOT_UPGRADED, _file(cursor), "The store does not have the constraint.", hint
+        )
     if missing := row.keys() - present:
         cause = f"`messages` has no column `{min(missing)}`."
         raise DedupError(
-            "unsupported", _file(cursor), cause, "Leave it out, or let a newer Hermes open the store."
+            ErrorCode.UNSUPPORTED, _file(cursor), cause, "Leave it out, or let a newer Hermes open the store."
         )
     return present
 

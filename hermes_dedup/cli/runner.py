@@ -13,7 +13,7 @@ from typing import Any
 from hermes_dedup.cli import reports
 from hermes_dedup.cli.terminal import Terminal, progress_bar
 from hermes_dedup.commands.find import match_sessions, resolve_prefixes
-from hermes_dedup.errors import DedupError, StoreInUse, StoreMissing
+from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse, StoreMissing
 from hermes_dedup.results import RepairResult, ScanResult
 from hermes_dedup.store.file.locate import find_stores
 
@@ -66,7 +66,7 @@ class Runner:
             error = failure
         except KeyboardInterrupt:
             hint = "Each store is either as it was or wholly done; run the command again."
-            error = DedupError("interrupted", None, "Interrupted.", hint)
+            error = DedupError(ErrorCode.INTERRUPTED, None, "Interrupted.", hint)
         codes = [Exit.FAILED if error else Exit.DONE, *(outcome.exit_code for outcome in outcomes)]
         code = min(codes, key=_WORST_FIRST.index)
         if self.as_json:
@@ -105,7 +105,9 @@ class Runner:
         except Exception as error:  # a bug: its message could quote a conversation, so only its type is shown
             cause = f"hermes-dedup failed unexpectedly ({type(error).__name__})."
             hint = "The store is either as it was or wholly done. Please report this."
-            return Outcome(path, "failed", Exit.FAILED, error=DedupError("internal", path, cause, hint))
+            return Outcome(
+                path, "failed", Exit.FAILED, error=DedupError(ErrorCode.INTERNAL, path, cause, hint)
+            )
         if isinstance(result, ScanResult | RepairResult) and result.skipped:
             return Outcome(path, "partial", Exit.FAILED, result)
         found = self.check and isinstance(result, ScanResult) and result.duplicates
@@ -144,7 +146,9 @@ class Runner:
 
 
 def print_usage_error(command: str | None, message: str) -> None:
-    _print_json(command, Exit.USAGE, [], DedupError("usage", None, message, "See `hermes-dedup --help`."))
+    _print_json(
+        command, Exit.USAGE, [], DedupError(ErrorCode.USAGE, None, message, "See `hermes-dedup --help`.")
+    )
 
 
 def _print_json(

@@ -5,7 +5,7 @@ from hermes_dedup.store.access import write
 from hermes_dedup.store.access.write import Work, WriteOptions
 from hermes_dedup.store.file.locate import StrPath
 from hermes_dedup.store.hermes import messages
-from hermes_dedup.store.hermes.layout import KEYS_REVISION, Store
+from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.ledger import journal, migrate
 
 
@@ -18,6 +18,8 @@ def downgrade(
 ) -> DowngradeResult:
     def plan(store: Store) -> tuple[DowngradeResult, Work]:
         applied = store.layout.revisions
+        if applied:
+            migrate.require_removable(store)
 
         def apply() -> None:
             if applied:
@@ -30,8 +32,6 @@ def downgrade(
             migrations=applied[::-1],
             runs_forgotten=len(journal.runs(store)),
         )
-        return result, Work(
-            apply, messages.row_count(store) if KEYS_REVISION in applied else 0, bool(applied)
-        )
+        return result, Work(apply, messages.row_count(store) if store.layout.has_keys else 0, bool(applied))
 
     return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)

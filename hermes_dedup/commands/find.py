@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hermes_dedup.commands.survey import unknown_session
-from hermes_dedup.errors import DedupError
+from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.hermes.messages import session_sizes
 
@@ -27,6 +27,6 @@ def resolve_prefixes(matches: Mapping[Path, set[str]], prefixes: Sequence[str]) 
             raise unknown_session(where, prefix)
         if len(ids) > 1:
             cause = f"{len(ids):,} session ids start with {prefix!r}, such as {', '.join(ids[:_EXAMPLES])}."
-            raise DedupError("ambiguous_session", where, cause, "Give more of the id.")
+            raise DedupError(ErrorCode.AMBIGUOUS_SESSION, where, cause, "Give more of the id.")
         chosen.add(ids[0])
     return {path: sorted(ids & chosen) for path, ids in matches.items() if ids & chosen}

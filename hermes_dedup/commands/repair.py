@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from hermes_dedup.commands import survey
 from hermes_dedup.commands.survey import Examined
+from hermes_dedup.detect.memory import RULES
 from hermes_dedup.detect.row import META, Row
 from hermes_dedup.results import Change, Progress, RepairResult, SessionReport, Skipped, no_progress
 from hermes_dedup.sqltext import as_bytes, decode
@@ -14,8 +15,8 @@ from hermes_dedup.store.access.write import Work, WriteOptions
 from hermes_dedup.store.change.merge import Packed, merge
 from hermes_dedup.store.file.locate import StrPath
 from hermes_dedup.store.hermes import messages
-from hermes_dedup.store.hermes.layout import JOURNAL_REVISION, REVISIONS, Store
-from hermes_dedup.store.ledger import journal, keying, migrate
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.ledger import journal, judged, keying, migrate
 
 
 def repair(
@@ -35,18 +36,18 @@ def repair(
         sizes = survey.select_sessions(store, sessions)
         tally = _Tally(store, dry_run)
         tally.add_all(survey.examine(store, sizes, progress, redo=True, include_doubtful=include_doubtful))
-        migrations = migrate.pending(store, JOURNAL_REVISION) if tally.plans else ()
+        migration = migrate.for_journal(store) if tally.plans else migrate.Migration()
         to_key = list(tally.plans) if store.layout.constraint else []
 
         def apply() -> None:
-            migrate.apply(store, migrations)
+            migration.apply(store)
             for session_id in tally.plans:
                 journal.forget_undone(store, session_id)
             merge(store, "repair", tally.plans, progress)
             keying.key_sessions(store, to_key, progress)
 
         rows = messages.row_count(store) if sessions is None else sum(sizes.values())
-        result = tally.result(rows, migrations, len(to_key), constraint=store.layout.constraint)
+        result = tally.result(rows, migration.revisions, len(to_key), constraint=store.layout.constraint)
         return result, Work(apply, sum(sizes[session_id] for session_id in tally.plans), bool(tally.plans))
 
     return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)
@@ -62,7 +63,8 @@ def upgrade(
     """In one transaction: repair, migrate to head, and key every live message. Safe to run at every start."""
 
     def plan(store: Store) -> tuple[RepairResult, Work]:
-        migrations = migrate.pending(store, REVISIONS[-1])
+        migration = migrate.for_keys(store)
+        migrations = migration.revisions
         sizes, roles = (messages.session_sizes(store), Counter()) if migrations else keying.census(store)
         tally = _Tally(store, dry_run, defer_at_risk=True, roles=roles)
         tally.add_all(survey.examine(store, sizes, progress))
@@ -70,10 +72,11 @@ def upgrade(
         to_key = [session_id for session_id in sizes if session_id not in skipped]
 
         def apply() -> None:
-            migrate.apply(store, migrations)
+            migration.apply(store)
+            done = set(to_key) - {session.session_id for session in tally.deferred}
+            judged.record(store, RULES, {session: messages.last_row_id(store, session) for session in done})
             merge(store, "upgrade", tally.plans, progress)
             keying.key_sessions(store, to_key, progress)
-            keying.save_checkpoint(store, skipped | {session.session_id for session in tally.deferred})
 
         result = tally.result(messages.row_count(store), migrations, len(to_key), constraint=True)
         return result, Work(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hermes_dedup.commands import survey
 from hermes_dedup.detect.plan import Plan
 from hermes_dedup.detect.row import META, Link, Row
-from hermes_dedup.errors import DedupError
+from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.results import ShownRow, ShowResult, Skipped, no_progress
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.access.readonly import read_store
@@ -24,7 +24,7 @@ def _show(store: Store, session_id: str) -> ShowResult:
     [session] = survey.examine(store, survey.select_sessions(store, [session_id]), no_progress)
     if isinstance(session, Skipped):
         cause = f"Session {session_id} cannot be shown: {session.reason}."
-        raise DedupError("unsupported", store.path, cause, "Other sessions are not affected.")
+        raise DedupError(ErrorCode.UNSUPPORTED, store.path, cause, "Other sessions are not affected.")
     rows = tuple(_verdicts(session.live, session.plan))
     return ShowResult(path=store.path, session=survey.report(store, session), rows=rows)
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from hermes_dedup.detect.plan import Plan, plan_session
 from hermes_dedup.detect.row import META, USER, Row
-from hermes_dedup.errors import DedupError
+from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.results import Merge, Progress, SessionReport, Skipped
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.hermes import messages
@@ -48,7 +48,9 @@ def select_sessions(store: Store, wanted: Collection[str] | None) -> dict[str, i
 
 def unknown_session(path: os.PathLike[str] | None, session_id: str) -> DedupError:
     hint = "`hermes-dedup scan` lists the affected sessions, and `hermes sessions list` all of them."
-    return DedupError("unknown_session", path, f"No session with messages has the id {session_id!r}.", hint)
+    return DedupError(
+        ErrorCode.UNKNOWN_SESSION, path, f"No session with messages has the id {session_id!r}.", hint
+    )
 
 
 def examine(
@@ -74,7 +76,7 @@ def examine(
 
 
 def _refusal(store: Store, session_id: str, size: int) -> str | None:
-    if session_id.encode(errors="replace") != as_bytes(session_id):
+    if not messages.is_nameable(session_id):
         return "its id is not valid UTF-8"
     if (
         size > MAX_LIVE_ROWS

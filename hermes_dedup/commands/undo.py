@@ -9,7 +9,7 @@ from hermes_dedup.store.file.failures import check_failed
 from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes import messages
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.ledger import journal, keying
+from hermes_dedup.store.ledger import journal, keying, migrate
 
 
 def list_runs(path: StrPath) -> RunList:
@@ -32,8 +32,8 @@ def undo(
         def apply() -> None:
             if run is None:
                 return
-            if store.layout.constraint:
-                keying.mark_unjudged(store, restored)
+            if restored:
+                migrate.for_journal(store).apply(store)
             columns = journal.columns_at(store, run.id)
             for done, session_id in enumerate(restored):
                 progress("Restoring", done, len(restored))

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from hermes_dedup.errors import DedupError, StoreInUse
+from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse
 from hermes_dedup.store.file.database import require_file
 from hermes_dedup.store.file.failures import AS_OWNER, explained, in_use
 from hermes_dedup.store.file.holders import other_users
@@ -46,7 +46,7 @@ def lock_store(path: Path, wait: float) -> Iterator[LockedStore]:
 def _acquire(path: Path) -> LockedStore:
     require_file(path)
     if not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)):
-        raise DedupError("no_access", path, "The file or its folder is not writable.", AS_OWNER)
+        raise DedupError(ErrorCode.NO_ACCESS, path, "The file or its folder is not writable.", AS_OWNER)
     users = other_users(path)
     if users.found:
         raise in_use(path, f"It is in use: {'; '.join(users.found)}.")

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from hermes_dedup.errors import DedupError
+from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.sqltext import quote
 from hermes_dedup.store.file.failures import FREE_SPACE, damaged
 from hermes_dedup.store.hermes.layout import Store
@@ -42,5 +42,5 @@ def require_room(store: Store, needs: Iterable[tuple[Path, int]]) -> None:
         if free < total[disk]:
             cause = f"This run needs about {total[disk] / 1e6:,.1f} MB on the disk of {existing}"
             raise DedupError(
-                "disk_full", store.path, f"{cause}, and {free / 1e6:,.1f} MB are free.", FREE_SPACE
+                ErrorCode.DISK_FULL, store.path, f"{cause}, and {free / 1e6:,.1f} MB are free.", FREE_SPACE
             )

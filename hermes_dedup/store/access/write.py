@@ -17,7 +17,7 @@ from hermes_dedup.store.file.locate import StrPath, expand, store_at
 from hermes_dedup.store.hermes import search
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import row_count
-from hermes_dedup.store.ledger import journal
+from hermes_dedup.store.ledger import journal, judged
 
 R = TypeVar("R", bound=WriteResult)
 
@@ -120,6 +120,7 @@ def _transact(store: Store, work: Work, options: WriteOptions, progress: Progres
     failing = search.failing_indexes(store) if options.verify else set()
     work.apply()
     journal.purge(store)
+    judged.purge(store)
     if not options.verify:
         return []
     progress("Verifying", 0, 0)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
+from hermes_dedup.detect.memory import RULES
 from hermes_dedup.detect.plan import Plan
 from hermes_dedup.keys import content_hash, count_tool_calls
 from hermes_dedup.kinds import Kind
@@ -95,7 +96,7 @@ def _entry(store: Store, session_id: str, run_id: int, plan: Packed, legacy: _Le
     taken_off = counters.subtract(
         store, session_id, rows=len(removed), tool_calls=tool_calls, rows_left=len(live) - len(removed)
     )
-    return journal.Entry(session_id, run_id, journal.State.MERGED, live[-1], taken_off, kept, removed)
+    return journal.Entry(session_id, run_id, journal.State.MERGED, RULES, live[-1], taken_off, kept, removed)
 
 
 def _kept(row_id: int, own: Cells, survivor: Cells) -> journal.Kept:

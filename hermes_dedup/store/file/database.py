@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hermes_dedup.errors import DedupError, StoreMissing
+from hermes_dedup.errors import DedupError, ErrorCode, StoreMissing
 from hermes_dedup.sqltext import decode
 from hermes_dedup.store.file.failures import CHECK_PATH, primary_code
 
@@ -23,12 +23,12 @@ def require_file(path: Path) -> None:
     try:
         mode = path.stat().st_mode
     except FileNotFoundError:
-        raise StoreMissing("missing", path, "There is no such file.", CHECK_PATH) from None
+        raise StoreMissing(ErrorCode.MISSING, path, "There is no such file.", CHECK_PATH) from None
     if not stat.S_ISREG(mode):
-        raise DedupError("not_sqlite", path, "This is not a regular file.", CHECK_PATH)
+        raise DedupError(ErrorCode.NOT_SQLITE, path, "This is not a regular file.", CHECK_PATH)
     if sqlite3.sqlite_version_info < MIN_SQLITE:
         cause = f"This Python has SQLite {sqlite3.sqlite_version}."
-        raise DedupError("unsupported", path, cause, "Use a Python with SQLite 3.35 or later.")
+        raise DedupError(ErrorCode.UNSUPPORTED, path, cause, "Use a Python with SQLite 3.35 or later.")
 
 
 def beside(path: Path, suffix: str) -> Path:
@@ -74,6 +74,10 @@ class Database:
 
     def value(self, sql: str, parameters: Sequence[object] = ()) -> Any:
         return next(iter(self.column(sql, parameters)), None)
+
+    def columns(self, table: str) -> list[str]:
+        """Empty if there is no such table."""
+        return self.column("SELECT name FROM pragma_table_info(?)", (table,))
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hermes_dedup.errors import DedupError, StoreInUse
+from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse
 
 CHECK_PATH = "Name Hermes's state.db, or the folder that holds it."
 AS_OWNER = "Run as the store's owner, on a writable file system."
@@ -26,8 +26,8 @@ def explained(path: Path) -> Iterator[None]:
     except OSError as error:
         cause = f"Cannot use {error.filename or 'the file'}: {error.strerror}."
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise DedupError("disk_full", path, cause, FREE_SPACE) from error
-        raise DedupError("no_access", path, cause, "Check the path and its permissions.") from error
+            raise DedupError(ErrorCode.DISK_FULL, path, cause, FREE_SPACE) from error
+        raise DedupError(ErrorCode.NO_ACCESS, path, cause, "Check the path and its permissions.") from error
 
 
 def primary_code(error: sqlite3.Error) -> int:
@@ -36,31 +36,33 @@ def primary_code(error: sqlite3.Error) -> int:
 
 def damaged(path: Path, detail: str) -> DedupError:
     hint = "Restore a backup, or recover the file first (`hermes sessions --help` lists Hermes's tools)."
-    return DedupError("damaged", path, f"The database is damaged: {detail}.", hint)
+    return DedupError(ErrorCode.DAMAGED, path, f"The database is damaged: {detail}.", hint)
 
 
 def search_drifted(path: Path, index: str | None) -> DedupError:
     name = index or "messages_fts"
     cause = f"{f'The search index {index}' if index else 'A search index'} is out of step with the messages."
     hint = f"Stop Hermes, run `INSERT INTO {name}({name}) VALUES('rebuild')` in sqlite3, and try again."
-    return DedupError("search_drifted", path, cause, hint)
+    return DedupError(ErrorCode.SEARCH_DRIFTED, path, cause, hint)
 
 
 def check_failed(path: Path, detail: str) -> DedupError:
     cause = f"A safety check failed, so nothing was changed: {detail}."
-    return DedupError("check_failed", path, cause, "Please report this, with your Hermes version.")
+    return DedupError(ErrorCode.CHECK_FAILED, path, cause, "Please report this, with your Hermes version.")
 
 
 def in_use(path: Path, cause: str) -> StoreInUse:
     hint = "Stop Hermes (gateway, CLI, TUI and dashboard) or let the other run finish, then try again."
-    return StoreInUse("in_use", path, cause, hint)
+    return StoreInUse(ErrorCode.IN_USE, path, cause, hint)
 
 
 def _from_sqlite(path: Path, error: sqlite3.Error) -> DedupError:
     name = getattr(error, "sqlite_errorname", "")
     if name == "SQLITE_READONLY_ROLLBACK":
         cause = "A writer crashed and left a hot journal, which a read-only command cannot roll back."
-        return DedupError("hot_journal", path, cause, "Start Hermes once, or run `hermes-dedup repair`.")
+        return DedupError(
+            ErrorCode.HOT_JOURNAL, path, cause, "Start Hermes once, or run `hermes-dedup repair`."
+        )
     if name == "SQLITE_CORRUPT_VTAB":
         return search_drifted(path, None)
     if "no such tokenizer" in str(error):
@@ -69,20 +71,20 @@ def _from_sqlite(path: Path, error: sqlite3.Error) -> DedupError:
             "Point HERMES_FTS5_CJK_SO at Hermes's libfts5_cjk.so, and run as that file's owner "
             "with a Python that can load SQLite extensions."
         )
-        return DedupError("tokenizer_missing", path, cause, hint)
+        return DedupError(ErrorCode.TOKENIZER_MISSING, path, cause, hint)
     match primary_code(error):
         case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
             return in_use(path, "Another connection holds a lock on it.")
         case sqlite3.SQLITE_NOTADB:
-            return DedupError("not_sqlite", path, "This is not an SQLite database.", CHECK_PATH)
+            return DedupError(ErrorCode.NOT_SQLITE, path, "This is not an SQLite database.", CHECK_PATH)
         case sqlite3.SQLITE_CORRUPT:
             return damaged(path, str(error))
         case sqlite3.SQLITE_FULL:
-            return DedupError("disk_full", path, "The disk is full.", FREE_SPACE)
+            return DedupError(ErrorCode.DISK_FULL, path, "The disk is full.", FREE_SPACE)
         case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
-            return DedupError("no_access", path, f"SQLite has no access to it ({error}).", AS_OWNER)
+            return DedupError(ErrorCode.NO_ACCESS, path, f"SQLite has no access to it ({error}).", AS_OWNER)
         case sqlite3.SQLITE_IOERR:
             hint = "Check the disk, its free space and any quota, and run again."
-            return DedupError("io_error", path, f"Reading or writing failed ({name}).", hint)
+            return DedupError(ErrorCode.IO_ERROR, path, f"Reading or writing failed ({name}).", hint)
     hint = "Run again. If it persists, report it, with your Hermes version."
-    return DedupError("sqlite_error", path, f"SQLite failed: {error}.", hint)
+    return DedupError(ErrorCode.SQLITE_ERROR, path, f"SQLite failed: {error}.", hint)

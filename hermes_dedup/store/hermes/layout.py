@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from typing import Self
 
-from hermes_dedup.errors import DedupError
+from hermes_dedup import revisions
+from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.keys import KEY_COLUMNS, PAYLOAD_COLUMNS, UNIQUE_INDEX
 from hermes_dedup.sqltext import quote
 from hermes_dedup.store.file.database import Database
 from hermes_dedup.store.file.failures import CHECK_PATH
 
-VERSION_TABLE = "hermes_dedup_version"
-# The revisions in migrations/, oldest first. Listing them here spares most runs Alembic's import.
-REVISIONS = JOURNAL_REVISION, KEYS_REVISION = ("0001", "0002")
 _KEY_OBJECTS = {UNIQUE_INDEX, "hermes_dedup_clear_keys", "hermes_dedup_checkpoint"}
 
 _REQUIRED = {"id", "session_id", "role", "content", "timestamp"}
@@ -27,29 +25,31 @@ class Layout:
     session_columns: frozenset[str]
     schema_version: int | None
     revisions: tuple[str, ...]  # ours that are applied
-    constraint: bool  # the key columns, their index and their trigger are all there
+    has_keys: bool  # the key columns are there, and ours
+    constraint: bool  # and so are their index and their trigger
 
     @classmethod
     def of(cls, db: Database) -> Self:
         objects = set(db.column("SELECT name FROM sqlite_master"))
-        columns = _columns(db, "messages") if "messages" in objects else []
-        session_columns = _columns(db, "sessions") if "sessions" in objects else []
+        columns, session_columns = db.columns("messages"), db.columns("sessions")
         _require_hermes(db, columns, session_columns)
-        revisions = _revisions(db) if VERSION_TABLE in objects else ()
-        ours = KEY_COLUMNS if KEYS_REVISION in revisions else ()
-        versioned = "schema_version" in objects and "version" in _columns(db, "schema_version")
+        applied = _revisions(db) if revisions.VERSION_TABLE in objects else ()
+        ours = KEY_COLUMNS if revisions.KEYS in applied else ()
+        has_keys = bool(ours) and set(columns) >= set(ours)
+        versioned = "version" in db.columns("schema_version")
         version = db.value("SELECT max(version) FROM schema_version") if versioned else None
         return cls(
             columns=tuple(name for name in columns if name not in ours),
             session_columns=frozenset(session_columns),
             schema_version=version if isinstance(version, int) else None,
-            revisions=revisions,
-            constraint=bool(ours) and objects >= _KEY_OBJECTS and set(columns) >= set(ours),
+            revisions=applied,
+            has_keys=has_keys,
+            constraint=has_keys and objects >= _KEY_OBJECTS,
         )
 
     @property
     def has_journal(self) -> bool:
-        return JOURNAL_REVISION in self.revisions
+        return revisions.JOURNAL in self.revisions
 
     @property
     def fragile(self) -> bool:
@@ -69,29 +69,27 @@ class Layout:
         return ", ".join(quote(name) if name in self.columns else "NULL" for name in names)
 
 
-def _columns(db: Database, table: str) -> list[str]:
-    return db.column("SELECT name FROM pragma_table_info(?)", (table,))
-
-
 def _require_hermes(db: Database, columns: list[str], session_columns: list[str]) -> None:
     if not set(columns) >= _REQUIRED or "id" not in session_columns:
         cause = "This is not a Hermes store: it lacks Hermes's `messages` and `sessions` tables."
-        raise DedupError("not_hermes", db.path, cause, CHECK_PATH)
+        raise DedupError(ErrorCode.NOT_HERMES, db.path, cause, CHECK_PATH)
     hint = "Export the sessions with Hermes, and import them into a store that Hermes has created."
     primary_key = db.query("SELECT name, upper(type) FROM pragma_table_info('messages') WHERE pk")
     if primary_key != [("id", "INTEGER")]:
         cause = "`messages.id` is not an INTEGER PRIMARY KEY (TEXT ids?), so the order of rows is unknown."
-        raise DedupError("unsupported", db.path, cause, hint)
+        raise DedupError(ErrorCode.UNSUPPORTED, db.path, cause, hint)
     if db.value("PRAGMA encoding") != "UTF-8":
-        raise DedupError("unsupported", db.path, "The database is UTF-16, and Hermes writes UTF-8.", hint)
+        raise DedupError(
+            ErrorCode.UNSUPPORTED, db.path, "The database is UTF-16, and Hermes writes UTF-8.", hint
+        )
 
 
 def _revisions(db: Database) -> tuple[str, ...]:
-    current = db.column(f"SELECT version_num FROM {VERSION_TABLE}")
-    if unknown := [revision for revision in current if revision not in REVISIONS]:
+    current = db.column(f"SELECT version_num FROM {revisions.VERSION_TABLE}")
+    if unknown := [revision for revision in current if revision not in revisions.every()]:
         cause = f"A newer hermes-dedup has migrated it, to revision {unknown[0]}."
-        raise DedupError("newer_revision", db.path, cause, "Install the latest hermes-dedup.")
-    return REVISIONS[: REVISIONS.index(current[0]) + 1] if current else ()
+        raise DedupError(ErrorCode.NEWER_REVISION, db.path, cause, "Install the latest hermes-dedup.")
+    return revisions.through(current)
 
 
 class Store(Database):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.file.database import Record
 from hermes_dedup.store.hermes.layout import Store
 
@@ -15,6 +16,26 @@ def session_sizes(store: Store) -> dict[str, int]:
     """Rows by session, archived ones included, whether or not the session has a row in `sessions`."""
     sizes = store.query("SELECT session_id, count(*) FROM messages GROUP BY session_id")
     return {session_id: rows for session_id, rows in sizes if isinstance(session_id, str)}
+
+
+def is_nameable(session_id: str) -> bool:
+    """Python binds only valid UTF-8, so no statement can name a session whose id is not."""
+    return session_id.encode(errors="replace") == as_bytes(session_id)
+
+
+def last_row_id(store: Store, session_id: str) -> int:
+    return int(store.value("SELECT coalesce(max(+id), -1) FROM messages WHERE session_id = ?", (session_id,)))
+
+
+def delete_orphans(store: Store, index: str, *others: str) -> bool:
+    """Delete from these tables the sessions that `index` lists and that have no messages. Were there any?"""
+    gone = store.query(
+        f"SELECT DISTINCT session_id FROM {index} AS s"
+        " WHERE NOT EXISTS (SELECT 1 FROM messages WHERE session_id = s.session_id)"
+    )
+    for table in (index, *others):
+        store.connection.executemany(f"DELETE FROM {table} WHERE session_id = ?", gone)
+    return bool(gone)
 
 
 def row_count(store: Store) -> int:

@@ -6,9 +6,12 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import NamedTuple
 
+from hermes_dedup import revisions
+from hermes_dedup.detect.memory import RULES
 from hermes_dedup.results import Run
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.messages import delete_orphans
 
 _ROW_TABLES = ("hermes_dedup_removed", "hermes_dedup_kept")
 _ENTRY = "WHERE session_id = ? AND run_id = ?"
@@ -42,6 +45,7 @@ class Entry(NamedTuple):
     session_id: str
     run_id: int
     state: str
+    rules: int  # the version that judged the session
     last_row_id: int
     counters: str  # what was subtracted from each counter
     kept: Sequence[Kept]
@@ -50,8 +54,8 @@ class Entry(NamedTuple):
 
 def start_run(store: Store, command: str) -> int:
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    sql = "INSERT INTO hermes_dedup_runs (command, started_at, message_columns) VALUES (?, ?, ?)"
-    return store.execute(sql, (command, now, json.dumps(store.layout.columns))).lastrowid or 0
+    sql = "INSERT INTO hermes_dedup_runs (command, started_at, message_columns, rules) VALUES (?, ?, ?, ?)"
+    return store.execute(sql, (command, now, json.dumps(store.layout.columns), RULES)).lastrowid or 0
 
 
 def record(store: Store, entry: Entry) -> None:
@@ -61,14 +65,15 @@ def record(store: Store, entry: Entry) -> None:
         (*key, entry.state, entry.last_row_id, len(entry.removed), entry.counters),
     )
     store.connection.executemany(
-        "INSERT INTO hermes_dedup_kept VALUES (?, ?, ?, ?, CAST(? AS TEXT), ?, ?, ?)",
+        "INSERT INTO hermes_dedup_kept VALUES (?, ?, ?, ?, CAST(? AS TEXT), ?, ?, ?, NULL)",
         (
             (*key, i, digest, None if pid is None else as_bytes(pid), *rest)
             for i, digest, pid, *rest in entry.kept
         ),
     )
     store.connection.executemany(
-        "INSERT INTO hermes_dedup_removed VALUES (?, ?, ?, ?, ?, ?)", (key + row for row in entry.removed)
+        "INSERT INTO hermes_dedup_removed VALUES (?, ?, ?, ?, ?, ?, NULL)",
+        (key + row for row in entry.removed),
     )
 
 
@@ -108,11 +113,21 @@ def _with_rows(
         session_id,
         run_id,
         state,
+        _rules(store, run_id),
         last_row_id,
         counters,
         list(map(Kept._make, store.query(kept, (session_id, run_id)))),
         list(map(Removed._make, store.query(removed, (session_id, run_id)))),
     )
+
+
+def _rules(store: Store, run_id: int) -> int:
+    recorded = "rules" if revisions.JUDGED in store.layout.revisions else "NULL"
+    return store.value(f"SELECT {recorded} FROM hermes_dedup_runs WHERE id = ?", (run_id,)) or 1
+
+
+def last_row_ids(store: Store) -> dict[str, int]:
+    return dict(store.query("SELECT session_id, max(last_row_id) FROM hermes_dedup_sessions GROUP BY 1"))
 
 
 def runs(store: Store) -> tuple[Run, ...]:
@@ -157,15 +172,7 @@ def forget_undone(store: Store, session_id: str) -> None:
 
 def purge(store: Store) -> None:
     """Forget the sessions that Hermes has deleted or emptied."""
-    if not store.layout.has_journal:
-        return
-    gone = store.query(
-        "SELECT DISTINCT session_id FROM hermes_dedup_sessions AS s"
-        " WHERE NOT EXISTS (SELECT 1 FROM messages WHERE session_id = s.session_id)"
-    )
-    if gone:
-        for table in (*_ROW_TABLES, "hermes_dedup_sessions"):
-            store.connection.executemany(f"DELETE FROM {table} WHERE session_id = ?", gone)
+    if store.layout.has_journal and delete_orphans(store, "hermes_dedup_sessions", *_ROW_TABLES):
         store.execute(
             "DELETE FROM hermes_dedup_runs WHERE id NOT IN (SELECT run_id FROM hermes_dedup_sessions)"
         )

@@ -1,25 +1,19 @@
 """Giving live messages their keys, and knowing which sessions need that."""
 
-import json
 from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
+from hermes_dedup.detect.memory import RULES
 from hermes_dedup.detect.row import META
 from hermes_dedup.keys import CLEAR_KEYS, content_hash, dedup_key
 from hermes_dedup.results import Progress
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import fetch, row_ids
 from hermes_dedup.store.hermes.search import update_triggers_suspended
+from hermes_dedup.store.ledger import judged
 
 _UNKEYED = (None, None, None)
-
-
-class Checkpoint(NamedTuple):
-    """Where the last upgrade stopped."""
-
-    last_row_id: int
-    pending: frozenset[str]  # sessions that it deferred or skipped, or that undo keyed without judging
 
 
 class Census(NamedTuple):
@@ -27,67 +21,45 @@ class Census(NamedTuple):
     roles: Counter[str]  # live messages in all the others
 
 
-def checkpoint(store: Store) -> Checkpoint:
-    if store.layout.constraint:
-        for last_row_id, pending in store.query("SELECT * FROM hermes_dedup_checkpoint"):
-            return Checkpoint(last_row_id, frozenset(json.loads(pending)))
-    return Checkpoint(-1, frozenset())
-
-
-def save_checkpoint(store: Store, pending: Collection[str]) -> None:
-    _save(store, Checkpoint(store.value("SELECT coalesce(max(id), -1) FROM messages"), frozenset(pending)))
-
-
-def mark_unjudged(store: Store, session_ids: Collection[str]) -> None:
-    """Call before keying sessions that were not examined: a key otherwise says that its row was."""
-    unkeyed = f"{store.layout.live} AND turn_seq IS NULL AND role != 'session_meta'"
-    last_row_id, pending = checkpoint(store)
-    _save(store, Checkpoint(last_row_id, pending.union(s for s in session_ids if row_ids(store, s, unkeyed))))
-
-
-def _save(store: Store, now: Checkpoint) -> None:
-    if now != checkpoint(store):
-        store.execute("DELETE FROM hermes_dedup_checkpoint")
-        sql = "INSERT INTO hermes_dedup_checkpoint VALUES (?, ?)"
-        store.execute(sql, (now.last_row_id, json.dumps(sorted(now.pending))))
-
-
 def census(store: Store) -> Census:
-    """Find what changed since the last upgrade from indexes alone, without reading a message.
-
-    New rows count even if they have keys, since Hermes clones our columns into other sessions.
-    """
-    last_row_id, pending = checkpoint(store)
+    """Find what the present rules have not judged, or what lacks its keys, from indexes alone."""
     unkeyed = "SELECT id FROM messages WHERE turn_seq IS NULL AND role != 'session_meta'"
     archived = f"SELECT id FROM messages WHERE NOT {store.layout.live}"
-    changed = f"""
-        SELECT session_id FROM messages WHERE id > ? UNION ALL
-        SELECT session_id FROM messages WHERE id IN ({unkeyed} EXCEPT {archived})
-    """
-    stale = {*pending, *store.column(changed, (last_row_id,))}
+    stale = set(store.column(f"SELECT session_id FROM messages WHERE id IN ({unkeyed} EXCEPT {archived})"))
     groups = store.query(
-        "SELECT session_id, role, count(*), count(turn_seq), max(CAST(turn_seq AS INTEGER)) FROM messages"
-        " WHERE typeof(session_id) = 'text' GROUP BY session_id, role"
+        "SELECT session_id, role, count(*), count(turn_seq), max(CAST(turn_seq AS INTEGER)), max(id)"
+        " FROM messages WHERE typeof(session_id) = 'text' GROUP BY session_id, role"
     )
+    seen = judged.marks(store)
     sizes: Counter[str] = Counter()
     keyed: Counter[str] = Counter()
     positions: Counter[str] = Counter()
-    for session_id, _, rows, with_keys, last_position in groups:
+    for session_id, _, rows, with_keys, last_position, last_row_id in groups:
         sizes[session_id] += rows
         keyed[session_id] += with_keys
         if with_keys:
             positions[session_id] = max(positions[session_id], last_position + 1)
+        if last_row_id > seen.get(session_id, {}).get(RULES, -1):
+            stale.add(session_id)
     stale.update(session_id for session_id in sizes if keyed[session_id] != positions[session_id])
     roles: Counter[str] = Counter()
-    for session_id, role, _, with_keys, _ in groups:
+    for session_id, role, _, with_keys, *_ in groups:
         if with_keys and session_id not in stale:
             roles[str(role)] += with_keys
     return Census({session_id: rows for session_id, rows in sizes.items() if session_id in stale}, roles)
 
 
+def clear_collisions(store: Store) -> None:
+    """While the unique index was missing, Hermes may have cloned a row with its keys."""
+    first = "SELECT min(id) FROM messages GROUP BY session_id, role, content_hash, turn_seq"
+    with update_triggers_suspended(store):
+        store.execute(f"{CLEAR_KEYS} WHERE turn_seq NOT NULL AND id NOT IN ({first})")
+
+
 def key_sessions(store: Store, session_ids: Collection[str], progress: Progress) -> None:
     if not session_ids:
         return
+    judged.before_keying(store, session_ids)
     with update_triggers_suspended(store):
         for done, session_id in enumerate(session_ids):
             progress("Writing keys", done, len(session_ids))

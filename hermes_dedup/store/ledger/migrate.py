@@ -1,44 +1,135 @@
 """Running the Alembic revisions inside the caller's transaction."""
 
+import re
 import sqlite3
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from hermes_dedup.errors import DedupError
+from hermes_dedup import revisions
+from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.keys import KEY_COLUMNS
-from hermes_dedup.store.hermes.layout import KEYS_REVISION, REVISIONS, VERSION_TABLE, Store
+from hermes_dedup.revisions import VERSION_TABLE
+from hermes_dedup.sqltext import quote
+from hermes_dedup.store.file import schema
+from hermes_dedup.store.file.database import Database
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.ledger import judged, keying
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+_BLOCKED = re.compile(r"error in ((?:view|index|trigger|table) .+?)(?: after drop column)?: (.*)")
 
 
-def pending(store: Store, target: str) -> tuple[str, ...]:
-    """The revisions up to `target` that are not applied, or whose objects another tool has dropped."""
+@dataclass(frozen=True)
+class Migration:
+    """What a run must do to the schema before it can record its work."""
+
+    missing: tuple[str, ...] = ()
+    heal: bool = False  # another tool has dropped part of the constraint
+
+    @property
+    def revisions(self) -> tuple[str, ...]:
+        return ((revisions.KEYS,) if self.heal else ()) + self.missing
+
+    def apply(self, store: Store) -> None:
+        if self.revisions:
+            judged_so_far = judged.from_checkpoint(store)
+            if self.heal and store.layout.has_keys:
+                keying.clear_collisions(store)
+            _checked(store, self._change)
+            store.inspect()
+            judged.adopt(store, judged_so_far)
+
+    def _change(self, db: Database) -> None:
+        if self.heal:
+            _heal(db)
+        _alembic(db, "upgrade", *self.missing)
+
+
+def for_journal(store: Store) -> Migration:
+    """Adds only tables of our own."""
+    return Migration(tuple(r for r in revisions.journal_branch() if r not in store.layout.revisions))
+
+
+def for_keys(store: Store) -> Migration:
+    """Everything. It is refused now, and so in a dry run too, if it would break the store's own schema."""
     layout = store.layout
-    intact = [revision for revision in layout.revisions if revision != KEYS_REVISION or layout.constraint]
-    due = tuple(revision for revision in REVISIONS[: REVISIONS.index(target) + 1] if revision not in intact)
-    if KEYS_REVISION in due and (taken := [name for name in layout.columns if name.lower() in KEY_COLUMNS]):
+    if taken := [name for name in layout.columns if name.lower() in KEY_COLUMNS]:
         cause = f"`messages` already has a column `{taken[0]}`, and hermes-dedup did not add it."
         hint = "Use `hermes-dedup repair`, which adds no column, or rename that column."
-        raise DedupError("column_taken", store.path, cause, hint)
-    return due
+        raise DedupError(ErrorCode.COLUMN_TAKEN, store.path, cause, hint)
+    migration = Migration(
+        missing=tuple(r for r in revisions.every() if r not in layout.revisions),
+        heal=revisions.KEYS in layout.revisions and not layout.constraint,
+    )
+    if migration.revisions:
+        _rehearse(store, migration._change)
+    return migration
 
 
-def apply(store: Store, revisions: tuple[str, ...]) -> None:
-    if not revisions:
-        return
-    if revisions[0] in store.layout.revisions:  # clear away what is left of it
-        _alembic(store, "downgrade", REVISIONS[REVISIONS.index(revisions[0]) - 1])
-    _alembic(store, "upgrade", revisions[-1])
-    store.inspect()
+def require_removable(store: Store) -> None:
+    _rehearse(store, _remove_all)
 
 
 def remove_all(store: Store) -> None:
-    _alembic(store, "downgrade", "base")
-    store.execute(f"DROP TABLE {VERSION_TABLE}")
+    _checked(store, _remove_all)
     store.inspect()
 
 
-def script_folder() -> Path:
-    """Inside the package when installed from a wheel; beside it in a checkout."""
-    package = Path(__file__).resolve().parents[2]
-    return package / "migrations" if (package / "migrations").is_dir() else package.parent / "migrations"
+def _remove_all(db: Database) -> None:
+    _alembic(db, "downgrade", "base")
+    db.execute(f"DROP TABLE {VERSION_TABLE}")
+
+
+def _heal(db: Database) -> None:
+    """Add what is missing, and drop nothing. The revisions, run on a bare store, show what belongs."""
+    with closing(Database(db.path, "mode=memory")) as model:
+        model.execute(f"CREATE TABLE messages ({', '.join(map(quote, _hermes_columns(db)))})")
+        _alembic(model, "upgrade", *db.column(f"SELECT version_num FROM {VERSION_TABLE}"))
+        present = db.columns("messages")
+        for name, kind in model.query("SELECT name, type FROM pragma_table_info('messages')"):
+            if name not in present:
+                db.execute(f"ALTER TABLE messages ADD COLUMN {name} {kind}")
+        for kind in ("table", "index", "view", "trigger"):
+            existing = schema.definitions(db, kind)
+            for name, sql in schema.definitions(model, kind).items():
+                if name not in existing:
+                    db.execute(sql)
+
+
+def _hermes_columns(db: Database) -> list[str]:
+    return [name for name in db.columns("messages") if name not in KEY_COLUMNS]
+
+
+def _rehearse(store: Store, change: Callable[[Database], None]) -> None:
+    with schema.empty_copy(store) as copy:
+        if store.layout.revisions:
+            for head in store.query(f"SELECT version_num FROM {VERSION_TABLE}"):
+                copy.execute(f"INSERT INTO {VERSION_TABLE} VALUES (?)", head)
+        _checked(copy, change)
+
+
+def _checked(db: Database, change: Callable[[Database], None]) -> None:
+    """A fork's view or trigger can depend on the columns of `messages`, such as through `SELECT *`."""
+    broken = schema.uncompilable(db)
+    try:
+        change(db)
+    except sqlite3.OperationalError as error:
+        if blocked := _BLOCKED.match(str(error)):
+            raise _conflict(db, f"{blocked[1]} ({blocked[2]})") from None
+        raise
+    for probe, culprit in schema.uncompilable(db).items():
+        if probe not in broken:
+            raise _conflict(db, culprit)
+
+
+def _conflict(db: Database, culprit: str) -> DedupError:
+    cause = f"The columns of `messages` cannot change, because of {culprit}."
+    hint = "Drop that object, or make it name only Hermes's columns. `hermes-dedup repair` changes no column."
+    return DedupError(ErrorCode.FOREIGN_SCHEMA, db.path, cause, hint)
 
 
 class _Borrowed:
@@ -53,21 +144,28 @@ class _Borrowed:
         return getattr(self._connection, name)
 
 
-def _alembic(store: Store, direction: str, revision: str) -> None:
-    # Imported late: they take half a second, and most runs have nothing to migrate.
-    from alembic import command
-    from alembic.config import Config
+@contextmanager
+def lent(db: Database) -> Iterator["Connection"]:
+    # Imported late, like Alembic: they take half a second, and most runs have nothing to migrate.
     from sqlalchemy import NullPool, create_engine
     from sqlalchemy.exc import DBAPIError
 
-    config = Config()
-    config.set_main_option("script_location", str(script_folder()).replace("%", "%%"))
     engine = create_engine(
-        "sqlite://", creator=lambda: _Borrowed(store.connection), poolclass=NullPool, hide_parameters=True
+        "sqlite://", creator=lambda: _Borrowed(db.connection), poolclass=NullPool, hide_parameters=True
     )
     try:
         with engine.begin() as connection:
-            config.attributes["connection"] = connection
-            getattr(command, direction)(config, revision)
+            yield connection
     except DBAPIError as error:
         raise (error.orig or error) from None
+
+
+def _alembic(db: Database, direction: str, *targets: str) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config()
+    config.set_main_option("script_location", str(revisions.script_folder()).replace("%", "%%"))
+    with lent(db) as config.attributes["connection"]:
+        for target in targets:
+            getattr(command, direction)(config, target)

@@ -1,4 +1,4 @@
-"""Building a session's `Memory` from the journal and the keys."""
+"""Building a session's `Memory` from the journal and from what was judged."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,8 +9,8 @@ from hermes_dedup.keys import content_hash
 from hermes_dedup.kinds import Kind
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.messages import fetch, row_ids
-from hermes_dedup.store.ledger import journal, keying
+from hermes_dedup.store.hermes.messages import fetch
+from hermes_dedup.store.ledger import journal, judged
 from hermes_dedup.store.ledger.journal import Entry, State
 
 
@@ -18,23 +18,23 @@ class Recall:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._journalled = journal.sessions(store)
-        self._checkpoint = keying.checkpoint(store)
+        self._marks = judged.marks(store)
 
     def memory(self, session_id: str, live: Sequence[Row]) -> Memory:
-        last_row_id, pending = self._checkpoint
-        through, numbered = -1, frozenset[int]()
-        if self._store.layout.constraint and session_id not in pending:
-            through = last_row_id
-            numbered = frozenset(row_ids(self._store, session_id, f"id > {through:d} AND turn_seq NOT NULL"))
+        seen = self._marks.get(session_id, {})
+        through = {rules: last for rules, last in seen.items() if rules != judged.KEYED}
+        numbered = judged.numbered(self._store, session_id, seen)
         if session_id not in self._journalled:
-            return Memory(judged={1: through} if through >= 0 else {}, numbered=numbered)
+            return Memory(judged=through, numbered=numbered)
         entries = journal.entries(self._store, session_id)
         standing = [entry for entry in entries if entry.state != State.UNDONE]
         undone = [entry for entry in entries if entry.state == State.UNDONE]
         removed = [row for entry in standing for row in entry.removed]
         kept = [row for entry in standing for row in entry.kept]
+        for entry in standing:
+            through[entry.rules] = max(through.get(entry.rules, -1), entry.last_row_id)
         return Memory(
-            judged={1: max([through, *(entry.last_row_id for entry in standing)])},
+            judged=through,
             numbered=numbered,
             paired=frozenset(as_bytes(row.platform_id) for row in kept if row.platform_id),
             accounted=frozenset(row.kept_id for row in removed if row.kind in PER_MESSAGE_KINDS),
