@@ -8,20 +8,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from hermes_dedup.append import append_message
+    from hermes_dedup.append import append_message, next_turn_seq
+    from hermes_dedup.commands.downgrade import downgrade
     from hermes_dedup.commands.repair import repair, upgrade
     from hermes_dedup.commands.scan import scan
-    from hermes_dedup.errors import DedupError, StoreInUse, StoreMissing
+    from hermes_dedup.commands.show import show
+    from hermes_dedup.commands.undo import list_runs, undo
+    from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse, StoreMissing
+    from hermes_dedup.kinds import Kind
     from hermes_dedup.results import (
         Archive,
         Change,
+        DowngradeResult,
+        Held,
+        Hindrance,
         Merge,
         RepairResult,
+        Run,
+        RunList,
         ScanResult,
         SessionReport,
+        ShownRow,
+        ShowResult,
         Skipped,
+        Status,
+        UndoResult,
+        Verdict,
     )
     from hermes_dedup.store.access.write import WriteOptions
+    from hermes_dedup.store.file.locate import find_stores
 
 __version__ = "0.1.0"
 
@@ -29,28 +44,54 @@ __all__ = [
     "Archive",
     "Change",
     "DedupError",
+    "DowngradeResult",
+    "ErrorCode",
+    "Held",
+    "Hindrance",
+    "Kind",
     "Merge",
     "RepairResult",
+    "Run",
+    "RunList",
     "ScanResult",
     "SessionReport",
+    "ShowResult",
+    "ShownRow",
     "Skipped",
+    "Status",
     "StoreInUse",
     "StoreMissing",
+    "UndoResult",
+    "Verdict",
     "WriteOptions",
     "append_message",
+    "downgrade",
+    "find_stores",
+    "list_runs",
+    "next_turn_seq",
     "repair",
     "scan",
+    "show",
+    "undo",
     "upgrade",
 ]
 
 _HOMES = {
     "DedupError": "errors",
+    "ErrorCode": "errors",
+    "Kind": "kinds",
     "StoreInUse": "errors",
     "StoreMissing": "errors",
     "WriteOptions": "store.access.write",
     "append_message": "append",
+    "downgrade": "commands.downgrade",
+    "find_stores": "store.file.locate",
+    "list_runs": "commands.undo",
+    "next_turn_seq": "append",
     "repair": "commands.repair",
     "scan": "commands.scan",
+    "show": "commands.show",
+    "undo": "commands.undo",
     "upgrade": "commands.repair",
 }
 

@@ -21,13 +21,29 @@ from hermes_dedup.sqltext import as_bytes, quote
 _SAME_KEY = "session_id = ? AND role = ? AND content_hash = ? AND turn_seq = ?"
 
 
+def next_turn_seq(connection: sqlite3.Connection, session_id: str) -> int | None:
+    """The position of the session's next message, or None if the store has not been upgraded.
+
+    Call it once, when the message arrives, in the transaction that first stores it.
+    """
+    with closing(connection.cursor()) as cursor:
+        cursor.row_factory = None
+        if not _has_constraint(cursor):
+            return None
+        live = "(active = 1 OR active IS NULL)" if "active" in _columns(cursor) else "1"
+        # Past every key too: after rows were removed, a position that is still taken would swallow a repeat.
+        sql = f"""SELECT max(count(*), coalesce(max(turn_seq) + 1, 0)) FROM messages
+            WHERE session_id = ? AND {live} AND role != 'session_meta'"""
+        return int(cursor.execute(sql, (session_id,)).fetchall()[0][0])
+
+
 def append_message(
     connection: sqlite3.Connection,
     session_id: str,
     role: str,
     content: str | None,
     *,
-    turn_seq: int,
+    turn_seq: int | None,
     platform_message_id: str | None = None,
     tool_calls: Sequence[Mapping[str, object]] | None = None,
     tool_call_id: str | None = None,
@@ -40,9 +56,10 @@ def append_message(
 
     A second call for one message fills in what the first left empty, such as the platform id.
     `columns` sets other columns of `messages`, such as `reasoning`. Inside the caller's
-    transaction this joins it; otherwise it commits. The store must have been upgraded.
+    transaction this joins it; otherwise it commits. With no position, the message is stored
+    without keys, as Hermes would store it; with one, the store must have been upgraded.
     """
-    if role == "session_meta" or turn_seq < 0:
+    if turn_seq is not None and (role == "session_meta" or turn_seq < 0):
         raise ValueError("turn_seq counts from 0, and session_meta rows have no position")
     row: dict[str, object] = {
         "session_id": session_id,
@@ -60,32 +77,40 @@ def append_message(
     row = {name: value for name, value in {**row, **(columns or {})}.items() if value is not None}
     with closing(connection.cursor()) as cursor, _atomically(cursor):
         cursor.row_factory = None
-        present = _require_constraint(cursor, row)
-        return _store(cursor, row | ({"active": 1} if "active" in present else {}), turn_seq)
+        if turn_seq is not None and not _has_constraint(cursor):
+            hint = "Run `hermes-dedup upgrade` on it first, or take turn_seq from `next_turn_seq`."
+            raise DedupError(
+                ErrorCode.NOT_UPGRADED, _file(cursor), "The store does not have the constraint.", hint
+            )
+        present = _columns(cursor)
+        if missing := row.keys() - present:
+            cause = f"`messages` has no column `{min(missing)}`."
+            hint = "Leave it out, or let a newer Hermes open the store."
+            raise DedupError(ErrorCode.UNSUPPORTED, _file(cursor), cause, hint)
+        row |= {"active": 1} if "active" in present else {}
+        return _insert(cursor, row) if turn_seq is None else _store_once(cursor, row, turn_seq)
 
 
-def _store(cursor: sqlite3.Cursor, row: dict[str, object], turn_seq: int) -> int:
+def _store_once(cursor: sqlite3.Cursor, row: dict[str, object], turn_seq: int) -> int:
     digest = content_hash(map(row.get, PAYLOAD_COLUMNS))
     place = (row["session_id"], row["role"], digest, turn_seq)
     key = dedup_key(*place)
     # Hermes clones our columns into other sessions, where their position means nothing.
     cursor.execute(f"{CLEAR_KEYS} WHERE {_SAME_KEY} AND dedup_key IS NOT ?", (*place, key))
-    keyed = row | {"content_hash": digest, "turn_seq": turn_seq, "dedup_key": key}
+    if found := cursor.execute(f"SELECT id FROM messages WHERE {_SAME_KEY}", place).fetchall():
+        _complete(cursor, found[0][0], row)
+        return int(found[0][0])
+    return _insert(cursor, row | {"content_hash": digest, "turn_seq": turn_seq, "dedup_key": key})
+
+
+def _insert(cursor: sqlite3.Cursor, row: dict[str, object]) -> int:
+    sql = f"INSERT INTO messages ({', '.join(map(quote, row))}) VALUES ({', '.join('?' * len(row))})"
+    row_id = cursor.execute(sql, list(row.values())).lastrowid or 0
     cursor.execute(
-        f"INSERT INTO messages ({', '.join(map(quote, keyed))}) VALUES ({', '.join('?' * len(keyed))})"
-        " ON CONFLICT (session_id, role, content_hash, turn_seq) DO NOTHING",
-        list(keyed.values()),
+        "UPDATE sessions SET message_count = coalesce(message_count, 0) + 1,"
+        " tool_call_count = coalesce(tool_call_count, 0) + ? WHERE id = ?",
+        (count_tool_calls(row.get("tool_calls")), row["session_id"]),
     )
-    inserted = cursor.rowcount == 1
-    row_id: int = cursor.execute(f"SELECT id FROM messages WHERE {_SAME_KEY}", place).fetchall()[0][0]
-    if inserted:
-        cursor.execute(
-            "UPDATE sessions SET message_count = coalesce(message_count, 0) + 1,"
-            " tool_call_count = coalesce(tool_call_count, 0) + ? WHERE id = ?",
-            (count_tool_calls(row.get("tool_calls")), row["session_id"]),
-        )
-    else:
-        _complete(cursor, row_id, row)
     return row_id
 
 
@@ -102,23 +127,13 @@ def _complete(cursor: sqlite3.Cursor, row_id: int, row: dict[str, object]) -> No
         cursor.execute(sql, (row[name], row_id))
 
 
-def _require_constraint(cursor: sqlite3.Cursor, row: dict[str, object]) -> set[str]:
-    """Returns the columns of `messages`."""
-    present = {
-        as_bytes(name).decode()
-        for (name,) in cursor.execute("SELECT name FROM pragma_table_info('messages')")
-    }
-    if not cursor.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (UNIQUE_INDEX,)).fetchall():
-        hint = "Run `hermes-dedup upgrade` on it first."
-        raise DedupError(
-            ErrorCode.NOT_UPGRADED, _file(cursor), "The store does not have the constraint.", hint
-        )
-    if missing := row.keys() - present:
-        cause = f"`messages` has no column `{min(missing)}`."
-        raise DedupError(
-            ErrorCode.UNSUPPORTED, _file(cursor), cause, "Leave it out, or let a newer Hermes open the store."
-        )
-    return present
+def _columns(cursor: sqlite3.Cursor) -> set[str]:
+    names = cursor.execute("SELECT name FROM pragma_table_info('messages')").fetchall()
+    return {as_bytes(name).decode() for (name,) in names}
+
+
+def _has_constraint(cursor: sqlite3.Cursor) -> bool:
+    return bool(cursor.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (UNIQUE_INDEX,)).fetchall())
 
 
 def _file(cursor: sqlite3.Cursor) -> str:

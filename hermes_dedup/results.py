@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from pathlib import Path
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much is done, how much there is
@@ -9,6 +10,38 @@ Progress = Callable[[str, int, int], None]  # what is being done, how much is do
 
 def no_progress(task: str, done: int, total: int) -> None:
     """The default `Progress`."""
+
+
+class Status(StrEnum):
+    """How a command ended on one store."""
+
+    OK = auto()
+    PARTIAL = auto()
+    MISSING = auto()
+    IN_USE = auto()
+    FAILED = auto()
+
+
+class Verdict(StrEnum):
+    STAYS = auto()
+    GOES = auto()
+    DOUBTFUL = auto()
+    UNDONE = auto()
+
+
+class Hindrance(StrEnum):
+    TOKENIZER = auto()  # another version of SQLite indexed the row, and read it differently
+    REFERENCED = auto()  # a foreign key refers to the row
+
+
+@dataclass(frozen=True, kw_only=True)
+class Held:
+    """Rows that were left as they are, since changing them would damage the object `name`."""
+
+    session_id: str
+    rows: int
+    reason: Hindrance
+    name: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +118,7 @@ class WriteResult:
     backup: Path | None = None
     file_bytes: Change | None = None  # only with `vacuum`
     notes: tuple[str, ...] = ()
+    held: tuple[Held, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,7 +174,7 @@ class ShownRow:
     role: str
     text: str
     platform_message_id: str | None
-    verdict: str  # stays, goes, doubtful or undone
+    verdict: Verdict
     survivor: bool  # other rows are merged into it
     copy_of: int | None
     kind: str | None

@@ -35,3 +35,12 @@ def small_disk(tmp_path):
         pytest.skip("needs the right to mount a tmpfs")
     yield disk
     subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.fixture(params=["triggers", "refill"])
+def way(request, monkeypatch):
+    """Each way in which removed rows leave the search indexes."""
+    monkeypatch.setattr(
+        "hermes_dedup.store.change.removal.REFILL_SHARE", 0 if request.param == "refill" else 2
+    )
+    return request.param

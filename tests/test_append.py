@@ -9,7 +9,7 @@ from threading import Barrier
 import pytest
 
 import hermes_dedup
-from hermes_dedup import DedupError, append_message, upgrade
+from hermes_dedup import DedupError, append_message, next_turn_seq, upgrade
 from tests.support import hermes, stores
 
 CALL = [{"id": "call_0", "type": "function", "function": {"name": "ls", "arguments": "{}"}}]
@@ -64,7 +64,33 @@ def test_real_repeats_stay_also_through_upgrade(store, connection):
     append_message(connection, "s", "user", "ok", turn_seq=2)
     append_message(connection, "s", "user", "ok", turn_seq=3, platform_message_id="1")
     connection.close()
+    for _ in range(2):
+        assert upgrade(store).removed == 0
+        stores.sql(store, "DROP TRIGGER hermes_dedup_clear_keys")
+
+
+def test_what_a_writer_numbered_outlasts_new_rules(store, connection):
+    append_message(connection, "s", "user", "ok", turn_seq=2)
+    append_message(connection, "s", "user", "ok", turn_seq=3, platform_message_id="1")
+    connection.close()
+    upgrade(store)
+    stores.sql(store, "DELETE FROM hermes_dedup_judged WHERE rules > 0")
     assert upgrade(store).removed == 0
+
+
+def test_the_next_position_counts_unkeyed_rows_and_is_never_a_taken_one(store, connection):
+    stores.write(store, "30: U ok, M, A undone {active=0}")
+    assert next_turn_seq(connection, "s") == 3
+    first = append_message(connection, "s", "user", "ok", turn_seq=3)
+    stores.sql(store, "DELETE FROM messages WHERE id = 1")
+    assert append_message(connection, "s", "user", "ok", turn_seq=next_turn_seq(connection, "s")) != first
+
+
+def test_a_store_that_was_never_upgraded_takes_the_message_without_keys(damaged):
+    with stores.connect(damaged) as connection:
+        position = next_turn_seq(connection, "s")
+        assert (position, append_message(connection, "s", "user", "hi", turn_seq=position)) == (None, 17)
+    stores.assert_sound(damaged)
 
 
 def test_two_connections_at_once(store):

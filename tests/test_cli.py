@@ -189,7 +189,8 @@ TRANSCRIPT = '{"role": "session_meta"}\n{"role": "user"}\n{"role": "assistant"}\
     ("content", "count"),
     [
         (TRANSCRIPT.encode(), 2),
-        (TRANSCRIPT.replace("\n", "\r\n\r\n").encode("utf-16"), 2),
+        (TRANSCRIPT.replace("\n", "\r\n\r\n").encode(), 2),
+        (TRANSCRIPT.encode("utf-16"), None),
         (TRANSCRIPT.encode("utf-8-sig") + b'[1]\n{"role": "us\xff', 2),
         (b"\x00\xff" * 99, None),
     ],
@@ -208,6 +209,29 @@ def test_scan_explains_archived_copies_and_repair_leaves_them(tmp_path):
     store = stores.create(tmp_path / "home", s=archived + "@10.5: U abc\n2: A undone")
     assert "1 of 2 archived rows (3 bytes) are copies" in cli("scan", "--check").stdout
     assert hermes_dedup.repair(store).removed == 0
+
+
+def test_an_internal_error_names_our_line_and_no_text(damaged):
+    program = """
+from hermes_dedup import cli
+from hermes_dedup.commands import survey
+survey.plan_session = lambda live, *_, **__: {}[live[0].content]
+cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", program, "scan"], capture_output=True, text=True)
+    assert re.search(r"KeyError at hermes_dedup/commands/survey\.py:\d+", done.stderr)
+    assert "weather" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("folder", "variables"),
+    [(".hermes-dev", {"HERMES_DATA_DIR_SUFFIX": "-dev"}), ("a/b", {"HERMES_HOME": " ~/$A/b ", "A": "a"})],
+)
+@pytest.mark.skipif(sys.platform == "win32", reason="the default home is elsewhere")
+def test_the_home_is_found_as_hermes_finds_it(tmp_path, folder, variables):
+    store = stores.create(tmp_path / folder)
+    environment = os.environ | {"HOME": str(tmp_path), "HERMES_HOME": ""} | variables
+    assert cli_json("scan", env=environment)["stores"][0]["path"] == str(store)
 
 
 def test_help_and_version_load_nothing_heavy():

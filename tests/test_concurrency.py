@@ -23,6 +23,7 @@ def other_process(code, *arguments):
         yield process
 
 
+HOLDING = "import fcntl; f = open(sys.argv[1], 'a'); fcntl.flock(f, fcntl.LOCK_EX)"
 IDLE = "import sqlite3; c = sqlite3.connect(sys.argv[1]); c.execute('SELECT * FROM messages').fetchall()"
 
 
@@ -45,10 +46,44 @@ def test_the_check_for_other_systems_finds_it_too(damaged):
 @pytest.mark.skipif(sys.platform == "win32", reason="uses flock")
 def test_a_gateways_lock_counts_only_while_it_is_held(damaged):
     lock = damaged.with_name("gateway.lock")
-    holding = "import fcntl; f = open(sys.argv[1], 'a'); fcntl.flock(f, fcntl.LOCK_EX)"
-    with other_process(holding, lock), pytest.raises(StoreInUse, match="gateway holds"):
+    with other_process(HOLDING, lock), pytest.raises(StoreInUse, match="gateway holds"):
         repair(damaged)
     assert repair(damaged).removed == 9
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="uses flock")
+@pytest.mark.parametrize(
+    ("root", "profile", "state", "served"),
+    [
+        ("0.19.0", "0.19.0", '{"served_profiles": ["default", "work"]}', True),
+        ("schema31", "schema31", '{"served_profiles": ["default"]}', False),
+        ("schema31", "schema31", "{}", True),
+        ("schema31", "0.19.0", "half a fi", True),
+        ("0.19.0", "schema31", None, True),
+        ("0.19.0", "0.19.0", "{}", False),
+    ],
+)
+def test_the_root_gateway_may_serve_a_profile(tmp_path, root, profile, state, served):
+    stores.create(tmp_path, root)
+    store = stores.create(tmp_path / "profiles" / "work", profile, s=script.PAIR)
+    if state:
+        (tmp_path / "gateway_state.json").write_text(state)
+    with other_process(HOLDING, tmp_path / "gateway.lock"):
+        stores.cli("repair", store, expect=4 if served else 0)
+    assert repair(store).removed == served
+
+
+def test_the_callers_own_connection_counts(tmp_path):
+    store = stores.create(tmp_path, "schema31", s=script.PAIR)
+    with stores.connect(store), pytest.raises(StoreInUse, match="this process has it open"):
+        repair(store)
+
+
+def test_on_windows_the_check_is_never_complete(damaged, monkeypatch):
+    monkeypatch.setattr("psutil.process_iter", lambda _: [])
+    assert holders._from_psutil(damaged).complete == (sys.platform != "win32")
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert not holders.processes(damaged).complete
 
 
 def test_where_processes_are_hidden_the_sqlite_lock_decides(damaged, monkeypatch):

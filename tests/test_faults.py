@@ -39,23 +39,25 @@ def assert_recovers(store, command, old, new):
 
 @pytest.fixture
 def fuse(monkeypatch):
-    """Set `fuse.left` to n, and the nth SQL statement from then on fails."""
+    """Set `fuse.left` to n, and from then on the nth SQL statement that changes a file fails."""
 
     class Fuse:
         left = 0
 
-        def burn(self):
+        def burn(self, sql, *_):
+            if sql.lstrip().startswith(("SELECT", "EXPLAIN", "PRAGMA")):
+                return
             self.left -= 1
             if self.left == 0:
                 raise sqlite3.OperationalError("injected")
 
     class Cursor(sqlite3.Cursor):
         def execute(self, *arguments):
-            fuse.burn()
+            fuse.burn(*arguments)
             return super().execute(*arguments)
 
         def executemany(self, *arguments):
-            fuse.burn()
+            fuse.burn(*arguments)
             return super().executemany(*arguments)
 
     class Connection(sqlite3.Connection):
@@ -68,14 +70,20 @@ def fuse(monkeypatch):
         def executemany(self, *arguments):
             return self.cursor().executemany(*arguments)
 
-    fuse, connect = Fuse(), sqlite3.connect
-    monkeypatch.setattr(sqlite3, "connect", lambda *a, **k: connect(*a, **k, factory=Connection))
+    fuse, connect, Plain = Fuse(), sqlite3.connect, sqlite3.Connection
+    monkeypatch.setattr(
+        sqlite3,
+        "connect",
+        lambda name, **k: connect(name, **k, factory=Plain if "mode=memory" in str(name) else Connection),
+    )
     return fuse
 
 
 @pytest.mark.parametrize("layout", ["0.19.0", "schema31"])  # WAL, and a rollback journal
-@pytest.mark.parametrize("command", [upgrade, undo])
-def test_a_failure_at_every_statement(tmp_path, fuse, command, layout):
+@pytest.mark.parametrize(
+    ("command", "way"), [(upgrade, "triggers"), (upgrade, "refill"), (undo, "refill")], indirect=["way"]
+)
+def test_a_failure_at_every_statement(tmp_path, fuse, command, layout, way):
     template = stores.create(
         tmp_path / "template", layout, s=script.DAMAGE + "30: U go\n3: C ls, T x, U#2 go"
     )
@@ -95,7 +103,7 @@ def test_a_failure_at_every_statement(tmp_path, fuse, command, layout):
             break
         assert_recovers(store, command, old, new)
         shutil.rmtree(store.parent)
-    assert statement > 50
+    assert statement > 20
 
 
 # The real CLI, which sends itself a signal when a given phase reports progress.

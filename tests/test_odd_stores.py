@@ -81,6 +81,27 @@ def scribble(store, table):
         file.write(b"\xff" * 4096)
 
 
+def tear(store):
+    """As when the file is copied in mid-write: the table's pages are newer than those of its indexes."""
+    stores.sql(store, "DELETE FROM messages")
+    pages, old = (
+        stores.sql(store, "SELECT rootpage FROM sqlite_master WHERE name LIKE 'by%'"),
+        store.read_bytes(),
+    )
+    stores.write(store, script.DAMAGE)
+    with store.open("r+b") as file:
+        for (page,) in pages:
+            file.seek((page - 1) * 4096)
+            file.write(old[(page - 1) * 4096 : page * 4096])
+
+
+def test_a_torn_file_is_not_called_free_of_duplicates(tmp_path):
+    store = stores.create(tmp_path, "schema31", s=script.DAMAGE)
+    tear(store)
+    for command in ("scan", "repair"):
+        assert "hermes sessions recover" in stores.cli(command, store, expect=1).stderr
+
+
 def replace_with(statements):
     def spoil(store):
         store.unlink()
@@ -148,7 +169,8 @@ def test_repair_and_downgrade_leave_a_same_named_column_alone(damaged):
 def test_drift_that_a_repair_does_not_worsen_is_only_reported(damaged):
     stores.sql(damaged, "DELETE FROM messages_fts WHERE rowid IN (1, 14)")
     result = repair(damaged, options=WriteOptions(verify=True))
-    assert (result.removed, result.notes[-1]) == (9, "The search index messages_fts was already out of step.")
+    assert result.removed == 9
+    assert result.notes[-1].startswith("The search index messages_fts was already out of step")
 
 
 def test_without_the_cjk_tokenizer_a_run_that_removes_nothing_still_works(tmp_path):

@@ -10,6 +10,7 @@ from hermes_dedup.commands import survey
 from hermes_dedup.detect.plan import Plan, Removal
 from hermes_dedup.detect.row import Link
 from hermes_dedup.detect.turns import TRIPLE
+from hermes_dedup.store.hermes import triggers
 from tests.cases import NOTE
 from tests.support import script, stores
 
@@ -120,7 +121,7 @@ def test_an_oversized_session_is_refused_and_the_others_go_on(tmp_path, monkeypa
 
 
 SABOTAGE = {
-    "no survivor": "AFTER DELETE ON messages BEGIN DELETE FROM messages WHERE id = 1; END",
+    "no survivor": "AFTER DELETE ON messages BEGIN UPDATE messages SET active = 0 WHERE id = 1; END",
     "rows would be left": "AFTER DELETE ON messages BEGIN DELETE FROM messages WHERE id = 2; END",
     "lack the platform id": "BEFORE UPDATE OF platform_message_id ON messages "
     "BEGIN SELECT RAISE(IGNORE); END",
@@ -128,7 +129,8 @@ SABOTAGE = {
 
 
 @pytest.mark.parametrize("problem", SABOTAGE)
-def test_the_final_checks_stop_a_loss(tmp_path, problem):
+def test_the_final_checks_stop_a_loss(tmp_path, monkeypatch, problem):
+    monkeypatch.setattr(triggers, "require_harmless", lambda _: None)
     store = stores.create(tmp_path, s="30: U hi\n3: C ls, T files, U#1 hi")
     stores.sql(store, f"CREATE TRIGGER fork {SABOTAGE[problem]}")
     before = stores.state(store)

@@ -66,6 +66,22 @@ def test_skips_a_session_that_hermes_has_changed(damaged, what):
     assert undo(damaged).run is None
 
 
+def test_a_skip_makes_the_status_partial(damaged):
+    repair(damaged)
+    hermes.rewrite("0.19.0", damaged)
+    assert stores.cli_json("undo")["stores"][0]["status"] == "partial"
+
+
+def test_a_copy_does_not_share_a_later_reaction(tmp_path):
+    store = stores.create(tmp_path, "schema31", s=script.PAIR)
+    stores.sql(store, "UPDATE messages SET display_metadata = '{}'")
+    original = stores.rows(store)
+    repair(store)
+    stores.sql(store, """UPDATE messages SET display_metadata = '{"reaction": "+1"}'""")
+    undo(store)
+    assert stores.rows(store)[1] == original[1]
+
+
 def test_a_skipped_session_still_remembers_its_pairs(tmp_path):
     store = stores.create(tmp_path, s="30: U hi\n15: U hi\n1: U#1 hi, a hello")
     repair(store)

@@ -4,6 +4,7 @@ import pytest
 
 from hermes_dedup import Change, repair, scan, upgrade
 from hermes_dedup.commands.downgrade import downgrade
+from hermes_dedup.detect.memory import RULES
 from tests.support import script, stores
 
 REVISIONS = ("0001", "0002", "0003", "0004")
@@ -84,6 +85,11 @@ CHANGES = {
         turn_seq, dedup_key) SELECT 'child', role, content, timestamp, content_hash, turn_seq, dedup_key
         FROM messages WHERE id = 1""",
     "our index dropped": "DROP INDEX hermes_dedup_unique_message",
+    "our column dropped": "DROP TRIGGER hermes_dedup_clear_keys; ALTER TABLE messages DROP dedup_key",
+    "keys cloned while our index was gone": """DROP INDEX hermes_dedup_unique_message;
+        INSERT INTO messages (session_id, role, content, timestamp, content_hash, turn_seq, dedup_key)
+        SELECT session_id, role, content, 2e9, content_hash, turn_seq, dedup_key
+        FROM messages WHERE id = 1""",
     "our trigger dropped": "DROP TRIGGER hermes_dedup_clear_keys",
 }
 
@@ -92,10 +98,18 @@ CHANGES = {
 def test_upgrade_again_notices(damaged, change):
     upgrade(damaged)
     whole = stores.schema(damaged)
-    stores.sql(damaged, CHANGES[change])
+    stores.run_script(damaged, CHANGES[change])
     assert upgrade(damaged).keyed_sessions == 1
     stores.assert_keyed(damaged)
     assert stores.schema(damaged) == whole
+
+
+def test_new_rules_examine_every_session_once(damaged, monkeypatch):
+    stores.write(damaged, "30: U other", "other")
+    upgrade(damaged)
+    for module in ("commands.repair", "store.ledger.keying"):
+        monkeypatch.setattr(f"hermes_dedup.{module}.RULES", RULES + 1)
+    assert [upgrade(damaged).keyed_sessions for _ in range(2)] == [2, 0]
 
 
 def test_repair_keys_an_upgraded_store_again(damaged):

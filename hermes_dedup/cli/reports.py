@@ -1,6 +1,7 @@
 """Results as text."""
 
 import shlex
+import sqlite3
 import subprocess
 import sys
 from collections import defaultdict
@@ -13,6 +14,8 @@ from hermes_dedup.kinds import ABOUT, Kind
 from hermes_dedup.results import (
     Change,
     DowngradeResult,
+    Held,
+    Hindrance,
     RepairResult,
     Run,
     RunList,
@@ -25,6 +28,13 @@ from hermes_dedup.results import (
 
 _WORST = 10  # sessions in a scan's table
 _AFFECTED = 25  # sessions in a repair's table
+_HINDRANCES = {
+    Hindrance.TOKENIZER: "Another version of SQLite indexed them, and this one "
+    f"({sqlite3.sqlite_version}) would corrupt the search index {{name}}. To get them too, install "
+    "hermes-dedup with the Python that runs Hermes, and run it again from there.",
+    Hindrance.REFERENCED: "The foreign key {name} refers to copies among them. Point it at the rows that "
+    "stay, which `hermes-dedup show` names, and run again.",
+}
 
 
 def count(number: int, noun: str) -> str:
@@ -296,7 +306,16 @@ def _close_merge(out: Terminal, result: RepairResult) -> None:
         out.line(f"To reverse it: {command('undo', result.path)}")
 
 
+def _held(out: Terminal, held: Sequence[Held]) -> None:
+    for reason, name in dict.fromkeys((entry.reason, entry.name) for entry in held):
+        alike = [entry for entry in held if (entry.reason, entry.name) == (reason, name)]
+        rows = f"{count(sum(entry.rows for entry in alike), 'row')} in {count(len(alike), 'session')}"
+        out.line()
+        out.say(f"Held back: {rows}. {_HINDRANCES[reason].format(name=name)}", "yellow")
+
+
 def _close(out: Terminal, result: WriteResult) -> None:
+    _held(out, result.held)
     if result.dry_run or result.backup or result.file_bytes or result.notes:
         out.line()
     if result.dry_run:

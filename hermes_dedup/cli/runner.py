@@ -3,6 +3,7 @@
 import gc
 import json
 import signal
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from enum import IntEnum
@@ -14,7 +15,7 @@ from hermes_dedup.cli import reports
 from hermes_dedup.cli.terminal import Terminal, progress_bar
 from hermes_dedup.commands.find import match_sessions, resolve_prefixes
 from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse, StoreMissing
-from hermes_dedup.results import RepairResult, ScanResult
+from hermes_dedup.results import RepairResult, ScanResult, Status, UndoResult
 from hermes_dedup.store.file.locate import find_stores
 
 JSON_VERSION = 1
@@ -36,7 +37,7 @@ _WORST_FIRST = (Exit.FAILED, Exit.IN_USE, Exit.DUPLICATES, Exit.DONE)
 @dataclass(frozen=True)
 class Outcome:
     path: Path
-    status: str
+    status: Status
     exit_code: Exit
     result: Any = None
     error: DedupError | None = None
@@ -97,21 +98,23 @@ class Runner:
         try:
             result = work()
         except StoreInUse as error:
-            return Outcome(path, "in_use", Exit.IN_USE, error=error)
+            return Outcome(path, Status.IN_USE, Exit.IN_USE, error=error)
         except DedupError as error:
             if self.missing_ok and isinstance(error, StoreMissing):
-                return Outcome(path, "missing", Exit.DONE)
-            return Outcome(path, "failed", Exit.FAILED, error=error)
-        except Exception as error:  # a bug: its message could quote a conversation, so only its type is shown
-            cause = f"hermes-dedup failed unexpectedly ({type(error).__name__})."
+                return Outcome(path, Status.MISSING, Exit.DONE)
+            return Outcome(path, Status.FAILED, Exit.FAILED, error=error)
+        except Exception as error:  # a bug: its message could quote a conversation, so that is not shown
+            cause = f"hermes-dedup failed unexpectedly ({type(error).__name__} at {_last_own_line(error)})."
             hint = "The store is either as it was or wholly done. Please report this."
             return Outcome(
-                path, "failed", Exit.FAILED, error=DedupError(ErrorCode.INTERNAL, path, cause, hint)
+                path, Status.FAILED, Exit.FAILED, error=DedupError(ErrorCode.INTERNAL, path, cause, hint)
             )
         if isinstance(result, ScanResult | RepairResult) and result.skipped:
-            return Outcome(path, "partial", Exit.FAILED, result)
+            return Outcome(path, Status.PARTIAL, Exit.FAILED, result)
+        if isinstance(result, UndoResult) and result.skipped:
+            return Outcome(path, Status.PARTIAL, Exit.DONE, result)
         found = self.check and isinstance(result, ScanResult) and result.duplicates
-        return Outcome(path, "ok", Exit.DUPLICATES if found else Exit.DONE, result)
+        return Outcome(path, Status.OK, Exit.DUPLICATES if found else Exit.DONE, result)
 
     def _print(self, outcome: Outcome, render: Callable[[Terminal, Any], None], *, first: bool) -> None:
         if not first:
@@ -133,7 +136,9 @@ class Runner:
         def detail(outcome: Outcome) -> str:
             if outcome.error:
                 return (
-                    "left as it was" if outcome.status == "in_use" else outcome.error.code.replace("_", " ")
+                    "left as it was"
+                    if outcome.status == Status.IN_USE
+                    else outcome.error.code.replace("_", " ")
                 )
             return reports.headline(outcome.result)
 
@@ -143,6 +148,15 @@ class Runner:
             (outcome.status.replace("_", " "), detail(outcome), str(outcome.path)) for outcome in outcomes
         ]
         self.out.table(("Status", "Outcome", "Store"), rows)
+
+
+def _last_own_line(error: Exception) -> str:
+    package = Path(__file__).parents[1]
+    places = [
+        (Path(frame.f_code.co_filename), line) for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    file, line = [place for place in places if place[0].is_relative_to(package)][-1]
+    return f"{file.relative_to(package.parent).as_posix()}:{line}"
 
 
 def print_usage_error(command: str | None, message: str) -> None:

@@ -1,5 +1,7 @@
 """`downgrade`: remove everything that hermes-dedup added. Merged rows stay merged."""
 
+from pathlib import Path
+
 from hermes_dedup.results import DowngradeResult, Progress, no_progress
 from hermes_dedup.store.access import write
 from hermes_dedup.store.access.write import Work, WriteOptions
@@ -21,7 +23,7 @@ def downgrade(
         if applied:
             migrate.require_removable(store)
 
-        def apply() -> None:
+        def apply(backup: Path | None) -> None:
             if applied:
                 progress("Removing columns and tables", 0, 0)
                 migrate.remove_all(store)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from hermes_dedup.commands import survey
 from hermes_dedup.results import Archive, Progress, ScanResult, Skipped, no_progress
+from hermes_dedup.store.access.health import require_whole
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes.archive import measure_archive
@@ -18,6 +19,7 @@ def scan(
 
 
 def _scan(store: Store, wanted: Collection[str] | None, progress: Progress) -> ScanResult:
+    require_whole(store)
     sizes = survey.select_sessions(store, wanted)
     reports, skipped, archives, live_rows = [], [], [], 0
     for session in survey.examine(store, sizes, progress):

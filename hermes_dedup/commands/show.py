@@ -7,7 +7,7 @@ from hermes_dedup.commands import survey
 from hermes_dedup.detect.plan import Plan
 from hermes_dedup.detect.row import META, Link, Row
 from hermes_dedup.errors import DedupError, ErrorCode
-from hermes_dedup.results import ShownRow, ShowResult, Skipped, no_progress
+from hermes_dedup.results import ShownRow, ShowResult, Skipped, Verdict, no_progress
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.file.locate import StrPath, store_at
@@ -30,14 +30,14 @@ def _show(store: Store, session_id: str) -> ShowResult:
 
 
 def _verdicts(live: list[Row], plan: Plan) -> Iterator[ShownRow]:
-    findings = {link.copy.id: ("doubtful", link.original.id, link) for link in plan.doubtful}
-    findings |= {link.copy.id: ("undone", link.original.id, link) for link in plan.undone}
-    findings |= {remove.id: ("goes", keep.id, link) for remove, keep, link in plan.removals}
+    findings = {link.copy.id: (Verdict.DOUBTFUL, link.original.id, link) for link in plan.doubtful}
+    findings |= {link.copy.id: (Verdict.UNDONE, link.original.id, link) for link in plan.undone}
+    findings |= {remove.id: (Verdict.GOES, keep.id, link) for remove, keep, link in plan.removals}
     survivors = {removal.keep.id for removal in plan.removals}
     for row in live:
         if row.role == META:
             continue
-        verdict, copy_of, link = findings.get(row.id, ("stays", None, None))
+        verdict, copy_of, link = findings.get(row.id, (Verdict.STAYS, None, None))
         yield ShownRow(
             id=row.id,
             role=_text(row.role),

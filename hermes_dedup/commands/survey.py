@@ -4,14 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 
 from hermes_dedup.detect.plan import Plan, plan_session
-from hermes_dedup.detect.row import META, USER, Row
+from hermes_dedup.detect.row import META, Row
 from hermes_dedup.errors import DedupError, ErrorCode
-from hermes_dedup.results import Merge, Progress, SessionReport, Skipped
+from hermes_dedup.results import Held, Merge, Progress, SessionReport, Skipped
 from hermes_dedup.sqltext import as_bytes
-from hermes_dedup.store.hermes import messages
+from hermes_dedup.store.change.obstacles import Obstacle
+from hermes_dedup.store.hermes import fragile, messages
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.rows import live_rows, row_columns
 from hermes_dedup.store.hermes.transcript import transcript_messages
@@ -103,7 +103,7 @@ def report(store: Store, session: Examined, *, with_merges: bool = False) -> Ses
         undone=len(session.plan.undone),
         tokens_saved=-(-sum(len(as_bytes(cell)) for cell in sent) // _BYTES_PER_TOKEN),
         transcript_messages=transcript_messages(store.path, session.session_id),
-        at_risk=bool(removals) and store.layout.fragile and _at_risk(store, session),
+        at_risk=bool(removals) and fragile.at_risk(store, session.session_id, _roles_left(session)),
         merges=tuple(
             Merge(keep=keep.id, remove=remove.id, kind=link.evidence.kind.value)
             for remove, keep, link in (removals if with_merges else ())
@@ -111,17 +111,14 @@ def report(store: Store, session: Examined, *, with_merges: bool = False) -> Ses
     )
 
 
-def _at_risk(store: Store, session: Examined) -> bool:
-    """Hermes 0.13 to 0.16 loses messages while a history has two user rows in a row exactly once.
-
-    An unanswered last message becomes such a place as soon as the user writes again.
-    """
+def _roles_left(session: Examined) -> Iterator[bytes]:
     gone = {removal.remove.id for removal in session.plan.removals}
-    roles = [row.role for row in session.live if row.role != META and row.id not in gone]
-    places = sum(a == b == USER for a, b in pairwise(roles))
-    return (places == 1 or (places == 0 and roles[-1] == USER)) and messages.is_open(
-        store, session.session_id
-    )
+    yield from (row.role for row in session.live if row.id not in gone)
+
+
+def held(session_id: str, obstacles: Iterable[Obstacle]) -> list[Held]:
+    counts = Counter(obstacles)
+    return [Held(session_id=session_id, rows=n, reason=o.reason, name=o.name) for o, n in counts.items()]
 
 
 def worst_first(reports: Iterable[SessionReport]) -> tuple[SessionReport, ...]:

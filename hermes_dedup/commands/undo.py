@@ -1,15 +1,22 @@
 """`undo`: put back the rows that the latest run merged."""
 
-from hermes_dedup.results import Change, Progress, RunList, Skipped, UndoResult, no_progress
+from collections.abc import Iterable
+from pathlib import Path
+
+from hermes_dedup.commands import survey
+from hermes_dedup.results import Change, Held, Progress, RunList, Skipped, UndoResult, no_progress
 from hermes_dedup.store.access import write
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.access.write import Work, WriteOptions
+from hermes_dedup.store.change.obstacles import Obstacles
 from hermes_dedup.store.change.restore import obstacle, restore
 from hermes_dedup.store.file.failures import check_failed
 from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes import messages
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.ledger import journal, keying, migrate
+
+_OTHER_SQLITE = "another version of SQLite indexed some of its messages"
 
 
 def list_runs(path: StrPath) -> RunList:
@@ -24,45 +31,51 @@ def undo(
     progress: Progress = no_progress,
 ) -> UndoResult:
     def plan(store: Store) -> tuple[UndoResult, Work]:
-        run = next((run for run in journal.runs(store) if not run.undone), None)
-        restored, skipped = _sort_out(store, run.id) if run else ({}, [])
+        run_id, wanted = next(iter(journal.standing(store).items()), (0, []))
+        run = next((run for run in journal.runs(store) if run.id == run_id), None)
+        restored, stranded, held = _sort_out(store, run_id, wanted)
         before = messages.row_count(store)
         rows = Change(before=before, after=before + sum(restored.values()))
 
-        def apply() -> None:
-            if run is None:
-                return
+        def apply(backup: Path | None) -> None:
             if restored:
                 migrate.for_journal(store).apply(store)
-            columns = journal.columns_at(store, run.id)
-            for done, session_id in enumerate(restored):
-                progress("Restoring", done, len(restored))
-                restore(store, journal.entry(store, session_id, run.id), columns)
-            for session in skipped:
-                journal.mark(store, session.session_id, run.id, journal.State.STRANDED)
+                restore(store, run_id, restored, progress)
+            for session in stranded:
+                journal.mark(store, session.session_id, run_id, journal.State.STRANDED)
             if store.layout.constraint:
                 keying.key_sessions(store, restored, progress)
             if (found := messages.row_count(store)) != rows.after:
                 raise check_failed(store.path, f"there would be {found} rows, not {rows.after}")
 
-        touched = sum(
-            len(messages.row_ids(store, session_id, "1")) + count for session_id, count in restored.items()
-        )
+        touched = sum(len(messages.row_ids(store, session, "1")) + n for session, n in restored.items())
+        waiting = [Skipped(session_id=session.session_id, reason=_OTHER_SQLITE) for session in held]
         result = UndoResult(
-            path=store.path, dry_run=dry_run, run=run, rows=rows, restored=restored, skipped=tuple(skipped)
+            path=store.path,
+            dry_run=dry_run,
+            run=run,
+            rows=rows,
+            restored=restored,
+            skipped=(*stranded, *waiting),
+            held=tuple(held),
         )
         return result, Work(apply, touched, bool(restored))
 
     return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)
 
 
-def _sort_out(store: Store, run_id: int) -> tuple[dict[str, int], list[Skipped]]:
-    """How many rows each session gets back, and the sessions that cannot get theirs."""
-    restored, skipped = {}, []
-    for session_id in journal.sessions_merged_by(store, run_id):
+def _sort_out(
+    store: Store, run_id: int, session_ids: Iterable[str]
+) -> tuple[dict[str, int], list[Skipped], list[Held]]:
+    """How many rows each session gets back; the sessions that never can; and those that cannot from here."""
+    restored: dict[str, int] = {}
+    stranded, held, obstacles = [], [], Obstacles(store)
+    for session_id in session_ids:
         entry = journal.entry(store, session_id, run_id)
         if reason := obstacle(store, entry):
-            skipped.append(Skipped(session_id=session_id, reason=reason))
+            stranded.append(Skipped(session_id=session_id, reason=reason))
+        elif misread := obstacles.to_indexing([row.id for row in entry.kept]):
+            held += survey.held(session_id, [min(misread.values())] * len(entry.removed))
         else:
             restored[session_id] = len(entry.removed)
-    return restored, skipped
+    return restored, stranded, held

@@ -73,8 +73,14 @@ def rewrite(version, store, session="s"):
     run(version, store, f"db.replace_messages({session!r}, db.get_messages_as_conversation({session!r}))")
 
 
-def chat(version, home, *texts):
-    """Send these through the real gateway. Returns the history that the model saw for each."""
+def chat(version, home, *texts, patched=None):
+    """Send these through the real gateway. Returns the history that the model saw for each.
+
+    `patched` is an edited copy of the release.
+    """
+    variables = environment(version, home, gateway=True)
+    if patched:
+        variables["PYTHONPATH"] = os.pathsep.join([str(patched), variables["PYTHONPATH"], str(ROOT)])
     program = [sys.executable, "-S", "-P", str(Path(__file__).with_name("chat.py")), *texts]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return finish(subprocess.Popen(program, env=environment(version, home, gateway=True), cwd=home, **pipes))
+    return finish(subprocess.Popen(program, env=variables, cwd=home, **pipes))

@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.support import hermes, script
 
 KEYS = ("content_hash", "turn_seq", "dedup_key")
-LAYOUTS = ("schema4", *hermes.RELEASES, "schema31")
+LAYOUTS = ("schema4", *hermes.RELEASES, "schema31", "schema31-trigram")
 CLI = [sys.executable, "-m", "hermes_dedup"]
 
 # Schemas 4 and 31 are not on PyPI. These stand-ins have the traits that matter to a guest:
@@ -54,6 +54,24 @@ CREATE TRIGGER regroup AFTER DELETE ON messages BEGIN
         AND display_identity = old.display_identity;
 END;
 """
+# A second index that reads through a view, leaves some rows out, and waits for a rebuild.
+_INDEXED = """{row}.role != 'tool'
+    AND {row}.id > coalesce((SELECT value FROM state_meta WHERE key = 'fts_rebuild_high_water'), 0)"""
+_LEARN = "INSERT INTO messages_fts_trigram (rowid, content) VALUES (new.id, new.content)"
+_FORGET = """INSERT INTO messages_fts_trigram (messages_fts_trigram, rowid, content)
+    VALUES ('delete', old.id, old.content)"""
+_TRIGRAM = f"""
+CREATE TABLE state_meta (key TEXT PRIMARY KEY, value INTEGER);
+CREATE VIEW spoken AS SELECT id, content FROM messages WHERE role != 'tool';
+CREATE VIRTUAL TABLE messages_fts_trigram
+    USING fts5(content, content='spoken', content_rowid='id', tokenize='trigram');
+CREATE TRIGGER messages_fts_trigram_insert AFTER INSERT ON messages
+    WHEN {_INDEXED.format(row="new")} BEGIN {_LEARN}; END;
+CREATE TRIGGER messages_fts_trigram_delete AFTER DELETE ON messages
+    WHEN {_INDEXED.format(row="old")} BEGIN {_FORGET}; END;
+CREATE TRIGGER messages_fts_trigram_update AFTER UPDATE OF content ON messages
+    WHEN {_INDEXED.format(row="old")} BEGIN {_FORGET}; {_LEARN}; END;
+"""
 _scratch = tempfile.TemporaryDirectory()
 
 
@@ -89,10 +107,9 @@ def create(folder, layout="0.19.0", **sessions):
         template.parent.mkdir(exist_ok=True)
         if layout == "schema4":
             run_script(template, _EARLY.format(columns="", narrowed="", **_SEARCH))
-        elif layout == "schema31":
-            run_script(
-                template, _EARLY.format(columns=_LATE_COLUMNS, narrowed="OF content", **_SEARCH) + _LATE
-            )
+        elif layout.startswith("schema31"):
+            early = _EARLY.format(columns=_LATE_COLUMNS, narrowed="OF content", **_SEARCH)
+            run_script(template, early + _LATE + (_TRIGRAM if layout.endswith("trigram") else ""))
         else:
             hermes.run(layout, template)
     folder.mkdir(parents=True, exist_ok=True)

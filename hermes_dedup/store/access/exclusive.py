@@ -12,9 +12,9 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse
+from hermes_dedup.store.access.usage import other_users
 from hermes_dedup.store.file.database import require_file
 from hermes_dedup.store.file.failures import AS_OWNER, explained, in_use
-from hermes_dedup.store.file.holders import other_users
 from hermes_dedup.store.hermes.layout import Store
 
 # Two runs that start together can each see the other and step back. This is time to sort that out.

@@ -14,6 +14,7 @@ from hermes_dedup.store.hermes.layout import Store
 
 # SQLite also reports odd values and search drift, which Hermes lives with and which are not damage.
 _HARMLESS = re.compile(r"ok$|(NULL|NUMERIC|TEXT|non-\w+) value in |CHECK constraint|.*(FTS5|fts5:)")
+_COUNT_STEP = 20_000
 
 
 def require_sound(store: Store, *, thorough: bool) -> None:
@@ -26,9 +27,34 @@ def require_sound(store: Store, *, thorough: bool) -> None:
             *(f"quick_check({quote(name)})" for name in store.column(others)),
         ]
     for check in checks:
-        for finding in store.column(f"PRAGMA {check}"):
-            if not _HARMLESS.match(finding):
-                raise damaged(store.path, finding.splitlines()[-1])
+        _require(store, check)
+
+
+def require_whole(store: Store) -> None:
+    """Sessions are read through indexes, and those of a torn file can lack rows of the table.
+
+    It takes short statements, like every read. Only counts that differ, which a running Hermes can
+    also cause, lead to SQLite's own check.
+    """
+    rows, last = 0, -(2**63)
+    step = (
+        "SELECT count(*), max(id) FROM (SELECT id FROM messages NOT INDEXED WHERE id > ? ORDER BY id LIMIT ?)"
+    )
+    while (found := store.query(step, (last, _COUNT_STEP))[0])[0]:
+        rows, last = rows + found[0], found[1]
+    for index in store.column("SELECT name FROM pragma_index_list('messages') WHERE NOT partial"):
+        if (
+            store.value(f"SELECT count(*) FROM messages INDEXED BY {quote(index)} WHERE +id <= ?", (last,))
+            != rows
+        ):
+            _require(store, "integrity_check(messages)")
+            return
+
+
+def _require(store: Store, check: str) -> None:
+    for finding in store.column(f"PRAGMA {check}"):
+        if not _HARMLESS.match(finding):
+            raise damaged(store.path, finding.splitlines()[-1])
 
 
 def require_room(store: Store, needs: Iterable[tuple[Path, int]]) -> None:

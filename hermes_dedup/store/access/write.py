@@ -12,9 +12,9 @@ from hermes_dedup.store.access import backup
 from hermes_dedup.store.access.exclusive import lock_store
 from hermes_dedup.store.access.health import require_room, require_sound
 from hermes_dedup.store.access.readonly import read_store
-from hermes_dedup.store.file.failures import check_failed, explained, primary_code
+from hermes_dedup.store.file.failures import check_failed, explained, is_drift, primary_code, search_drifted
 from hermes_dedup.store.file.locate import StrPath, expand, store_at
-from hermes_dedup.store.hermes import search
+from hermes_dedup.store.hermes import search, tokenizer
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import row_count
 from hermes_dedup.store.ledger import journal, judged
@@ -45,7 +45,7 @@ class WriteOptions:
 class Work:
     """A planned change, not yet made."""
 
-    apply: Callable[[], None]
+    apply: Callable[[Path | None], None]  # takes the backup, if there is one
     rows: int  # in the sessions that it touches
     drastic: bool  # it removes or restores rows, or changes the schema
 
@@ -59,18 +59,25 @@ def run(
     progress: Progress,
 ) -> R:
     """A dry run makes the same plan, on a read-only connection, and stops there."""
+
+    def prepared(store: Store) -> tuple[R, Work]:
+        tokenizer.load_cjk(store)
+        return plan(store)
+
     if dry_run:
-        return read_store(store_at(path), plan)[0]
+        return read_store(store_at(path), prepared)[0]
     options = options or WriteOptions()
     with lock_store(store_at(path), options.wait) as store:
         size = store.size()
-        result, work = plan(store)
+        result, work = prepared(store)
         copy = _prepare(store, work, options, progress)
         try:
-            notes = _transact(store, work, options, progress)
-        except BaseException:
+            notes = _transact(store, work, copy, options, progress)
+        except BaseException as error:
             store.connection.rollback()
             _discard(copy)
+            if is_drift(error):  # SQLite does not say in which index
+                raise search_drifted(store.path, sorted(search.failing_indexes(store))) from error
             raise
         try:
             progress("Committing", 0, 0)
@@ -108,17 +115,18 @@ def _prepare(store: Store, work: Work, options: WriteOptions, progress: Progress
         needs.append((folder, size))
     require_room(store, needs)
     if work.drastic or options.verify or options.vacuum:
-        search.load_tokenizer(store)
         progress("Checking the file", 0, 0)
         require_sound(store, thorough=options.verify)
     return backup.take_backup(store, folder, progress) if backing_up else None
 
 
-def _transact(store: Store, work: Work, options: WriteOptions, progress: Progress) -> list[str]:
+def _transact(
+    store: Store, work: Work, copy: Path | None, options: WriteOptions, progress: Progress
+) -> list[str]:
     """Returns notes for the report."""
     store.execute("BEGIN EXCLUSIVE")
     failing = search.failing_indexes(store) if options.verify else set()
-    work.apply()
+    work.apply(copy)
     journal.purge(store)
     judged.purge(store)
     if not options.verify:
@@ -127,7 +135,10 @@ def _transact(store: Store, work: Work, options: WriteOptions, progress: Progres
     require_sound(store, thorough=True)
     if broken := search.failing_indexes(store) - failing:
         raise check_failed(store.path, f"the search index {min(broken)} would be out of step")
-    drift = [f"The search index {name} was already out of step." for name in sorted(failing)]
+    drift = [
+        f"The search index {name} was already out of step, or was written by another version of SQLite."
+        for name in sorted(failing)
+    ]
     return drift or ["Verified: the file and its search indexes are sound."]
 
 

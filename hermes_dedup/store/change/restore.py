@@ -1,54 +1,71 @@
-"""Reversing one session's merges from its journal entry."""
+"""Reversing a run's merges from the journal."""
 
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 from hermes_dedup.keys import content_hash
-from hermes_dedup.store.hermes import cells, counters
-from hermes_dedup.store.hermes.cells import payload_hash, whole_rows
+from hermes_dedup.results import Progress
+from hermes_dedup.store.file.schema import triggers_suspended
+from hermes_dedup.store.hermes import cells, counters, reindex, triggers
+from hermes_dedup.store.hermes.cells import Cells, whole_rows
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import fetch, row_ids
 from hermes_dedup.store.ledger import journal
-from hermes_dedup.store.ledger.journal import Entry
+from hermes_dedup.store.ledger.journal import Entry, Kept
 
 
 def obstacle(store: Store, entry: Entry) -> str | None:
-    """Why the entry cannot be undone. The journal holds differences, so it needs the survivors intact."""
+    """Why the entry can never be undone. The journal holds differences, so it needs the survivors intact."""
     if not row_ids(store, entry.session_id, "1"):
         return "Hermes has deleted it"
-    if not set(row_ids(store, entry.session_id, store.layout.live)).issuperset(row.id for row in entry.kept):
+    survivors = [row.id for row in entry.kept]
+    where = "1" if entry.command == journal.RECLAIM else store.layout.live
+    if not set(row_ids(store, entry.session_id, where)).issuperset(survivors):
         return "Hermes has since rewritten, compacted or rewound it"
-    survivors = whole_rows(store, [row.id for row in entry.kept])
-    if any(
-        row.id not in survivors or payload_hash(survivors[row.id]) != row.content_hash for row in entry.kept
-    ):
+    now = fetch(store, store.layout.payload, survivors, content_hash)
+    if any(row.content_hash != digest for row, digest in zip(entry.kept, now, strict=True)):
         return "a merged message has since been edited"
     if any(fetch(store, "id", [row.id for row in entry.removed])):
         return "the ids of its removed rows are in use again"
     return None
 
 
-def restore(store: Store, entry: Entry, columns_then: Sequence[str]) -> None:
+def restore(store: Store, run_id: int, session_ids: Collection[str], progress: Progress) -> None:
+    """The rows are indexed together at the end, which is several times faster."""
+    columns = [name for name in journal.columns_at(store, run_id) if name in store.layout.columns]
+    feeds = reindex.feeds(store)
+    idle = [*triggers.display_triggers(store, "insert"), *(feed.insert_trigger for feed in feeds)]
+    restored: list[int] = []
+    with triggers_suspended(store, idle):
+        for done, session_id in enumerate(session_ids):
+            progress("Restoring", done, len(session_ids))
+            entry = journal.entry(store, session_id, run_id)
+            with counters.added_back(store, session_id, entry.counters):
+                _restore_rows(store, entry, columns)
+            journal.mark(store, session_id, run_id, journal.State.UNDONE)
+            restored += (row.id for row in entry.removed)
+    reindex.add(store, feeds, sorted(restored), progress)
+
+
+def _restore_rows(store: Store, entry: Entry, columns: Sequence[str]) -> None:
     """Columns that Hermes has added since the merge get their defaults, and its newer values stay."""
-    survivors = whole_rows(store, [row.id for row in entry.kept])
-    present = set(store.layout.columns)
-    templates = {}
-    for kept in entry.kept:
-        survivor, filled = survivors[kept.id], json.loads(kept.filled)
-        templates[kept.id] = {
-            name: survivor[name] if name in filled else None for name in columns_then if name in present
-        }
-        unchanged = [
-            name
-            for name, then in json.loads(kept.taken).items()
-            if content_hash([survivor.get(name)]) == then
-        ]
-        if unchanged:
-            former = cells.unpack(kept.replaced, survivor)
-            cells.update_row(store, kept.id, {name: former[name] for name in unchanged})
+    copies = defaultdict(list)
     for removed in entry.removed:
-        template = templates[removed.kept_id]
-        differences = {**cells.unpack(removed.differences, template), "id": removed.id}
-        cells.insert_row(store, {name: differences.get(name, value) for name, value in template.items()})
-    counters.add_back(store, entry.session_id, entry.counters)
-    journal.mark(store, entry.session_id, entry.run_id, journal.State.UNDONE)
+        copies[removed.kept_id].append(removed)
+    for kept in entry.kept:
+        [survivor] = whole_rows(store, [kept.id])
+        filled, then = json.loads(kept.filled), survivor | cells.unpack(kept.shared or "{}", survivor)
+        template = {name: then[name] if name in filled else None for name in columns}
+        _give_back(store, kept, survivor)
+        for removed in copies[kept.id]:
+            own = {**cells.unpack(removed.differences, template), "id": removed.id}
+            cells.insert_row(store, {name: own.get(name, value) for name, value in template.items()})
+
+
+def _give_back(store: Store, kept: Kept, survivor: Cells) -> None:
+    """The survivor loses what it took from its copies, unless Hermes has changed that since."""
+    taken = json.loads(kept.taken)
+    if unchanged := [name for name in taken if content_hash([survivor.get(name)]) == taken[name]]:
+        former = cells.unpack(kept.replaced, survivor)
+        cells.update_row(store, kept.id, {name: former[name] for name in unchanged})

@@ -3,7 +3,7 @@
 import sqlite3
 import stat
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -51,21 +51,29 @@ class Database:
     def close(self) -> None:
         self.connection.close()
 
-    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Record]:
-        """Fetches everything at once: an open cursor would keep a running Hermes from writing."""
+    def query(
+        self, sql: str, parameters: Sequence[object] = (), each: Callable[[Record], Any] | None = None
+    ) -> list[Any]:
+        """Fetches everything at once: an open cursor would keep a running Hermes from writing.
+
+        `each` turns a record into what is kept of it, before the next is read.
+        """
         deadline = time.monotonic() + READ_PATIENCE
         while True:
             try:
-                return self.connection.execute(sql, parameters).fetchall()
+                cursor = self.connection.execute(sql, parameters)
+                return list(map(each, cursor)) if each else cursor.fetchall()
             except sqlite3.OperationalError as error:
                 if primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
 
-    def query_bytes(self, sql: str, parameters: Sequence[object] = ()) -> list[Record]:
+    def query_bytes(
+        self, sql: str, parameters: Sequence[object] = (), each: Callable[[Record], Any] | None = None
+    ) -> list[Any]:
         """Like `query`, with text left undecoded, which is much faster."""
         self.connection.text_factory = bytes
         try:
-            return self.query(sql, parameters)
+            return self.query(sql, parameters, each)
         finally:
             self.connection.text_factory = decode
 

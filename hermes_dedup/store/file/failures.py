@@ -2,7 +2,7 @@
 
 import errno
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,15 +35,19 @@ def primary_code(error: sqlite3.Error) -> int:
 
 
 def damaged(path: Path, detail: str) -> DedupError:
-    hint = "Restore a backup, or recover the file first (`hermes sessions --help` lists Hermes's tools)."
+    hint = "Restore a backup, or run `hermes sessions recover` first."
     return DedupError(ErrorCode.DAMAGED, path, f"The database is damaged: {detail}.", hint)
 
 
-def search_drifted(path: Path, index: str | None) -> DedupError:
-    name = index or "messages_fts"
-    cause = f"{f'The search index {index}' if index else 'A search index'} is out of step with the messages."
-    hint = f"Stop Hermes, run `INSERT INTO {name}({name}) VALUES('rebuild')` in sqlite3, and try again."
-    return DedupError(ErrorCode.SEARCH_DRIFTED, path, cause, hint)
+def search_drifted(path: Path, indexes: Sequence[str]) -> DedupError:
+    which = f"The search index {' and '.join(indexes)}" if indexes else "A search index"
+    sql = "; ".join(f"INSERT INTO {name}({name}) VALUES('rebuild')" for name in indexes or ["NAME"])
+    hint = f"Stop Hermes, run `{sql}` with the sqlite3 module of Hermes's own Python, and try again."
+    return DedupError(ErrorCode.SEARCH_DRIFTED, path, f"{which} is out of step with the messages.", hint)
+
+
+def is_drift(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorname", "") == "SQLITE_CORRUPT_VTAB"
 
 
 def check_failed(path: Path, detail: str) -> DedupError:
@@ -63,8 +67,8 @@ def _from_sqlite(path: Path, error: sqlite3.Error) -> DedupError:
         return DedupError(
             ErrorCode.HOT_JOURNAL, path, cause, "Start Hermes once, or run `hermes-dedup repair`."
         )
-    if name == "SQLITE_CORRUPT_VTAB":
-        return search_drifted(path, None)
+    if is_drift(error):
+        return search_drifted(path, [])
     if "no such tokenizer" in str(error):
         cause = f"A search index needs an SQLite extension that could not be loaded ({error})."
         hint = (

@@ -1,12 +1,10 @@
-"""Who else is using a store. An idle Hermes may hold no SQLite lock, yet write duplicates back."""
+"""The processes that have a file open, or hold a lock on it."""
 
 import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
-
-from hermes_dedup.store.file.locate import STORE_NAME
 
 _HOST_PID_NAMESPACE = "pid:[4026531836]"  # a constant of the Linux kernel
 _WINDOWS_LOCK_OFFSET = 1024 * 1024
@@ -17,12 +15,12 @@ class Users(NamedTuple):
     complete: bool  # every process on the machine could be looked at
 
 
-def other_users(path: Path) -> Users:
-    processes = _from_proc(path) if sys.platform == "linux" else _from_psutil(path)
-    homes = {store.parent.resolve() for store in (path, path.resolve()) if store.name == STORE_NAME}
-    locks = [home / "gateway.lock" for home in sorted(homes)]
-    gateways = [f"a Hermes gateway holds {lock}" for lock in locks if _is_locked(lock)]
-    return Users(gateways + processes.found, processes.complete)
+def processes(path: Path) -> Users:
+    return _from_proc(path) if sys.platform == "linux" else _from_psutil(path)
+
+
+def _has_it_open(pid: int, name: str) -> str:
+    return "this process has it open" if pid == os.getpid() else f"process {pid} ({name}) has it open"
 
 
 def _from_proc(path: Path) -> Users:
@@ -35,9 +33,9 @@ def _from_proc(path: Path) -> Users:
         return Users([], complete=False)
     for pid in pids:
         try:
-            if pid != os.getpid() and any(os.path.samestat(target, file) for file in _open_files(pid)):
+            if any(os.path.samestat(target, file) for file in _open_files(pid)):
                 name = Path(f"/proc/{pid}/comm").read_text(errors="replace").strip()
-                found.append(f"process {pid} ({name}) has it open")
+                found.append(_has_it_open(pid, name))
         except PermissionError:
             complete = False
         except OSError:
@@ -56,17 +54,18 @@ def _open_files(pid: int) -> Iterator[os.stat_result]:
 def _from_psutil(path: Path) -> Users:
     import psutil
 
-    target, found, complete = path.resolve(), [], True
+    # On Windows, psutil passes over some open files without saying so.
+    target, found, complete = path.resolve(), [], sys.platform != "win32"
     for process in psutil.process_iter(["name", "open_files"]):
         files = process.info["open_files"]
         if files is None:
             complete = False
-        elif process.pid != os.getpid() and any(Path(file.path) == target for file in files):
-            found.append(f"process {process.pid} ({process.info['name']}) has it open")
+        elif any(Path(file.path) == target for file in files):
+            found.append(_has_it_open(process.pid, process.info["name"]))
     return Users(found, complete)
 
 
-def _is_locked(lock: Path) -> bool:
+def is_locked(lock: Path) -> bool:
     """Takes the lock for an instant only: holding it would make a starting gateway give up."""
     if not os.path.isfile(lock) or not os.access(lock, os.R_OK):
         return False

@@ -3,19 +3,43 @@
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 STORE_NAME = "state.db"
+PROFILES = "profiles"
+DEFAULT_PROFILE = "default"
 
 StrPath = str | os.PathLike[str]
 
 
+def configured_path(variable: str) -> Path | None:
+    value = os.environ.get(variable, "").strip()
+    return expand(os.path.expandvars(value)) if value else None
+
+
 def hermes_home() -> Path:
-    if configured := os.environ.get("HERMES_HOME", "").strip():
-        return expand(configured)
-    if sys.platform == "win32" and (local := os.environ.get("LOCALAPPDATA")):
-        return Path(local, "hermes")
-    return expand("~/.hermes")
+    if configured := configured_path("HERMES_HOME"):
+        return configured
+    suffix = os.environ.get("HERMES_DATA_DIR_SUFFIX", "")
+    if sys.platform == "win32":
+        return (configured_path("LOCALAPPDATA") or expand("~/AppData/Local")) / f"hermes{suffix}"
+    return expand(f"~/.hermes{suffix}")
+
+
+def root_home(home: Path) -> Path:
+    """The home of the default profile, which holds the others."""
+    return home.parent.parent if home.parent.name == PROFILES else home
+
+
+def profile_name(home: Path) -> str:
+    return home.name if home.parent.name == PROFILES else DEFAULT_PROFILE
+
+
+def profile_homes(root: Path) -> list[Path]:
+    with suppress(OSError):
+        return sorted(f for f in (root / PROFILES).iterdir() if os.path.isdir(f) and f.name[0] != ".")
+    return []
 
 
 def expand(path: StrPath) -> Path:
@@ -28,8 +52,10 @@ def store_at(path: StrPath) -> Path:
     return place / STORE_NAME if os.path.isdir(place) else place
 
 
-def find_stores(paths: Iterable[StrPath]) -> list[Path]:
+def find_stores(paths: Iterable[StrPath] = ()) -> list[Path]:
     """Each store once, in the order given. A path that holds none is kept, so that it gets its error."""
+    if isinstance(paths, str):
+        raise TypeError("find_stores takes a collection of paths, not one string")
     stores: dict[object, Path] = {}
     for place in [expand(path) for path in paths] or [hermes_home()]:
         found = [store_at(place)]
@@ -42,13 +68,10 @@ def find_stores(paths: Iterable[StrPath]) -> list[Path]:
 
 def _profile_stores(home: Path) -> list[Path]:
     """A profile that we may not look into is kept too: passing over it would hide its damage."""
-    profiles = home / "profiles"
-    try:
-        folders = sorted(folder for folder in profiles.iterdir() if os.path.isdir(folder))
-    except PermissionError:
-        return [profiles / STORE_NAME] if os.path.isdir(profiles) else []
-    except OSError:
-        return []
+    profiles = home / PROFILES
+    if os.path.isdir(profiles) and not os.access(profiles, os.R_OK):
+        return [profiles / STORE_NAME]
+    folders = profile_homes(home)
     return [f / STORE_NAME for f in folders if os.path.lexists(f / STORE_NAME) or not os.access(f, os.X_OK)]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from hermes_dedup.sqltext import quote
 from hermes_dedup.store.file.database import Database
+from hermes_dedup.store.file.failures import primary_code
 
 _VERBS = {sqlite3.SQLITE_INSERT: "insert", sqlite3.SQLITE_UPDATE: "update", sqlite3.SQLITE_DELETE: "delete"}
 
@@ -35,11 +36,7 @@ def statement(db: Database, verb: str, table: str) -> str:
 def trigger_writes(db: Database, sql: str) -> dict[str, set[Write]]:
     """What each trigger that `sql` fires can write, triggers fired by triggers included."""
     writes: dict[str, set[Write]] = defaultdict(set)
-    _compile(db, sql, writes)
-    return dict(writes)
 
-
-def _compile(db: Database, sql: str, writes: dict[str, set[Write]]) -> None:
     def note(action: int, table: str | None, column: str | None, _: str | None, trigger: str | None) -> int:
         if trigger and table and action in _VERBS:
             writes[trigger].add(Write(_VERBS[action], table, column))
@@ -50,22 +47,36 @@ def _compile(db: Database, sql: str, writes: dict[str, set[Write]]) -> None:
         db.query(f"EXPLAIN {sql}")
     finally:
         db.connection.set_authorizer(None)
+    return dict(writes)
 
 
 def uncompilable(db: Database) -> dict[str, str]:
-    """The statements that a view or a trigger makes fail, each with the object's name and SQLite's reason."""
-    probes = {f"SELECT * FROM {quote(view)}": f"view {view}" for view in definitions(db, "view")}
+    """The statements that a view or a trigger makes fail, each with the view or table that it uses."""
+    probes = {f"SELECT * FROM {quote(view)}": view for view in definitions(db, "view")}
     for table in db.column("SELECT DISTINCT tbl_name FROM sqlite_master WHERE type = 'trigger'"):
         with suppress(sqlite3.OperationalError):  # a broken view, which has a probe of its own
-            probes |= {statement(db, verb, table): f"a trigger on {table}" for verb in _VERBS.values()}
-    failures = {}
-    for sql, culprit in probes.items():
-        reached: dict[str, set[Write]] = defaultdict(set)
-        try:
-            _compile(db, sql, reached)
-        except sqlite3.OperationalError as error:
-            failures[sql] = f"{f'trigger {[*reached][-1]}' if reached else culprit} ({error})"
-    return failures
+            probes |= {statement(db, verb, table): table for verb in _VERBS.values()}
+    return {sql: name for sql, name in probes.items() if _fault(db, sql)}
+
+
+def blame(db: Database, sql: str, table: str) -> str:
+    """The object that makes `sql` fail, and why. It drops triggers to find out, so roll back afterwards."""
+    fault = _fault(db, sql)
+    for name in db.column("SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ?", (table,)):
+        db.execute(f"DROP TRIGGER {quote(name)}")
+        if _fault(db, sql) != fault:
+            return f"trigger {name} ({fault})"
+    return f"view {table} ({fault})"
+
+
+def _fault(db: Database, sql: str) -> str | None:
+    try:
+        trigger_writes(db, sql)
+    except sqlite3.OperationalError as error:
+        if primary_code(error) != sqlite3.SQLITE_ERROR:
+            raise
+        return str(error)
+    return None
 
 
 @contextmanager

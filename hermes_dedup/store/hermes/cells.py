@@ -1,23 +1,26 @@
 """Whole rows, and carrying their cells through the journal and back without changing a byte or a type."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from hermes_dedup.keys import PAYLOAD_COLUMNS, content_hash
 from hermes_dedup.sqltext import as_bytes, quote
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.messages import fetch
+from hermes_dedup.store.hermes.messages import batches
 
 Cells = dict[str, object]
 
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
-def whole_rows(store: Store, ids: Sequence[int]) -> dict[int, Cells]:
+def whole_rows(store: Store, ids: Sequence[int]) -> Iterator[Cells]:
+    """One at a time, in the order of `ids`."""
     columns = store.layout.columns
-    records = fetch(store, ", ".join(map(quote, columns)), sorted(ids), decoded=True)
-    at = columns.index("id")
-    return {record[at]: dict(zip(columns, record, strict=True)) for record in records}
+    listed = ", ".join(f"m.{quote(name)}" for name in columns)
+    sql = f"SELECT {listed} FROM json_each(?) AS wanted CROSS JOIN messages AS m ON m.id = wanted.value"
+    for batch in batches(ids):
+        for record in store.execute(sql, (batch,)):
+            yield dict(zip(columns, record, strict=True))
 
 
 def payload_hash(row: Cells) -> str:
@@ -39,15 +42,24 @@ def _pack_cell(name: str, value: object, survivor: Mapping[str, object]) -> obje
         return {"hex": value.hex()}
     # Only for content, which undo verifies: the journal should not hold the text that both rows share.
     shared = survivor.get("content")
-    if name == "content" and isinstance(value, str) and isinstance(shared, str) and value.endswith(shared):
+    if name != "content" or not isinstance(value, str) or not isinstance(shared, str):
+        return value
+    if value.endswith(shared):
         return {"prefix": value.removesuffix(shared)}
+    if core := shared.strip():
+        prefix, found, suffix = value.partition(core)
+        if found:
+            start = shared.index(core)
+            return {"prefix": prefix, "slice": [start, start + len(core)], "suffix": suffix}
     return value
 
 
 def _unpack_cell(value: object, shared: object) -> object:
     if not isinstance(value, dict):
         return value
-    return bytes.fromhex(value["hex"]) if "hex" in value else f"{value['prefix']}{shared}"
+    if "hex" in value:
+        return bytes.fromhex(value["hex"])
+    return value["prefix"] + str(shared)[slice(*value.get("slice", [None]))] + value.get("suffix", "")
 
 
 def insert_row(store: Store, cells: Cells) -> None:

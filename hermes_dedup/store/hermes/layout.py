@@ -15,8 +15,8 @@ _KEY_OBJECTS = {UNIQUE_INDEX, "hermes_dedup_clear_keys", "hermes_dedup_checkpoin
 _REQUIRED = {"id", "session_id", "role", "content", "timestamp"}
 # Hermes derives these from a row's own id and time, so they never pass from one row to another.
 DERIVED_COLUMNS = ("display_identity", "display_order")
-# Hermes 0.13 to 0.16, whose flush cursor slips when the history has two user rows in a row.
-_FRAGILE_SCHEMAS = range(11, 16)
+# Hermes changes these in place, such as for a reaction, while the message stays the same.
+MUTABLE_COLUMNS = ("active", "compacted", "display_kind", "display_metadata")
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,6 @@ class Layout:
     @property
     def has_journal(self) -> bool:
         return revisions.JOURNAL in self.revisions
-
-    @property
-    def fragile(self) -> bool:
-        return self.schema_version in _FRAGILE_SCHEMAS
 
     @property
     def live(self) -> str:

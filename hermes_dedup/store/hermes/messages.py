@@ -1,8 +1,9 @@
 """Reading messages, one session at a time and in short statements."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.file.database import Record
@@ -10,6 +11,7 @@ from hermes_dedup.store.hermes.layout import Store
 
 # In rollback-journal mode Hermes cannot write while we read, so no statement reads more rows.
 BATCH = 2000
+IN_BATCH = "IN (SELECT value FROM json_each(?))"
 
 
 def session_sizes(store: Store) -> dict[str, int]:
@@ -47,15 +49,18 @@ def row_ids(store: Store, session_id: str, condition: str) -> list[int]:
     return sorted(json.loads(store.value(sql, (session_id,))))
 
 
-def fetch(store: Store, columns: str, ids: Sequence[int], *, decoded: bool = False) -> Iterator[Record]:
-    """These columns of these rows, for sorted `ids` in id order."""
-    sql = f"SELECT {columns} FROM messages WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
-    query = store.query if decoded else store.query_bytes
-    batches = (json.dumps(ids[start : start + BATCH]) for start in range(0, len(ids), BATCH))
-    return chain.from_iterable(query(sql, (batch,)) for batch in batches)
+def all_ids(store: Store) -> list[int]:
+    return sorted(json.loads(store.value("SELECT json_group_array(id) FROM messages")))
 
 
-def is_open(store: Store, session_id: str) -> bool:
-    if "ended_at" not in store.layout.session_columns:
-        return True
-    return store.value("SELECT ended_at FROM sessions WHERE id = ?", (session_id,)) is None
+def batches(ids: Sequence[int]) -> Iterator[str]:
+    """Each is the parameter of one statement that has `IN_BATCH`."""
+    return (json.dumps(ids[start : start + BATCH]) for start in range(0, len(ids), BATCH))
+
+
+def fetch(
+    store: Store, columns: str, ids: Sequence[int], each: Callable[[Record], Any] = tuple
+) -> Iterator[Any]:
+    """These columns of these rows, with text as bytes, for sorted `ids` in id order."""
+    sql = f"SELECT {columns} FROM messages WHERE id {IN_BATCH} ORDER BY id"
+    return chain.from_iterable(store.query_bytes(sql, (batch,), each) for batch in batches(ids))

@@ -1,102 +1,108 @@
-"""Hermes's full-text indexes. Its own triggers keep them right; this module stays out of their way."""
+"""Hermes's full-text indexes: which there are, and whether they are in step with the messages."""
 
-import os
 import re
 import sqlite3
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from hermes_dedup.sqltext import quote
 from hermes_dedup.store.file.failures import primary_code, search_drifted
+from hermes_dedup.store.file.schema import definitions
 from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.messages import IN_BATCH, batches
 
-_ON_ANY_UPDATE = re.compile(r"\b(?:BEFORE|AFTER)\s+UPDATE\s+ON\b", re.IGNORECASE)
-_CONTENT_SOURCE = re.compile(r"""\bcontent\s*=\s*['"]?(\w+)""", re.IGNORECASE)
-
-
-def _indexes(store: Store) -> dict[str, str]:
-    return dict(
-        store.query("SELECT name, sql FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%USING fts5%'")
-    )
+_FTS5 = re.compile(r"CREATE VIRTUAL TABLE .*?\bUSING\s+fts5\b", re.IGNORECASE | re.DOTALL)
+_CONTENT_OPTION = re.compile(r"""\bcontent\s*=\s*['"]?(\w*)""", re.IGNORECASE)
 
 
-def _triggers(store: Store) -> dict[str, str]:
-    sql = (
-        "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'messages' ORDER BY rowid"
-    )
-    return dict(store.query(sql))
+class Index(NamedTuple):
+    name: str
+    sql: str
+
+    @property
+    def inline(self) -> bool:
+        """It holds its own copy of the text, as up to schema 22."""
+        return not _CONTENT_OPTION.search(self.sql)
+
+    @property
+    def source(self) -> str:
+        """The table or view from which an index that is not inline reads the text."""
+        option = _CONTENT_OPTION.search(self.sql)
+        return option[1] if option else ""
+
+    def shadow(self, suffix: str) -> str:
+        return quote(f"{self.name}_{suffix}")
+
+    def command(self, word: str) -> str:
+        return f"INSERT INTO {quote(self.name)} ({quote(self.name)}) VALUES ('{word}')"
 
 
-@contextmanager
-def update_triggers_suspended(store: Store) -> Iterator[None]:
-    """For updates of columns that no index covers, which these triggers would reindex anyway.
-
-    Use it inside a transaction: on failure it is the rollback that restores the triggers.
-    """
-    suspended = {name: sql for name, sql in _triggers(store).items() if _ON_ANY_UPDATE.search(sql)}
-    for name in suspended:
-        store.execute(f"DROP TRIGGER {quote(name)}")
-    yield
-    for sql in suspended.values():
-        store.execute(sql)
+def indexes(store: Store) -> list[Index]:
+    return [Index(name, sql) for name, sql in definitions(store, "table").items() if _FTS5.match(sql)]
 
 
-def load_tokenizer(store: Store) -> None:
-    """Load the extension that the optional CJK index needs. Without it, SQLite refuses the write."""
-    if "messages_fts_cjk" not in _indexes(store) or not hasattr(store.connection, "load_extension"):
-        return
-    library = Path(os.environ.get("HERMES_FTS5_CJK_SO") or store.path.parent / "lib" / "libfts5_cjk.so")
-    with suppress(OSError, sqlite3.OperationalError):
-        # Root must not run code from a folder that Hermes's user can write to.
-        if sys.platform != "win32" and not all(
-            place.stat().st_uid in (0, os.geteuid()) for place in (library, *library.resolve().parents)
-        ):
-            return
-        store.connection.enable_load_extension(True)
-        try:
-            store.connection.load_extension(str(library.resolve()))
-        finally:
-            store.connection.enable_load_extension(False)
+def maintained(store: Store) -> dict[Index, str]:
+    """The indexes that triggers on `messages` keep, and that list their rows, with those triggers' SQL."""
+    triggers = store.column("SELECT sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'messages'")
+    found = {}
+    for index in indexes(store):
+        own = " ".join(sql for sql in triggers if re.search(rf"\b{re.escape(index.name)}\b", sql))
+        if own and store.columns(f"{index.name}_docsize"):
+            found[index] = own
+    return found
 
 
-def require_indexed(store: Store, ids_sql: str) -> None:
+def rebuild_markers(store: Store) -> list[str]:
+    """Late Hermes rebuilds its indexes in the background, and notes in `state_meta` how far it has come."""
+    if "key" not in store.columns("state_meta"):
+        return []
+    return store.column("SELECT key FROM state_meta WHERE key GLOB 'fts*_rebuild_*'")
+
+
+def require_indexed(store: Store, ids: Sequence[int]) -> None:
     """Telling an external-content index to forget a row that it never had would corrupt it."""
-    tables = set(store.column("SELECT name FROM sqlite_master"))
-    if "state_meta" in tables and store.value("SELECT 1 FROM state_meta WHERE key LIKE 'fts%high_water'"):
-        return  # Hermes is rebuilding the index, and its triggers know which rows are in it
-    triggers = " ".join(_triggers(store).values())
-    for name, sql in _indexes(store).items():
-        source = _CONTENT_SOURCE.search(sql)
-        if source and f"{name}_docsize" in tables and re.search(rf"\b{re.escape(name)}\b", triggers):
-            indexed = f"SELECT id FROM {quote(f'{name}_docsize')}"
-            if store.value(
-                f"SELECT 1 FROM {source[1]} WHERE id IN ({ids_sql}) AND id NOT IN ({indexed}) LIMIT 1"
-            ):
-                raise search_drifted(store.path, name)
+    markers = rebuild_markers(store)
+    for index, triggers in maintained(store).items():
+        # During a rebuild, triggers that consult its markers know which rows are in the index.
+        if index.source and not any(marker in triggers for marker in markers):
+            sql = f"""SELECT 1 FROM {index.source} AS s WHERE id {IN_BATCH}
+                AND NOT EXISTS (SELECT 1 FROM {index.shadow("docsize")} WHERE id = s.id) LIMIT 1"""
+            if any(store.value(sql, (batch,)) for batch in batches(ids)):
+                raise search_drifted(store.path, [index.name])
 
 
 def failing_indexes(store: Store) -> set[str]:
     """Slow: it reads all text again. Some stores that work well fail it, so compare before and after."""
-    failing = set()
-    for name, sql in _indexes(store).items():
-        index = quote(name)
-        try:
-            store.execute(f"INSERT INTO {index}({index}, rank) VALUES ('integrity-check', 1)")
-        except sqlite3.DatabaseError as error:
-            if primary_code(error) != sqlite3.SQLITE_CORRUPT:
-                raise
-            failing.add(name)
-        # An index with its own copy of the text can be sound in itself and still differ from `messages`.
-        if name.startswith("messages_fts") and not _CONTENT_SOURCE.search(sql):
-            for a, b in ((index, "messages"), ("messages", index)):
-                if store.query(f"SELECT rowid FROM {a} EXCEPT SELECT rowid FROM {b} LIMIT 1"):
-                    failing.add(name)
-    return failing
+    return {
+        index.name for index in indexes(store) if not _passes_own_check(store, index) or _lags(store, index)
+    }
+
+
+def _passes_own_check(store: Store, index: Index) -> bool:
+    name = quote(index.name)
+    try:
+        store.execute(f"INSERT INTO {name} ({name}, rank) VALUES ('integrity-check', 1)")
+    except sqlite3.DatabaseError as error:
+        if primary_code(error) != sqlite3.SQLITE_CORRUPT:
+            raise
+        return False
+    finally:
+        # Before SQLite 3.54 the check leaves a statement active, which stands in the way of later ones.
+        store.execute("SAVEPOINT hermes_dedup")
+        store.execute("RELEASE hermes_dedup")
+    return True
+
+
+def _lags(store: Store, index: Index) -> bool:
+    """An index with its own copy of the text can be sound in itself and still differ from `messages`."""
+    name = quote(index.name)
+    return (index.inline and index.name.startswith("messages_fts")) and any(
+        store.query(f"SELECT rowid FROM {a} EXCEPT SELECT rowid FROM {b} LIMIT 1")
+        for a, b in ((name, "messages"), ("messages", name))
+    )
 
 
 def compact_indexes(store: Store) -> None:
     """FTS5 keeps the entries of deleted rows until its segments are merged."""
-    for index in map(quote, _indexes(store)):
-        store.execute(f"INSERT INTO {index}({index}) VALUES ('optimize')")
+    for index in indexes(store):
+        store.execute(index.command("optimize"))

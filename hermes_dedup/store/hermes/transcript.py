@@ -11,11 +11,9 @@ def transcript_messages(store_path: Path, session_id: str) -> int | None:
     if os.path.basename(session_id) != session_id or not os.path.isfile(file):
         return None
     try:
-        with open(file, "rb") as probe:
-            encoding = json.detect_encoding(probe.read(4))
-        with open(file, encoding=encoding, errors="replace") as lines:
+        with open(file, encoding="utf-8", errors="replace") as lines:
             return sum(map(_is_message, lines)) or None
-    except (OSError, ValueError):
+    except OSError:
         return None
 
 

@@ -1,9 +1,11 @@
 """The journal of merges, which undo restores from and later runs remember. See docs/storage.md."""
 
 import json
+import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import StrEnum
+from pathlib import Path
 from typing import NamedTuple
 
 from hermes_dedup import revisions
@@ -13,8 +15,11 @@ from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import delete_orphans
 
+RECLAIM = "reclaim"  # the command whose runs remove archived rows, and judge no live ones
+
 _ROW_TABLES = ("hermes_dedup_removed", "hermes_dedup_kept")
 _ENTRY = "WHERE session_id = ? AND run_id = ?"
+_SESSIONS_AND_RUNS = "hermes_dedup_sessions JOIN hermes_dedup_runs ON id = run_id"
 
 
 class State(StrEnum):
@@ -30,6 +35,7 @@ class Kept(NamedTuple):
     filled: str  # the columns that had a value after the merge
     replaced: str  # its own former values, where it took a copy's
     taken: str  # digests of what it took, to tell whether Hermes has changed that since
+    shared: str | None  # its values that Hermes may change later, and that its copies had too
 
 
 class Removed(NamedTuple):
@@ -37,6 +43,7 @@ class Removed(NamedTuple):
     kept_id: int
     kind: str
     differences: str
+    evidence: int | None  # a position in the run's list
 
 
 class Entry(NamedTuple):
@@ -44,6 +51,7 @@ class Entry(NamedTuple):
 
     session_id: str
     run_id: int
+    command: str
     state: str
     rules: int  # the version that judged the session
     last_row_id: int
@@ -52,33 +60,62 @@ class Entry(NamedTuple):
     removed: Sequence[Removed]
 
 
-def start_run(store: Store, command: str) -> int:
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    sql = "INSERT INTO hermes_dedup_runs (command, started_at, message_columns, rules) VALUES (?, ?, ?, ?)"
-    return store.execute(sql, (command, now, json.dumps(store.layout.columns), RULES)).lastrowid or 0
+class Recorder:
+    """Writes one run."""
+
+    def __init__(self, store: Store, command: str, backup: Path | None) -> None:
+        self._store = store
+        self._evidence: dict[str, int] = {}
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        self._id = store.execute(
+            "INSERT INTO hermes_dedup_runs (command, started_at, message_columns, rules, backup)"
+            " VALUES (?, ?, ?, ?, CAST(? AS TEXT))",
+            (command, now, json.dumps(store.layout.columns), RULES, backup and os.fsencode(backup)),
+        ).lastrowid
+
+    def number(self, evidence: str) -> int:
+        """The run lists each sentence once."""
+        if evidence not in self._evidence:
+            self._evidence[evidence] = len(self._evidence)
+            sql = "UPDATE hermes_dedup_runs SET evidence = ? WHERE id = ?"
+            self._store.execute(sql, (json.dumps(list(self._evidence)), self._id))
+        return self._evidence[evidence]
+
+    def add(self, session_id: str, kept: Kept, removed: Sequence[Removed]) -> None:
+        key = (session_id, self._id)
+        platform_id = None if kept.platform_id is None else as_bytes(kept.platform_id)
+        self._store.execute(
+            "INSERT INTO hermes_dedup_kept (session_id, run_id, id, content_hash, platform_message_id,"
+            " filled, replaced, taken, shared) VALUES (?, ?, ?, ?, CAST(? AS TEXT), ?, ?, ?, ?)",
+            (*key, *kept._replace(platform_id=platform_id)),
+        )
+        self._store.connection.executemany(
+            "INSERT INTO hermes_dedup_removed (session_id, run_id, id, kept_id, kind, differences, evidence)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            [key + row for row in removed],
+        )
+
+    def close_session(
+        self, session_id: str, removed: int, last_row_id: int = -1, counters: str = "{}"
+    ) -> None:
+        self._store.execute(
+            "INSERT INTO hermes_dedup_sessions (session_id, run_id, state, last_row_id, removed, counters)"
+            " VALUES (?, ?, ?, ?, ?, ?)",
+            (session_id, self._id, State.MERGED, last_row_id, removed, counters),
+        )
+
+    def orphan(self, condition: str) -> int | None:
+        """A removed row whose survivor is gone, or does not meet this SQL condition."""
+        survivor = (
+            f"SELECT 1 FROM messages WHERE id = r.kept_id AND session_id = r.session_id AND {condition}"
+        )
+        sql = f"SELECT id FROM hermes_dedup_removed AS r WHERE run_id = ? AND NOT EXISTS ({survivor}) LIMIT 1"
+        return next(iter(self._store.column(sql, (self._id,))), None)
 
 
-def record(store: Store, entry: Entry) -> None:
-    key = (entry.session_id, entry.run_id)
-    store.execute(
-        "INSERT INTO hermes_dedup_sessions VALUES (?, ?, ?, ?, ?, ?)",
-        (*key, entry.state, entry.last_row_id, len(entry.removed), entry.counters),
-    )
-    store.connection.executemany(
-        "INSERT INTO hermes_dedup_kept VALUES (?, ?, ?, ?, CAST(? AS TEXT), ?, ?, ?, NULL)",
-        (
-            (*key, i, digest, None if pid is None else as_bytes(pid), *rest)
-            for i, digest, pid, *rest in entry.kept
-        ),
-    )
-    store.connection.executemany(
-        "INSERT INTO hermes_dedup_removed VALUES (?, ?, ?, ?, ?, ?, NULL)",
-        (key + row for row in entry.removed),
-    )
-
-
-def removed_ids_sql(run_id: int) -> str:
-    return f"SELECT id FROM hermes_dedup_removed WHERE run_id = {run_id:d}"
+def _since_0003(store: Store, column: str) -> str:
+    """A command that only reads cannot migrate the journal first."""
+    return column if revisions.JUDGED in store.layout.revisions else "NULL"
 
 
 def sessions(store: Store) -> set[str]:
@@ -87,43 +124,43 @@ def sessions(store: Store) -> set[str]:
     return set(store.column("SELECT DISTINCT session_id FROM hermes_dedup_sessions"))
 
 
-def sessions_merged_by(store: Store, run_id: int) -> list[str]:
-    sql = "SELECT session_id FROM hermes_dedup_sessions WHERE run_id = ? AND state = ?"
-    return store.column(sql, (run_id, State.MERGED))
+def standing(store: Store) -> dict[int, list[str]]:
+    """For each run, latest first, the sessions whose merges `undo` has not yet been through."""
+    found: dict[int, list[str]] = {}
+    sql = "SELECT run_id, session_id FROM hermes_dedup_sessions WHERE state = ? ORDER BY run_id DESC"
+    for run_id, session_id in store.query(sql, (State.MERGED,)) if store.layout.has_journal else ():
+        found.setdefault(run_id, []).append(session_id)
+    return found
 
 
 def entry(store: Store, session_id: str, run_id: int) -> Entry:
     key = (session_id, run_id)
-    [summary] = store.query(f"SELECT state, last_row_id, counters FROM hermes_dedup_sessions {_ENTRY}", key)
-    return _with_rows(store, session_id, run_id, *summary)
-
-
-def entries(store: Store, session_id: str) -> list[Entry]:
-    sql = "SELECT run_id, state, last_row_id, counters FROM hermes_dedup_sessions WHERE session_id = ?"
-    return [_with_rows(store, session_id, *summary) for summary in store.query(sql, (session_id,))]
-
-
-def _with_rows(
-    store: Store, session_id: str, run_id: int, state: str, last_row_id: int, counters: str
-) -> Entry:
-    columns = "id, content_hash, platform_message_id, filled, replaced, taken"
-    kept = f"SELECT {columns} FROM hermes_dedup_kept {_ENTRY}"
-    removed = f"SELECT id, kept_id, kind, differences FROM hermes_dedup_removed {_ENTRY} ORDER BY id"
-    return Entry(
-        session_id,
-        run_id,
-        state,
-        _rules(store, run_id),
-        last_row_id,
-        counters,
-        list(map(Kept._make, store.query(kept, (session_id, run_id)))),
-        list(map(Removed._make, store.query(removed, (session_id, run_id)))),
+    rules = f"coalesce({_since_0003(store, 'rules')}, 1)"
+    [summary] = store.query(
+        f"SELECT command, state, {rules}, last_row_id, counters FROM {_SESSIONS_AND_RUNS} {_ENTRY}", key
     )
+    columns = (
+        f"id, content_hash, platform_message_id, filled, replaced, taken, {_since_0003(store, 'shared')}"
+    )
+    kept = store.query(f"SELECT {columns} FROM hermes_dedup_kept {_ENTRY} ORDER BY id", key, Kept._make)
+    columns = f"id, kept_id, kind, differences, {_since_0003(store, 'evidence')}"
+    removed = store.query(
+        f"SELECT {columns} FROM hermes_dedup_removed {_ENTRY} ORDER BY id", key, Removed._make
+    )
+    return Entry._make((*key, *summary, kept, removed))
 
 
-def _rules(store: Store, run_id: int) -> int:
-    recorded = "rules" if revisions.JUDGED in store.layout.revisions else "NULL"
-    return store.value(f"SELECT {recorded} FROM hermes_dedup_runs WHERE id = ?", (run_id,)) or 1
+def entries(store: Store, session_id: str, *, archived: bool = False) -> list[Entry]:
+    """What runs did to the session's live rows, or else to its archived ones."""
+    if not store.layout.has_journal:
+        return []
+    sql = f"SELECT run_id FROM {_SESSIONS_AND_RUNS} WHERE session_id = ? AND (command = ?) = ?"
+    return [entry(store, session_id, run) for run in store.column(sql, (session_id, RECLAIM, archived))]
+
+
+def evidence(store: Store, run_id: int) -> list[str]:
+    sql = f"SELECT {_since_0003(store, 'evidence')} FROM hermes_dedup_runs WHERE id = ?"
+    return list(json.loads(store.value(sql, (run_id,)) or "[]"))
 
 
 def last_row_ids(store: Store) -> dict[str, int]:
@@ -134,9 +171,9 @@ def runs(store: Store) -> tuple[Run, ...]:
     """Latest first."""
     if not store.layout.has_journal:
         return ()
-    sql = """
+    sql = f"""
         SELECT id, command, started_at, count(*), sum(removed), sum(state = ?), sum(state = ?)
-        FROM hermes_dedup_runs JOIN hermes_dedup_sessions ON run_id = id GROUP BY id ORDER BY id DESC
+        FROM {_SESSIONS_AND_RUNS} GROUP BY id ORDER BY id DESC
     """
     return tuple(
         Run(
@@ -162,12 +199,14 @@ def mark(store: Store, session_id: str, run_id: int, state: State) -> None:
     store.execute(f"UPDATE hermes_dedup_sessions SET state = ? {_ENTRY}", (state, session_id, run_id))
 
 
-def forget_undone(store: Store, session_id: str) -> None:
+def forget_undone(store: Store, session_id: str, *, archived: bool = False) -> None:
     """The user has merged the session again, so its undone merges no longer hold anything back."""
-    undone = "SELECT run_id FROM hermes_dedup_sessions WHERE session_id = :session AND state = :state"
-    for table in _ROW_TABLES:
-        sql = f"DELETE FROM {table} WHERE session_id = :session AND run_id IN ({undone})"
-        store.connection.execute(sql, {"session": session_id, "state": State.UNDONE})
+    undone = (
+        f"SELECT run_id FROM {_SESSIONS_AND_RUNS} WHERE session_id = ? AND state = ? AND (command = ?) = ?"
+    )
+    for run_id in store.column(undone, (session_id, State.UNDONE, RECLAIM, archived)):
+        for table in _ROW_TABLES:
+            store.execute(f"DELETE FROM {table} {_ENTRY}", (session_id, run_id))
 
 
 def purge(store: Store) -> None:

@@ -10,7 +10,7 @@ from hermes_dedup.keys import CLEAR_KEYS, content_hash, dedup_key
 from hermes_dedup.results import Progress
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import fetch, row_ids
-from hermes_dedup.store.hermes.search import update_triggers_suspended
+from hermes_dedup.store.hermes.triggers import update_triggers_suspended
 from hermes_dedup.store.ledger import judged
 
 _UNKEYED = (None, None, None)

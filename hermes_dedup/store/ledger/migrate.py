@@ -121,9 +121,9 @@ def _checked(db: Database, change: Callable[[Database], None]) -> None:
         if blocked := _BLOCKED.match(str(error)):
             raise _conflict(db, f"{blocked[1]} ({blocked[2]})") from None
         raise
-    for probe, culprit in schema.uncompilable(db).items():
+    for probe, table in schema.uncompilable(db).items():
         if probe not in broken:
-            raise _conflict(db, culprit)
+            raise _conflict(db, schema.blame(db, probe, table))
 
 
 def _conflict(db: Database, culprit: str) -> DedupError:

@@ -1,0 +1,72 @@
+"""Proved copies that must stay all the same, because removing them would damage what lies around them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+from hermes_dedup.detect.plan import Removal
+from hermes_dedup.detect.row import META, USER, Row
+from hermes_dedup.results import Hindrance
+from hermes_dedup.store.hermes import tokenizer
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.references import references
+
+
+class Obstacle(NamedTuple):
+    reason: Hindrance
+    name: str  # of the index, or of the column that refers to the row
+
+
+class Obstacles:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._indexes = tokenizer.trigram_indexes(store)
+        self._referenced: dict[int, Obstacle] = {}
+        for reference in references(store):
+            obstacle = Obstacle(Hindrance.REFERENCED, reference.name)
+            self._referenced |= dict.fromkeys(reference.targets(store), obstacle)
+
+    def to_indexing(self, ids: Collection[int]) -> dict[int, Obstacle]:
+        """The rows that we may not update, and whose copies we may not insert."""
+        return {
+            row_id: Obstacle(Hindrance.TOKENIZER, index.name)
+            for index in self._indexes
+            for row_id in tokenizer.misread(self._store, index, sorted(ids))
+        }
+
+    def to_removing(self, ids: Collection[int]) -> dict[int, Obstacle]:
+        return self.to_indexing(ids) | {i: self._referenced[i] for i in ids if i in self._referenced}
+
+    def to_merging(self, live: Sequence[Row], removals: Sequence[Removal]) -> dict[int, Obstacle]:
+        """By the id of each row that would go. A run of copies goes whole or not at all."""
+        held = self.to_removing([removal.remove.id for removal in removals])
+        untouchable = self.to_indexing({removal.keep.id for removal in removals})
+        held |= {r.remove.id: untouchable[r.keep.id] for r in removals if r.keep.id in untouchable}
+        ties = _ties(live, removals) if held else {}
+        unvisited = list(held)
+        while unvisited:
+            row_id = unvisited.pop()
+            for other in ties[row_id]:
+                if other not in held:
+                    held[other] = held[row_id]
+                    unvisited.append(other)
+        return held
+
+
+def _ties(live: Sequence[Row], removals: Sequence[Removal]) -> dict[int, list[int]]:
+    """Copies belong together if they are of one message, or neighbours in one turn or of one kind."""
+    kinds = {removal.remove.id: removal.link.evidence.kind for removal in removals}
+    copies = defaultdict(list)
+    for removal in removals:
+        copies[removal.keep.id].append(removal.remove.id)
+    neighbours = (
+        (a.id, b.id)
+        for a, b in pairwise(row for row in live if row.role != META)
+        if a.id in kinds and b.id in kinds and (b.role != USER or kinds[a.id] == kinds[b.id])
+    )
+    ties = defaultdict(list)
+    for a, b in chain(neighbours, *map(pairwise, copies.values())):
+        ties[a].append(b)
+        ties[b].append(a)
+    return ties
