@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hermes_dedup.append import append_message, next_turn_seq
     from hermes_dedup.commands.downgrade import downgrade
+    from hermes_dedup.commands.reclaim import reclaim
     from hermes_dedup.commands.repair import repair, upgrade
     from hermes_dedup.commands.scan import scan
     from hermes_dedup.commands.show import show
@@ -19,10 +20,13 @@ if TYPE_CHECKING:
     from hermes_dedup.results import (
         Archive,
         Change,
+        Chat,
         DowngradeResult,
         Held,
         Hindrance,
         Merge,
+        ReclaimedSession,
+        ReclaimResult,
         RepairResult,
         Run,
         RunList,
@@ -43,6 +47,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Archive",
     "Change",
+    "Chat",
     "DedupError",
     "DowngradeResult",
     "ErrorCode",
@@ -50,6 +55,8 @@ __all__ = [
     "Hindrance",
     "Kind",
     "Merge",
+    "ReclaimResult",
+    "ReclaimedSession",
     "RepairResult",
     "Run",
     "RunList",
@@ -69,6 +76,7 @@ __all__ = [
     "find_stores",
     "list_runs",
     "next_turn_seq",
+    "reclaim",
     "repair",
     "scan",
     "show",
@@ -88,6 +96,7 @@ _HOMES = {
     "find_stores": "store.file.locate",
     "list_runs": "commands.undo",
     "next_turn_seq": "append",
+    "reclaim": "commands.reclaim",
     "repair": "commands.repair",
     "scan": "commands.scan",
     "show": "commands.show",

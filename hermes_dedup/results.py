@@ -66,10 +66,19 @@ class Skipped:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SessionReport:
-    """A session with duplicates, doubtful rows or undone merges."""
+class Chat:
+    """A session, and how its user knows it. The title is untrusted text."""
 
     session_id: str
+    title: str | None = None
+    platform: str | None = None
+    last_activity: str | None = None  # ISO 8601
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionReport(Chat):
+    """A session with duplicates, doubtful rows or undone merges."""
+
     rows: int  # live rows, without session_meta
     messages: int  # of those, how many a merge leaves
     by_kind: dict[str, int]
@@ -90,8 +99,8 @@ class Archive:
     """Rows that Hermes archived on purpose. The model does not see them."""
 
     rows: int = 0
-    copies: int = 0
-    copy_bytes: int = 0
+    copies: int = 0  # what `reclaim` would remove
+    copy_bytes: int = 0  # an estimate of what they fill, with their share of the search indexes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +118,8 @@ class ScanResult:
     archive: Archive
     sessions: tuple[SessionReport, ...]  # worst first
     skipped: tuple[Skipped, ...]
+    size_bytes: int = 0
+    in_use_by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +130,7 @@ class WriteResult:
     file_bytes: Change | None = None  # only with `vacuum`
     notes: tuple[str, ...] = ()
     held: tuple[Held, ...] = ()
+    in_use_by: tuple[str, ...] = ()  # only in a dry run: what would make the real run wait
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,6 +147,22 @@ class RepairResult(WriteResult):
     constraint: bool
     migrations: tuple[str, ...]
     keyed_sessions: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReclaimedSession(Chat):
+    rows: Change  # archived ones
+    text_bytes: Change  # of those rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReclaimResult(WriteResult):
+    rows: Change
+    removed: int
+    freed_bytes: int  # an estimate, with the search indexes
+    backup_bytes: int | None = None
+    sessions: tuple[ReclaimedSession, ...]  # largest saving first
+    skipped: tuple[Skipped, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,3 +12,8 @@ def as_bytes(value: object) -> bytes:
 
 def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def readable(cell: object) -> str:
+    """For people, who need no round trip."""
+    return "" if cell is None else as_bytes(cell).decode("utf-8", "replace")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hermes_dedup.results import DowngradeResult, Progress, no_progress
-from hermes_dedup.store.access import write
+from hermes_dedup.store.access import room, write
 from hermes_dedup.store.access.write import Work, WriteOptions
 from hermes_dedup.store.file.locate import StrPath
 from hermes_dedup.store.hermes import messages
@@ -18,7 +18,7 @@ def downgrade(
     options: WriteOptions | None = None,
     progress: Progress = no_progress,
 ) -> DowngradeResult:
-    def plan(store: Store) -> tuple[DowngradeResult, Work]:
+    def plan(store: Store, progress: Progress) -> tuple[DowngradeResult, Work]:
         applied = store.layout.revisions
         if applied:
             migrate.require_removable(store)
@@ -34,6 +34,7 @@ def downgrade(
             migrations=applied[::-1],
             runs_forgotten=len(journal.runs(store)),
         )
-        return result, Work(apply, messages.row_count(store) if store.layout.has_keys else 0, bool(applied))
+        rewritten = messages.row_count(store) if store.layout.has_keys else 0
+        return result, Work(apply, room.to_change(store, rewritten), bool(applied))
 
     return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)

@@ -8,7 +8,7 @@ from hermes_dedup.commands import survey
 from hermes_dedup.commands.tally import Tally
 from hermes_dedup.detect.memory import RULES
 from hermes_dedup.results import Progress, RepairResult, no_progress
-from hermes_dedup.store.access import write
+from hermes_dedup.store.access import room, write
 from hermes_dedup.store.access.health import require_whole
 from hermes_dedup.store.access.write import Work, WriteOptions
 from hermes_dedup.store.file.locate import StrPath
@@ -30,7 +30,7 @@ def repair(
     if include_doubtful and sessions is None:
         raise ValueError("include_doubtful needs sessions: doubtful rows are never merged store-wide")
 
-    def plan(store: Store) -> tuple[RepairResult, Work]:
+    def plan(store: Store, progress: Progress) -> tuple[RepairResult, Work]:
         require_whole(store)
         sizes = survey.select_sessions(store, sessions)
         tally = Tally(store, dry_run)
@@ -47,7 +47,9 @@ def repair(
 
         rows = messages.row_count(store) if sessions is None else sum(sizes.values())
         result = tally.result(rows, migration.revisions, len(to_key), constraint=store.layout.constraint)
-        return result, Work(apply, sum(sizes[session_id] for session_id in tally.plans), bool(tally.plans))
+        return result, Work(
+            apply, room.to_change(store, sum(sizes[s] for s in tally.plans)), bool(tally.plans)
+        )
 
     return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)
 
@@ -61,7 +63,7 @@ def upgrade(
 ) -> RepairResult:
     """In one transaction: repair, migrate to head, and key every live message. Safe to run at every start."""
 
-    def plan(store: Store) -> tuple[RepairResult, Work]:
+    def plan(store: Store, progress: Progress) -> tuple[RepairResult, Work]:
         migration = migrate.for_keys(store)
         due = migration.revisions
         sizes, roles = (messages.session_sizes(store), Counter()) if due else keying.census(store)
@@ -76,6 +78,8 @@ def upgrade(
             judged.record(store, RULES, tally.judged)
 
         result = tally.result(messages.row_count(store), due, len(to_key), constraint=True)
-        return result, Work(apply, sum(sizes[session_id] for session_id in to_key), bool(tally.plans or due))
+        return result, Work(
+            apply, room.to_change(store, sum(sizes[s] for s in to_key)), bool(tally.plans or due)
+        )
 
     return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)

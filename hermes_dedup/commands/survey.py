@@ -12,6 +12,7 @@ from hermes_dedup.results import Held, Merge, Progress, SessionReport, Skipped
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.change.obstacles import Obstacle
 from hermes_dedup.store.hermes import fragile, messages
+from hermes_dedup.store.hermes.chats import describe
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.rows import live_rows, row_columns
 from hermes_dedup.store.hermes.transcript import transcript_messages
@@ -20,6 +21,7 @@ from hermes_dedup.store.ledger.recall import Recall
 # A session is planned in memory. The largest ever reported had 189,000 rows, 81 of them live.
 MAX_LIVE_ROWS = 500_000
 _BYTES_PER_TOKEN = 4
+UNNAMEABLE = "its id is not valid UTF-8"
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,14 @@ def unknown_session(path: os.PathLike[str] | None, session_id: str) -> DedupErro
     )
 
 
+def counted(sizes: Mapping[str, int], progress: Progress) -> Iterator[str]:
+    done, total = 0, sum(sizes.values())
+    for session_id, size in sizes.items():
+        progress("Reading sessions", done, total)
+        done += size
+        yield session_id
+
+
 def examine(
     store: Store,
     sizes: Mapping[str, int],
@@ -62,10 +72,8 @@ def examine(
     include_doubtful: bool = False,
 ) -> Iterator[Examined | Skipped]:
     recall, columns = Recall(store), row_columns(store.layout)
-    done, total = 0, sum(sizes.values())
-    for session_id, size in sizes.items():
-        progress("Reading sessions", done, total)
-        done += size
+    for session_id in counted(sizes, progress):
+        size = sizes[session_id]
         if reason := _refusal(store, session_id, size):
             yield Skipped(session_id=session_id, reason=reason)
         else:
@@ -77,7 +85,7 @@ def examine(
 
 def _refusal(store: Store, session_id: str, size: int) -> str | None:
     if not messages.is_nameable(session_id):
-        return "its id is not valid UTF-8"
+        return UNNAMEABLE
     if (
         size > MAX_LIVE_ROWS
         and (live := len(messages.row_ids(store, session_id, store.layout.live))) > MAX_LIVE_ROWS
@@ -95,7 +103,7 @@ def report(store: Store, session: Examined, *, with_merges: bool = False) -> Ses
         cell for removal in removals for cell in (removal.remove.content, removal.remove.tool_calls) if cell
     )
     return SessionReport(
-        session_id=session.session_id,
+        **describe(store, session.session_id),
         rows=rows,
         messages=rows - len(removals),
         by_kind=dict(Counter(removal.link.evidence.kind.value for removal in removals)),

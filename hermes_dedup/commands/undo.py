@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hermes_dedup.commands import survey
 from hermes_dedup.results import Change, Held, Progress, RunList, Skipped, UndoResult, no_progress
-from hermes_dedup.store.access import write
+from hermes_dedup.store.access import room, write
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.access.write import Work, WriteOptions
 from hermes_dedup.store.change.obstacles import Obstacles
@@ -30,7 +30,7 @@ def undo(
     options: WriteOptions | None = None,
     progress: Progress = no_progress,
 ) -> UndoResult:
-    def plan(store: Store) -> tuple[UndoResult, Work]:
+    def plan(store: Store, progress: Progress) -> tuple[UndoResult, Work]:
         run_id, wanted = next(iter(journal.standing(store).items()), (0, []))
         run = next((run for run in journal.runs(store) if run.id == run_id), None)
         restored, stranded, held = _sort_out(store, run_id, wanted)
@@ -43,7 +43,7 @@ def undo(
                 restore(store, run_id, restored, progress)
             for session in stranded:
                 journal.mark(store, session.session_id, run_id, journal.State.STRANDED)
-            if store.layout.constraint:
+            if store.layout.constraint and run and run.command != journal.RECLAIM:
                 keying.key_sessions(store, restored, progress)
             if (found := messages.row_count(store)) != rows.after:
                 raise check_failed(store.path, f"there would be {found} rows, not {rows.after}")
@@ -59,7 +59,7 @@ def undo(
             skipped=(*stranded, *waiting),
             held=tuple(held),
         )
-        return result, Work(apply, touched, bool(restored))
+        return result, Work(apply, room.to_restore(store, touched, rows.after - before), bool(restored))
 
     return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)
 

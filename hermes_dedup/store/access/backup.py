@@ -1,101 +1,108 @@
 """A consistent copy of the store, as private as the store, that gets its name only once it is whole."""
 
+import glob
 import os
-import stat
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+import re
+from collections.abc import Collection
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from hashlib import sha256
-from itertools import count
 from pathlib import Path
 
 from hermes_dedup.results import Progress
 from hermes_dedup.store.file.database import Database
 from hermes_dedup.store.file.failures import explained
-from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.file.locate import profile_name
+from hermes_dedup.store.file.ownership import as_private_as, make_folder, opened, sync_folder
 
 _PAGES_PER_STEP = 4096
+# The label is the store's stem and its profile. The first release left the profile out.
+_NAME = re.compile(
+    r"(?P<label>.+)-(?P<fingerprint>[0-9a-f]{8})-(?P<time>\d{8}T\d{6}Z)(?:-(?P<number>\d+))?\.db"
+)
 
 
-def default_folder(store: Store) -> Path:
-    return store.path.parent / "backups"  # Hermes's own backup skips folders of this name
+def default_folder(store: Path) -> Path:
+    return store.parent / "backups"  # Hermes's own backup skips folders of this name
 
 
-def unfinished(store: Store, folder: Path) -> Path:
+def unfinished(store: Path, folder: Path) -> Path:
     """Always the same name for one store, so that the next run clears what a killed one left."""
-    return folder / f".{_label(store)}.partial"
+    return folder / f".{store.stem}-{fingerprint(store)}.partial"
 
 
-def take_backup(store: Store, folder: Path, progress: Progress) -> Path:
-    original, partial = store.path.stat(), unfinished(store, folder)
+def fingerprint(store: Path) -> str:
+    """Profiles all call their store state.db, and may share a backup folder."""
+    return sha256(os.fsencode(store.resolve())).hexdigest()[:8]
 
-    def report(status: int, remaining: int, total: int) -> None:
-        progress("Backing up", total - remaining, total)
 
-    with explained(folder), ExitStack() as cleanup:
-        _make_folder(folder, store.path.resolve().parent.stat(), original)
-        with _opened(partial, os.O_CREAT | os.O_EXCL | os.O_RDWR) as descriptor:
-            cleanup.callback(partial.unlink, missing_ok=True)
-            with closing(Database(partial, "mode=rw")) as copy:
-                copy.execute("PRAGMA journal_mode = OFF")
-                store.connection.backup(copy.connection, pages=_PAGES_PER_STEP, progress=report)
-            exposed = _admitted(folder) & ~_admitted(store.path.resolve().parent)
-            _inherit(descriptor, original, stat.S_IMODE(original.st_mode) & ~exposed)
-            os.fsync(descriptor)
-        backup = partial.rename(_free_name(store, folder))
-        _sync_folder(folder)
+def parse_name(backup: Path) -> re.Match[str] | None:
+    return _NAME.fullmatch(backup.name)
+
+
+def listing(store: Path, folder: Path) -> list[Path]:
+    """Our backups of this store, oldest first."""
+    names = {
+        file: parse_name(file) for file in folder.glob("*.db") if file.is_file() and not file.is_symlink()
+    }
+    ours = {file: name for file, name in names.items() if name and name["fingerprint"] == fingerprint(store)}
+    return sorted(ours, key=lambda file: (ours[file]["time"], int(ours[file]["number"] or 1)))
+
+
+def prune(store: Path, folder: Path, keep: int | None, spare: Collection[Path | None]) -> list[str]:
+    """Returns notes for the report: the change is committed by now."""
+    try:
+        surplus = [file for file in listing(store, folder)[:-keep] if file not in spare] if keep else []
+        for file in surplus:
+            file.unlink()
+    except OSError as error:
+        return [f"An older backup could not be deleted: {error.strerror}."]
+    return [f"Deleted the older backup {file.name}." for file in surplus]
+
+
+def discard(backup: Path | None) -> None:
+    """After a rollback. A step that fails at every start must not fill the disk."""
+    if backup:
+        backup.unlink(missing_ok=True)
+
+
+def take_backup(store: Database, folder: Path, progress: Progress) -> Path:
+    partial = unfinished(store.path, folder)
+    with explained(folder):
+        make_folder(folder, store.path)
+        copy_to(store, partial, like=store.path, task="Backing up", progress=progress)
+        backup = partial.rename(free_name(store.path, folder))
+        sync_folder(folder)
     return backup
 
 
-@contextmanager
-def _opened(path: Path, flags: int) -> Iterator[int]:
-    descriptor = os.open(path, flags, 0o600)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def copy_to(source: Database, target: Path, *, like: Path, task: str, progress: Progress) -> None:
+    """A new file, as private as `like`. It is removed again unless it is whole."""
+    with opened(target, os.O_CREAT | os.O_EXCL | os.O_RDWR) as descriptor, ExitStack() as cleanup:
+        cleanup.callback(target.unlink, missing_ok=True)
+        with closing(Database(target, "mode=rw")) as copy:
+            copy.execute("PRAGMA journal_mode = OFF")
+            copy_pages(source, copy, task, progress)
+        as_private_as(like, descriptor, target.parent)
+        os.fsync(descriptor)
+        cleanup.pop_all()
 
 
-def _label(store: Store) -> str:
-    """Profiles all call their store state.db, and may share a backup folder."""
-    return f"{store.path.stem}-{sha256(os.fsencode(store.path.resolve())).hexdigest()[:8]}"
+def copy_pages(source: Database, target: Database, task: str, progress: Progress) -> None:
+    """In one transaction of the target's."""
+
+    def report(status: int, remaining: int, total: int) -> None:
+        if remaining:  # after the last step it is committed, and too late to stop
+            progress(task, total - remaining, total)
+
+    progress(task, 0, 0)
+    source.connection.backup(target.connection, pages=_PAGES_PER_STEP, progress=report)
 
 
-def _free_name(store: Store, folder: Path) -> Path:
-    stem = f"{_label(store)}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
-    names = (folder / f"{stem}{f'-{n}' if n > 1 else ''}.db" for n in count(1))
-    return next(name for name in names if not os.path.lexists(name))
-
-
-def _make_folder(folder: Path, home: os.stat_result, original: os.stat_result) -> None:
-    if folder.exists():
-        return
-    _make_folder(folder.parent, home, original)
-    folder.mkdir(mode=0o700, exist_ok=True)
-    if sys.platform != "win32":
-        with _opened(folder, os.O_RDONLY | os.O_NOFOLLOW) as descriptor:
-            _inherit(descriptor, original, stat.S_IMODE(home.st_mode) & 0o755 | 0o700)
-
-
-def _admitted(folder: Path) -> int:
-    """The permission bits that count in this folder. A store often owes its privacy to its folder."""
-    modes = [place.stat().st_mode for place in (folder.resolve(), *folder.resolve().parents)]
-    group = all(mode & (stat.S_IXGRP | stat.S_IXOTH) for mode in modes)
-    others = all(mode & stat.S_IXOTH for mode in modes)
-    return stat.S_IRWXG * group | stat.S_IRWXO * others
-
-
-def _inherit(descriptor: int, original: os.stat_result, mode: int) -> None:
-    if sys.platform != "win32":
-        try:
-            os.fchown(descriptor, original.st_uid, original.st_gid)
-        except OSError:
-            mode &= 0o700  # under another owner or group, the same bits would admit other people
-        os.fchmod(descriptor, mode)
-
-
-def _sync_folder(folder: Path) -> None:
-    if sys.platform != "win32":
-        with _opened(folder, os.O_RDONLY) as descriptor:
-            os.fsync(descriptor)
+def free_name(store: Path, folder: Path) -> Path:
+    profile = profile_name(store.resolve().parent)
+    stem = f"{store.stem}-{profile}-{fingerprint(store)}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
+    # Beyond every number of this second, so that the names stay in order after one was deleted.
+    taken = [name for name in map(parse_name, folder.glob(f"{glob.escape(stem)}*")) if name]
+    number = 1 + max((int(name["number"] or 1) for name in taken), default=0)
+    return folder / f"{stem}{f'-{number}' if number > 1 else ''}.db"

@@ -19,7 +19,7 @@ from hermes_dedup.store.hermes.layout import Store
 
 # Two runs that start together can each see the other and step back. This is time to sort that out.
 _GRACE = 0.5
-_CACHE_KIB = 64 * 1024
+_CACHE_KIB = 32 * 1024
 
 
 class LockedStore(Store):
@@ -28,6 +28,7 @@ class LockedStore(Store):
 
 @contextmanager
 def lock_store(path: Path, wait: float) -> Iterator[LockedStore]:
+    """The store has yet to be inspected."""
     deadline = time.monotonic() + max(wait, _GRACE)
     while True:
         try:
@@ -39,7 +40,6 @@ def lock_store(path: Path, wait: float) -> Iterator[LockedStore]:
                 raise
             time.sleep(random.uniform(0.05, 0.25))
     with explained(path), closing(store):
-        store.inspect()
         yield store
 
 
@@ -56,8 +56,7 @@ def _acquire(path: Path) -> LockedStore:
         store.execute("BEGIN EXCLUSIVE")
         store.execute("ROLLBACK")  # in this locking mode the lock stays
         store.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
-        # Calling into Python now and then lets a signal interrupt a long statement.
-        store.connection.set_progress_handler(lambda: 0, 100_000)
+        store.execute("PRAGMA journal_size_limit = 0")  # in this locking mode a journal would keep its size
         cleanup.pop_all()
     store.alone = users.complete
     return store

@@ -1,15 +1,9 @@
-"""Checks that a store is sound, and that there is room to change it."""
+"""Checks that a store is sound."""
 
-import os
 import re
-import shutil
-from collections import Counter
-from collections.abc import Iterable
-from pathlib import Path
 
-from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.sqltext import quote
-from hermes_dedup.store.file.failures import FREE_SPACE, damaged
+from hermes_dedup.store.file.failures import damaged
 from hermes_dedup.store.hermes.layout import Store
 
 # SQLite also reports odd values and search drift, which Hermes lives with and which are not damage.
@@ -55,18 +49,3 @@ def _require(store: Store, check: str) -> None:
     for finding in store.column(f"PRAGMA {check}"):
         if not _HARMLESS.match(finding):
             raise damaged(store.path, finding.splitlines()[-1])
-
-
-def require_room(store: Store, needs: Iterable[tuple[Path, int]]) -> None:
-    """`needs` pairs folders, which may not exist yet, with bytes. Folders on one disk add up."""
-    total: Counter[int] = Counter()
-    for folder, size in needs:
-        existing = next(place for place in (folder, *folder.parents) if place.exists())
-        disk = os.stat(existing).st_dev
-        total[disk] += size
-        free = shutil.disk_usage(existing).free
-        if free < total[disk]:
-            cause = f"This run needs about {total[disk] / 1e6:,.1f} MB on the disk of {existing}"
-            raise DedupError(
-                ErrorCode.DISK_FULL, store.path, f"{cause}, and {free / 1e6:,.1f} MB are free.", FREE_SPACE
-            )

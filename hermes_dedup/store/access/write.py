@@ -8,15 +8,16 @@ from typing import TypeVar
 
 from hermes_dedup.errors import DedupError
 from hermes_dedup.results import Change, Progress, WriteResult
-from hermes_dedup.store.access import backup
+from hermes_dedup.store.access import backup, room
+from hermes_dedup.store.access.deadline import Deadline
 from hermes_dedup.store.access.exclusive import lock_store
-from hermes_dedup.store.access.health import require_room, require_sound
+from hermes_dedup.store.access.health import require_sound
 from hermes_dedup.store.access.readonly import read_store
-from hermes_dedup.store.file.failures import check_failed, explained, is_drift, primary_code, search_drifted
+from hermes_dedup.store.access.usage import other_users
+from hermes_dedup.store.file.failures import check_failed, is_drift, primary_code, search_drifted
 from hermes_dedup.store.file.locate import StrPath, expand, store_at
 from hermes_dedup.store.hermes import search, tokenizer
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.messages import row_count
 from hermes_dedup.store.ledger import journal, judged
 
 R = TypeVar("R", bound=WriteResult)
@@ -26,11 +27,6 @@ PARTIAL_CHECK = (
     "If a Hermes was running after all, restart it."
 )
 
-# What a changed row adds to the file: its keys and their index entry, or its journal entry.
-_GROWTH_PER_ROW = 400
-# Sessions share pages, and search indexes rewrite segments, so more is touched than the rows' share.
-_SPREAD = 2
-
 
 @dataclass(frozen=True, kw_only=True)
 class WriteOptions:
@@ -39,6 +35,15 @@ class WriteOptions:
     wait: float = 0.0  # seconds to wait for a store in use
     vacuum: bool = False
     verify: bool = False
+    time_limit: float | None = None  # seconds, the wait included
+    keep_backups: int | None = None  # after a successful run, delete our older backups beyond so many
+
+    def __post_init__(self) -> None:
+        if self.keep_backups is not None and self.keep_backups < 1:
+            raise ValueError("keep_backups is at least 1")
+
+    def backup_folder(self, path: Path) -> Path:
+        return backup.default_folder(path) if self.backup_dir is None else expand(self.backup_dir)
 
 
 @dataclass(frozen=True)
@@ -46,13 +51,15 @@ class Work:
     """A planned change, not yet made."""
 
     apply: Callable[[Path | None], None]  # takes the backup, if there is one
-    rows: int  # in the sessions that it touches
+    room: int  # bytes that the transaction needs beside the store
     drastic: bool  # it removes or restores rows, or changes the schema
+    freed: int = 0  # bytes by which a vacuum will then shrink the store
+    vacuum: bool = False  # whatever the options say
 
 
 def run(
     path: StrPath,
-    plan: Callable[[Store], tuple[R, Work]],
+    plan: Callable[[Store, Progress], tuple[R, Work]],
     *,
     dry_run: bool,
     options: WriteOptions | None,
@@ -62,62 +69,67 @@ def run(
 
     def prepared(store: Store) -> tuple[R, Work]:
         tokenizer.load_cjk(store)
-        return plan(store)
+        return plan(store, progress)
 
+    path = store_at(path)
     if dry_run:
-        return read_store(store_at(path), prepared)[0]
+        return replace(read_store(path, prepared)[0], in_use_by=tuple(other_users(path).found))
     options = options or WriteOptions()
-    with lock_store(store_at(path), options.wait) as store:
-        size = store.size()
-        result, work = prepared(store)
-        copy = _prepare(store, work, options, progress)
-        try:
-            notes = _transact(store, work, copy, options, progress)
-        except BaseException as error:
-            store.connection.rollback()
-            _discard(copy)
-            if is_drift(error):  # SQLite does not say in which index
-                raise search_drifted(store.path, sorted(search.failing_indexes(store))) from error
-            raise
-        try:
-            progress("Committing", 0, 0)
-            store.execute("COMMIT")
-        except sqlite3.Error as error:
-            if primary_code(error) == sqlite3.SQLITE_FULL:  # any other failure may have left it committed
-                _discard(copy)
-            raise
+    deadline = Deadline(path, options.time_limit)
+    progress = deadline.watching(progress)
+    with lock_store(path, min(options.wait, deadline.left)) as store:
+        with deadline.enforced(store):
+            store.inspect()
+            size = store.size()
+            result, work = prepared(store)
+            options = replace(options, vacuum=options.vacuum or work.vacuum)
+            copy = _prepare(store, work, options, progress)
+        notes = _commit(store, copy, deadline, lambda: _transact(store, work, copy, options, progress))
         if not store.alone and (work.drastic or store.connection.total_changes):
             notes.insert(0, PARTIAL_CHECK)
+        file_bytes = None
         try:
-            file_bytes = _vacuum(store, size, progress) if options.vacuum else None
+            if options.vacuum:
+                with deadline.enforced(store):
+                    file_bytes = _vacuum(store, size, progress)
         except DedupError as error:  # the change is committed by now, so this is only worth a note
-            file_bytes = None
             notes.append(f"The changes are saved, but the vacuum failed. {error.cause} {error.hint}")
+        notes += backup.prune(path, options.backup_folder(path), options.keep_backups, spare=[copy])
         return replace(result, backup=copy, file_bytes=file_bytes, notes=tuple(notes))
-
-
-def _discard(copy: Path | None) -> None:
-    """The store is as it was, and a step that fails at every start must not fill the disk."""
-    if copy:
-        copy.unlink(missing_ok=True)
 
 
 def _prepare(store: Store, work: Work, options: WriteOptions, progress: Progress) -> Path | None:
     """Returns the backup, if one is due."""
-    size, home = store.size(), store.path.resolve().parent
-    folder = backup.default_folder(store) if options.backup_dir is None else expand(options.backup_dir)
-    backing_up = options.backup and work.drastic
-    share = min(1.0, _SPREAD * work.rows / max(row_count(store), 1)) if work.rows else 0.0
-    journal_bytes = int(size * share) + work.rows * _GROWTH_PER_ROW
-    needs = [(home, max(journal_bytes, 2 * size if options.vacuum else 0))]
+    folder, backing_up = options.backup_folder(store.path), options.backup and work.drastic
+    beside = max(work.room, room.to_vacuum(store, work.freed) if options.vacuum else 0)
+    needs = [(store.path.resolve().parent, beside)]
     if backing_up:
-        backup.unfinished(store, folder).unlink(missing_ok=True)
-        needs.append((folder, size))
-    require_room(store, needs)
+        backup.unfinished(store.path, folder).unlink(missing_ok=True)
+        needs.append((folder, store.size()))
+    room.require(store, needs)
     if work.drastic or options.verify or options.vacuum:
         progress("Checking the file", 0, 0)
         require_sound(store, thorough=options.verify)
     return backup.take_backup(store, folder, progress) if backing_up else None
+
+
+def _commit(
+    store: Store, copy: Path | None, deadline: Deadline, transact: Callable[[], list[str]]
+) -> list[str]:
+    try:
+        with deadline.enforced(store):
+            notes = transact()
+    except BaseException:
+        store.connection.rollback()
+        backup.discard(copy)
+        raise
+    try:
+        store.execute("COMMIT")
+    except sqlite3.Error as error:
+        if primary_code(error) == sqlite3.SQLITE_FULL:  # any other failure may have left it committed
+            backup.discard(copy)
+        raise
+    return notes
 
 
 def _transact(
@@ -126,25 +138,36 @@ def _transact(
     """Returns notes for the report."""
     store.execute("BEGIN EXCLUSIVE")
     failing = search.failing_indexes(store) if options.verify else set()
-    work.apply(copy)
+    try:
+        work.apply(copy)
+    except sqlite3.Error as error:
+        if not is_drift(error):
+            raise
+        store.connection.rollback()  # SQLite does not say which index it was, so check them as they were
+        raise search_drifted(store.path, sorted(search.failing_indexes(store))) from error
     journal.purge(store)
     judged.purge(store)
-    if not options.verify:
-        return []
+    notes = _verify(store, failing, progress) if options.verify else []
+    progress("Committing", 0, 0)
+    return notes
+
+
+def _verify(store: Store, failed_before: set[str], progress: Progress) -> list[str]:
     progress("Verifying", 0, 0)
     require_sound(store, thorough=True)
-    if broken := search.failing_indexes(store) - failing:
+    if broken := search.failing_indexes(store) - failed_before:
         raise check_failed(store.path, f"the search index {min(broken)} would be out of step")
     drift = [
         f"The search index {name} was already out of step, or was written by another version of SQLite."
-        for name in sorted(failing)
+        for name in sorted(failed_before)
     ]
     return drift or ["Verified: the file and its search indexes are sound."]
 
 
 def _vacuum(store: Store, size_before: int, progress: Progress) -> Change:
     progress("Vacuuming", 0, 0)
-    with explained(store.path):
-        search.compact_indexes(store)
-        store.execute("VACUUM")
+    store.release_journal()
+    search.compact_indexes(store)
+    store.release_journal()
+    store.execute("VACUUM")
     return Change(before=size_before, after=store.size())

@@ -33,9 +33,13 @@ def remove_rows(store: Store, ids: Sequence[int], progress: Progress) -> None:
     reindex.add(store, refilled, all_ids(store) if refilled else (), progress)
 
 
+def is_bulk(store: Store, removed: int) -> bool:
+    return removed >= REFILL_SHARE * row_count(store)
+
+
 def refillable(store: Store, removed: int) -> list[reindex.Feed]:
     """The indexes that it is both faster and safe to refill. Hermes's triggers keep the others."""
-    if removed < REFILL_SHARE * row_count(store) or search.rebuild_markers(store):
+    if not is_bulk(store, removed) or search.rebuild_markers(store):
         return []
     ids = all_ids(store)
     return [f for f in reindex.feeds(store) if next(tokenizer.misread(store, f.target, ids), None) is None]

@@ -23,6 +23,8 @@ def explained(path: Path) -> Iterator[None]:
         raise _from_sqlite(path, error) from error
     except UnicodeDecodeError as error:  # SQLite quoted garbage from a broken schema
         raise damaged(path, "its schema is unreadable") from error
+    except MemoryError:
+        raise out_of_memory(path) from None
     except OSError as error:
         cause = f"Cannot use {error.filename or 'the file'}: {error.strerror}."
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -53,6 +55,11 @@ def is_drift(error: BaseException) -> bool:
 def check_failed(path: Path, detail: str) -> DedupError:
     cause = f"A safety check failed, so nothing was changed: {detail}."
     return DedupError(ErrorCode.CHECK_FAILED, path, cause, "Please report this, with your Hermes version.")
+
+
+def out_of_memory(path: Path | None) -> DedupError:
+    hint = "A session's live messages are read whole. Allow more memory, or pick others with --session."
+    return DedupError(ErrorCode.OUT_OF_MEMORY, path, "There is not enough memory.", hint)
 
 
 def in_use(path: Path, cause: str) -> StoreInUse:

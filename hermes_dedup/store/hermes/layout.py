@@ -15,6 +15,9 @@ _KEY_OBJECTS = {UNIQUE_INDEX, "hermes_dedup_clear_keys", "hermes_dedup_checkpoin
 _REQUIRED = {"id", "session_id", "role", "content", "timestamp"}
 # Hermes derives these from a row's own id and time, so they never pass from one row to another.
 DERIVED_COLUMNS = ("display_identity", "display_order")
+# The columns in which the copies that compaction makes can differ from their message.
+UID_COLUMNS = ("message_uid", "absorbed_message_uids", "tool_call_uids", "tool_call_uid")
+PER_COPY_COLUMNS = frozenset(("id", "active", "compacted", "timestamp", *UID_COLUMNS, *DERIVED_COLUMNS))
 # Hermes changes these in place, such as for a reaction, while the message stays the same.
 MUTABLE_COLUMNS = ("active", "compacted", "display_kind", "display_metadata")
 

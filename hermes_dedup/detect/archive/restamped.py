@@ -1,0 +1,89 @@
+"""Copies that compaction gave new timestamps, as Hermes 0.18 and 0.19 do.
+
+A compaction stores one batch: the head of the conversation, a summary, the tail, and last any
+messages that had not been stored yet. Lining the batch up with the generation of rows that it
+replaced shows which rows were carried over, and from where.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from hermes_dedup.detect.archive.row import Archived, Twin
+
+CARRIED = "equal row, carried over in its place by a compaction"
+
+# A batch stamps its rows 1 µs apart, give or take a float's rounding. Separate commits take far longer.
+_LEAST_STEP, _MOST_STEP = 0.5e-6, 1.5e-6
+# Compaction keeps at least this many of the latest messages as they are.
+_TAIL = 3
+
+
+def carried(rows: Sequence[Archived]) -> Iterator[Twin]:
+    previous = 0
+    for batch in _batches(rows):
+        generation = [p for p in range(previous, batch.start) if rows[p].compacted]
+        previous = batch.start
+        if _is_whole(rows, batch) and (end := _end_of_tail(rows, batch, generation)) is not None:
+            for later, earlier in _lined_up(rows, range(batch.start, end + 1), generation):
+                # The last row can be a new message that only looks like the end of the tail.
+                if rows[later].digest == rows[earlier].digest and later != batch[-1]:
+                    yield Twin(later, earlier, CARRIED)
+
+
+def _batches(rows: Sequence[Archived]) -> Iterator[range]:
+    """Runs of rows stamped by one insert, with the rows before and between them that kept an old time."""
+    seen: set[float] = set()
+    start = first_stamped = last_stamped = 0
+    for p, row in enumerate(rows):
+        if row.time in seen:
+            continue
+        seen.add(row.time)
+        if not _one_insert(rows[last_stamped], row):
+            if last_stamped > first_stamped:
+                yield range(start, last_stamped + 1)
+            start, first_stamped = min(last_stamped + 1, p), p
+        last_stamped = p
+    if last_stamped > first_stamped:
+        yield range(start, last_stamped + 1)
+
+
+def _one_insert(a: Archived, b: Archived) -> bool:
+    return _LEAST_STEP * (b.id - a.id) < b.time - a.time < _MOST_STEP * (b.id - a.id)
+
+
+def _is_whole(rows: Sequence[Archived], batch: range) -> bool:
+    """With rows missing, the new messages at its end could be taken for its tail."""
+    return rows[batch[-1]].id - rows[batch.start].id == len(batch) - 1
+
+
+def _end_of_tail(rows: Sequence[Archived], batch: range, generation: Sequence[int]) -> int | None:
+    """Where the batch first repeats the generation's last messages. Whatever follows may be new."""
+
+    def looks(p: int) -> object:
+        """Some providers give every call the same id, so a result is known by its text."""
+        return rows[p].digest if rows[p].is_result else rows[p].gist
+
+    tail, stored = list(map(looks, generation[-_TAIL:])), list(map(looks, batch))
+    ends = (batch[n - 1] for n in range(_TAIL, len(batch) + 1) if stored[n - _TAIL : n] == tail)
+    return next(ends, None)
+
+
+def _lined_up(rows: Sequence[Archived], part: range, generation: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """Backwards, each row with the nearest row of the generation that has its gist.
+
+    Where rows were left out, a summary stands in for them. It is new even if it reads like the last
+    summary, so the row before such a gap is lined up only if a new or changed row follows it.
+    """
+    places = defaultdict(list)
+    for place, p in enumerate(generation):
+        places[rows[p].gist].append(place)
+    reached, follower_is_new = len(generation), False
+    for p in reversed(part):
+        candidates = places.get(rows[p].gist, [])
+        if found := bisect_left(candidates, reached):
+            place = candidates[found - 1]
+            if place == reached - 1 or follower_is_new:
+                yield p, generation[place]
+            reached = place
+        follower_is_new = not found or rows[p].digest != rows[generation[reached]].digest

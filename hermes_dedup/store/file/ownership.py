@@ -1,0 +1,60 @@
+"""Creating files and folders that belong to the store's owner, and admit nobody whom the store does not."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def opened(path: Path, flags: int) -> Iterator[int]:
+    """Never through a symlink: root may be writing in a folder of Hermes's user."""
+    descriptor = os.open(path, flags | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0), 0o600)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def as_private_as(original: Path, descriptor: int, folder: Path) -> None:
+    """For a file that was just created in `folder`."""
+    status = original.stat()
+    exposed = _admitted(folder) & ~_admitted(original.resolve().parent)
+    inherit(descriptor, status, stat.S_IMODE(status.st_mode) & ~exposed)
+
+
+def make_folder(folder: Path, original: Path) -> None:
+    """With the owner of `original`, and the mode of the folder that holds it."""
+    if folder.exists():
+        return
+    make_folder(folder.parent, original)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if sys.platform != "win32":
+        mode = stat.S_IMODE(original.resolve().parent.stat().st_mode) & 0o755 | 0o700
+        with opened(folder, os.O_RDONLY) as descriptor:
+            inherit(descriptor, original.stat(), mode)
+
+
+def _admitted(folder: Path) -> int:
+    """The permission bits that count in this folder. A store often owes its privacy to its folder."""
+    modes = [place.stat().st_mode for place in (folder.resolve(), *folder.resolve().parents)]
+    group = all(mode & (stat.S_IXGRP | stat.S_IXOTH) for mode in modes)
+    others = all(mode & stat.S_IXOTH for mode in modes)
+    return stat.S_IRWXG * group | stat.S_IRWXO * others
+
+
+def inherit(descriptor: int, original: os.stat_result, mode: int) -> None:
+    if sys.platform != "win32":
+        try:
+            os.fchown(descriptor, original.st_uid, original.st_gid)
+        except OSError:
+            mode &= 0o700  # under another owner or group, the same bits would admit other people
+        os.fchmod(descriptor, mode)
+
+
+def sync_folder(folder: Path) -> None:
+    if sys.platform != "win32":
+        with opened(folder.resolve(), os.O_RDONLY) as descriptor:
+            os.fsync(descriptor)

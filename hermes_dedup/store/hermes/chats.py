@@ -1,0 +1,49 @@
+"""What people know a session by: its title, its platform, and when it was last used."""
+
+from datetime import UTC, datetime
+from typing import TypedDict
+
+from hermes_dedup.sqltext import readable
+from hermes_dedup.store.hermes.layout import Store
+
+
+class Description(TypedDict):
+    session_id: str
+    title: str | None
+    platform: str | None
+    last_activity: str | None
+
+
+def describe(store: Store, session_id: str) -> Description:
+    columns = ", ".join(
+        name if name in store.layout.session_columns else "NULL" for name in ("title", "source")
+    )
+    [(title, platform)] = store.query(
+        f"SELECT {columns} FROM sessions WHERE id = ? LIMIT 1", (session_id,)
+    ) or [(None, None)]
+    latest = store.value("SELECT max(timestamp) FROM messages WHERE session_id = ?", (session_id,))
+    return Description(
+        session_id=session_id,
+        title=readable(title) or None,
+        platform=readable(platform) or None,
+        last_activity=iso_time(latest),
+    )
+
+
+def titles(store: Store) -> dict[str, str]:
+    """By session id."""
+    if "title" not in store.layout.session_columns:
+        return {}
+    return {
+        key: readable(title)
+        for key, title in store.query("SELECT id, title FROM sessions WHERE title NOT NULL")
+    }
+
+
+def iso_time(seconds: object, timespec: str = "seconds") -> str | None:
+    if not isinstance(seconds, int | float):
+        return None
+    try:
+        return datetime.fromtimestamp(seconds, UTC).isoformat(timespec=timespec)
+    except (OverflowError, OSError, ValueError):
+        return None
