@@ -12,22 +12,28 @@ if TYPE_CHECKING:
     from hermes_dedup.commands.downgrade import downgrade
     from hermes_dedup.commands.reclaim import reclaim
     from hermes_dedup.commands.repair import repair, upgrade
+    from hermes_dedup.commands.restore import restore
     from hermes_dedup.commands.scan import scan
     from hermes_dedup.commands.show import show
+    from hermes_dedup.commands.status import status
     from hermes_dedup.commands.undo import list_runs, undo
     from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse, StoreMissing
     from hermes_dedup.kinds import Kind
     from hermes_dedup.results import (
         Archive,
+        Attempt,
+        Backup,
         Change,
         Chat,
         DowngradeResult,
         Held,
         Hindrance,
         Merge,
+        PastMerge,
         ReclaimedSession,
         ReclaimResult,
         RepairResult,
+        RestoreResult,
         Run,
         RunList,
         ScanResult,
@@ -36,6 +42,7 @@ if TYPE_CHECKING:
         ShowResult,
         Skipped,
         Status,
+        StatusResult,
         UndoResult,
         Verdict,
     )
@@ -46,6 +53,8 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Archive",
+    "Attempt",
+    "Backup",
     "Change",
     "Chat",
     "DedupError",
@@ -55,9 +64,11 @@ __all__ = [
     "Hindrance",
     "Kind",
     "Merge",
+    "PastMerge",
     "ReclaimResult",
     "ReclaimedSession",
     "RepairResult",
+    "RestoreResult",
     "Run",
     "RunList",
     "ScanResult",
@@ -66,6 +77,7 @@ __all__ = [
     "ShownRow",
     "Skipped",
     "Status",
+    "StatusResult",
     "StoreInUse",
     "StoreMissing",
     "UndoResult",
@@ -78,8 +90,10 @@ __all__ = [
     "next_turn_seq",
     "reclaim",
     "repair",
+    "restore",
     "scan",
     "show",
+    "status",
     "undo",
     "upgrade",
 ]
@@ -98,8 +112,10 @@ _HOMES = {
     "next_turn_seq": "append",
     "reclaim": "commands.reclaim",
     "repair": "commands.repair",
+    "restore": "commands.restore",
     "scan": "commands.scan",
     "show": "commands.show",
+    "status": "commands.status",
     "undo": "commands.undo",
     "upgrade": "commands.repair",
 }

@@ -1,7 +1,7 @@
 """What the commands return. `--json` prints these as they are, so they only ever gain fields."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from pathlib import Path
 
@@ -20,6 +20,7 @@ class Status(StrEnum):
     MISSING = auto()
     IN_USE = auto()
     FAILED = auto()
+    UNFINISHED = auto()  # only in the record of runs: it is still at work, or it was killed
 
 
 class Verdict(StrEnum):
@@ -174,6 +175,10 @@ class Run:
     removed: int
     undone: bool
     sessions_skipped: int  # by its undo, so their merges stand
+    sessions_undone: int = 0
+    chats: tuple[Chat, ...] = ()  # most rows first
+    by_kind: dict[str, int] = field(default_factory=dict)
+    backup: Path | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -207,6 +212,18 @@ class ShownRow:
     copy_of: int | None
     kind: str | None
     evidence: str | None
+    time: str | None = None  # ISO 8601
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class PastMerge:
+    """Run `run` removed row `remove`, and row `keep` holds its message."""
+
+    run: int
+    keep: int
+    remove: int
+    kind: str
+    evidence: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -214,3 +231,44 @@ class ShowResult:
     path: Path
     session: SessionReport
     rows: tuple[ShownRow, ...]
+    archived: bool = False  # the rows and merges are those of the archive
+    merged: tuple[PastMerge, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class RestoreResult(WriteResult):
+    source: Path
+    rows: Change
+    newer_messages: int | None  # written since `source`, and so gone; None if the store was unreadable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    """One writing run on one store, however it ended."""
+
+    command: str
+    started_at: str
+    ended_at: str  # while it runs, when it started
+    status: str  # a `Status`
+    error: str | None = None  # an `ErrorCode`
+    outcome: str = ""
+    backup: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backup:
+    path: Path
+    size_bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatusResult:
+    path: Path
+    profile: str
+    size_bytes: int
+    in_use_by: tuple[str, ...]
+    last_run: Attempt | None
+    schema_version: int | None = None
+    constraint: bool | None = None
+    undone: int | None = None  # rows
+    backups: tuple[Backup, ...] = ()

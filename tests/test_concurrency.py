@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from hermes_dedup import StoreInUse, WriteOptions, repair, scan, upgrade
-from hermes_dedup.store.access import exclusive
+from hermes_dedup.store.access import usage
 from hermes_dedup.store.file import holders
 from tests.support import hermes, script, stores
 
@@ -87,7 +87,7 @@ def test_on_windows_the_check_is_never_complete(damaged, monkeypatch):
 
 
 def test_where_processes_are_hidden_the_sqlite_lock_decides(damaged, monkeypatch):
-    monkeypatch.setattr(exclusive, "other_users", lambda _: holders.Users([], complete=False))
+    monkeypatch.setattr(usage, "other_users", lambda _: holders.Users([], complete=False))
     with other_process(IDLE, damaged), pytest.raises(StoreInUse, match="holds a lock"):
         repair(damaged)
     assert "partial" in repair(damaged).notes[0]

@@ -1,186 +1,134 @@
-"""Running one command over many stores: failures, the summary, the JSON object and the exit code."""
+"""Running one command over many stores: which, in what order, for how long, and with what record."""
 
 import gc
-import json
+import os
 import signal
-import traceback
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass
-from enum import IntEnum
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hermes_dedup.cli import reports
+from hermes_dedup.cli import json_output, text_output
+from hermes_dedup.cli.outcome import Exit, Outcome, attempt, interrupted, worst
+from hermes_dedup.cli.reports import headline
 from hermes_dedup.cli.terminal import Terminal, progress_bar
-from hermes_dedup.commands.find import match_sessions, resolve_prefixes
-from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse, StoreMissing
-from hermes_dedup.results import RepairResult, ScanResult, Status, UndoResult
-from hermes_dedup.store.file.locate import find_stores
+from hermes_dedup.commands.find import list_sessions, resolve
+from hermes_dedup.commands.restore import store_of
+from hermes_dedup.errors import DedupError, ErrorCode
+from hermes_dedup.results import Attempt, Status
+from hermes_dedup.store.access.usage import schema_of
+from hermes_dedup.store.access.write import WriteOptions
+from hermes_dedup.store.file import locate, runlog
+from hermes_dedup.store.hermes.gateway import would_serve
 
-JSON_VERSION = 1
-
-Call = Callable[..., Any]  # a command: takes a path, `progress`, and `sessions` if some were named
-
-
-class Exit(IntEnum):
-    DONE = 0
-    FAILED = 1
-    USAGE = 2
-    DUPLICATES = 3
-    IN_USE = 4
-
-
-_WORST_FIRST = (Exit.FAILED, Exit.IN_USE, Exit.DUPLICATES, Exit.DONE)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    path: Path
-    status: Status
-    exit_code: Exit
-    result: Any = None
-    error: DedupError | None = None
+# A command: takes a path and `progress`; `sessions` if some were named; `dry_run` and `options` if it writes.
+Call = Callable[..., Any]
 
 
 @dataclass
 class Runner:
     command: str
     paths: Sequence[str]
+    profiles: Sequence[str]
+    sessions: Sequence[str] = ()
+    options: WriteOptions | None = None  # if the command writes
+    dry_run: bool = False
     as_json: bool = False
+    quiet: bool = False
     missing_ok: bool = False
     check: bool = False
-    out: Terminal = field(default_factory=Terminal)
-    err: Terminal = field(default_factory=partial(Terminal, stderr=True))
+    served: bool = False
+    restoring: str | None = None
 
-    def run(self, call: Call, render: Callable[[Terminal, Any], None], prefixes: Sequence[str] = ()) -> int:
+    def run(self, call: Call) -> int:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it, too, rolls back and tidies up
         gc.set_threshold(100_000)  # rows form no cycles, so looking for them every 700 objects is wasted time
-        outcomes: list[Outcome] = []
+        done: dict[Path, Outcome] = {}
+        stores: list[Path] = []
         error = None
         try:
-            for outcome in self._outcomes(call, prefixes):
-                outcomes.append(outcome)
-                if not self.as_json:
-                    self._print(outcome, render, first=len(outcomes) == 1)
+            stores = self._stores()
+            for outcome in self._outcomes(call, stores):
+                done[outcome.path] = outcome
         except DedupError as failure:
             error = failure
         except KeyboardInterrupt:
-            hint = "Each store is either as it was or wholly done; run the command again."
-            error = DedupError(ErrorCode.INTERRUPTED, None, "Interrupted.", hint)
-        codes = [Exit.FAILED if error else Exit.DONE, *(outcome.exit_code for outcome in outcomes)]
-        code = min(codes, key=_WORST_FIRST.index)
+            error = interrupted()
+        outcomes = [done[path] for path in stores if path in done]
+        code = Exit.FAILED if error else worst(outcome.exit_code for outcome in outcomes)
         if self.as_json:
-            _print_json(self.command, code, outcomes, error)
-            return code
-        if len(outcomes) > 1:
-            self._summarise(outcomes)
-        if error:
-            self._complain(error)
+            json_output.print_json(self.command, code, outcomes, error)
+        else:
+            text_output.print_text(self.command, outcomes, error, quiet=self.quiet)
         return code
 
-    def _outcomes(self, call: Call, prefixes: Sequence[str]) -> Iterator[Outcome]:
-        stores: Mapping[Path, Sequence[str] | None] = dict.fromkeys(find_stores(self.paths))
-        if prefixes:
-            matches = {path: self._attempt(path, partial(match_sessions, path, prefixes)) for path in stores}
-            yield from (outcome for outcome in matches.values() if outcome.result is None)
-            readable = {
-                path: outcome.result for path, outcome in matches.items() if outcome.result is not None
-            }
-            stores = resolve_prefixes(readable, prefixes) if readable else {}
-        for path, sessions in stores.items():
-            on_store = partial(call, path, sessions=sessions) if sessions else partial(call, path)
-            with progress_bar(self.err) as progress:
-                outcome = self._attempt(path, partial(on_store, progress=progress))
+    def _stores(self) -> list[Path]:
+        named: list[locate.StrPath] = [*self.paths]
+        named += (locate.profile_home(name) / locate.STORE_NAME for name in self.profiles)
+        if self.command == "plugin":
+            return locate.find_homes(named)
+        if self.restoring:
+            return [locate.store_at(named[0]) if named else store_of(self.restoring)]
+        if self.served:
+            homes = [locate.store_at(place).parent for place in named] or [locate.hermes_home()]
+            named = [store for home in homes for store in would_serve(home, schema_of)]
+        return locate.find_stores(named)
+
+    def _outcomes(self, call: Call, stores: Sequence[Path]) -> Iterator[Outcome]:
+        limit = None if self.dry_run or not self.options else self.options.time_limit
+        started = time.monotonic()
+        wanted: Mapping[Path, Sequence[str]] = dict.fromkeys(stores, ())
+        if self.sessions:
+            listed = [self._attempt(path, partial(list_sessions, path)) for path in stores]
+            yield from (outcome for outcome in listed if outcome.result is None)
+            readable = {outcome.path: outcome.result for outcome in listed if outcome.result is not None}
+            wanted = resolve(readable, self.sessions) if readable else {}
+        # Smallest first, and none but the last with all the time, so that no store starves the others.
+        queue = list(wanted) if limit is None else sorted(wanted, key=_size)
+        for path in queue:
+            arguments: dict[str, Any] = {"sessions": wanted[path]} if wanted[path] else {}
+            if self.options:
+                left = None if limit is None else max(limit - (time.monotonic() - started), 0)
+                share = left / 2 if left and path != queue[-1] else left
+                arguments |= {"dry_run": self.dry_run, "options": replace(self.options, time_limit=share)}
+            with progress_bar(Terminal(stderr=True)) as progress:
+                outcome = self._recorded(path, partial(call, path, progress=progress, **arguments))
             yield outcome
 
     def _attempt(self, path: Path, work: Callable[[], Any]) -> Outcome:
+        return attempt(path, work, missing_ok=self.missing_ok, check=self.check)
+
+    def _recorded(self, path: Path, work: Callable[[], Any]) -> Outcome:
+        """A first line is written beforehand, so that a run that is killed shows too."""
+        if self.dry_run or not self.options:
+            return self._attempt(path, work)
+        entry = Attempt(command=self.command, started_at=_now(), ended_at=_now(), status=Status.UNFINISHED)
+        in_a_home = path.name == locate.STORE_NAME
+        if in_a_home:
+            runlog.append(path, entry)
         try:
-            result = work()
-        except StoreInUse as error:
-            return Outcome(path, Status.IN_USE, Exit.IN_USE, error=error)
-        except DedupError as error:
-            if self.missing_ok and isinstance(error, StoreMissing):
-                return Outcome(path, Status.MISSING, Exit.DONE)
-            return Outcome(path, Status.FAILED, Exit.FAILED, error=error)
-        except Exception as error:  # a bug: its message could quote a conversation, so that is not shown
-            cause = f"hermes-dedup failed unexpectedly ({type(error).__name__} at {_last_own_line(error)})."
-            hint = "The store is either as it was or wholly done. Please report this."
-            return Outcome(
-                path, Status.FAILED, Exit.FAILED, error=DedupError(ErrorCode.INTERNAL, path, cause, hint)
+            outcome = self._attempt(path, work)
+        except KeyboardInterrupt:
+            runlog.append(
+                path, replace(entry, ended_at=_now(), status=Status.FAILED, error=ErrorCode.INTERRUPTED)
             )
-        if isinstance(result, ScanResult | RepairResult) and result.skipped:
-            return Outcome(path, Status.PARTIAL, Exit.FAILED, result)
-        if isinstance(result, UndoResult) and result.skipped:
-            return Outcome(path, Status.PARTIAL, Exit.DONE, result)
-        found = self.check and isinstance(result, ScanResult) and result.duplicates
-        return Outcome(path, Status.OK, Exit.DUPLICATES if found else Exit.DONE, result)
-
-    def _print(self, outcome: Outcome, render: Callable[[Terminal, Any], None], *, first: bool) -> None:
-        if not first:
-            self.out.line()
-        if outcome.error:
-            self._complain(outcome.error)
-            return
-        self.out.line(str(outcome.path), "bold")
-        if outcome.result is None:
-            self.out.say("There is no store here yet; nothing to do.")
-        else:
-            render(self.out, outcome.result)
-
-    def _complain(self, error: DedupError) -> None:
-        self.err.line(f"Error: {error.path or error.cause}", "bold red")
-        self.err.say(f"{error.cause} {error.hint}" if error.path else error.hint)
-
-    def _summarise(self, outcomes: Sequence[Outcome]) -> None:
-        def detail(outcome: Outcome) -> str:
-            if outcome.error:
-                return (
-                    "left as it was"
-                    if outcome.status == Status.IN_USE
-                    else outcome.error.code.replace("_", " ")
-                )
-            return reports.headline(outcome.result)
-
-        self.out.line()
-        self.out.line("Summary", "bold")
-        rows = [
-            (outcome.status.replace("_", " "), detail(outcome), str(outcome.path)) for outcome in outcomes
-        ]
-        self.out.table(("Status", "Outcome", "Store"), rows)
+            raise
+        error, backup = outcome.error, getattr(outcome.result, "backup", None)
+        if in_a_home or not (error and error.code in (ErrorCode.NOT_SQLITE, ErrorCode.NOT_HERMES)):
+            ended = replace(
+                entry, ended_at=_now(), status=outcome.status, error=error.code if error else None
+            )
+            words = error.cause if error else headline(outcome.result)
+            runlog.append(path, replace(ended, outcome=words, backup=str(backup) if backup else None))
+        return outcome
 
 
-def _last_own_line(error: Exception) -> str:
-    package = Path(__file__).parents[1]
-    places = [
-        (Path(frame.f_code.co_filename), line) for frame, line in traceback.walk_tb(error.__traceback__)
-    ]
-    file, line = [place for place in places if place[0].is_relative_to(package)][-1]
-    return f"{file.relative_to(package.parent).as_posix()}:{line}"
+def _size(path: Path) -> int:
+    return os.path.getsize(path) if os.path.isfile(path) else 0
 
 
-def print_usage_error(command: str | None, message: str) -> None:
-    _print_json(
-        command, Exit.USAGE, [], DedupError(ErrorCode.USAGE, None, message, "See `hermes-dedup --help`.")
-    )
-
-
-def _print_json(
-    command: str | None, code: Exit, outcomes: Sequence[Outcome], error: DedupError | None
-) -> None:
-    document = {
-        "version": JSON_VERSION,
-        "command": command,
-        "exit_code": code,
-        "error": error,
-        "stores": outcomes,
-    }
-    Terminal().raw(json.dumps(document, indent=2, default=_plain))
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, DedupError):
-        return {"code": value.code, "cause": value.cause, "hint": value.hint}
-    if is_dataclass(value):
-        return {item.name: getattr(value, item.name) for item in fields(value)}
-    return str(value)  # a Path
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

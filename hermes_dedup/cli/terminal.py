@@ -6,7 +6,7 @@ import sys
 import textwrap
 import time
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from rich.cells import cell_len, set_cell_size
@@ -40,6 +40,7 @@ class Terminal:
             stderr=stderr, highlight=False, width=None if self.interactive else _UNLIMITED
         )
         self.width = self.console.width if self.interactive else _PIPED_WIDTH
+        self.brief = False  # a report is one of several, and keeps to a few lines
 
     def inert(self, text: str) -> str:
         """Also escapes what the terminal cannot encode, so that widths are measured on what is printed."""
@@ -58,6 +59,11 @@ class Terminal:
         """Never wrapped, so that paths and commands can be copied."""
         self.console.print(Text(self.inert(text), style), soft_wrap=True)
 
+    def gap(self) -> None:
+        """Between the parts of a report."""
+        if not self.brief:
+            self.line()
+
     def say(self, text: str, style: str = "", *, indent: int = 0) -> None:
         """Prose: wrapped between words on a terminal, and one line in a log."""
         margin = " " * indent
@@ -71,21 +77,29 @@ class Terminal:
             self.line(line, style)
 
     def table(
-        self, header: Sequence[str], rows: Sequence[Sequence[str]], *, numbers: Collection[int] = ()
+        self,
+        header: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        *,
+        numbers: Collection[int] = (),
+        tight: bool = False,
     ) -> None:
         columns = (
             Column(name, justify="right" if n in numbers else "left", overflow="fold")
             for n, name in enumerate(header)
         )
-        table = Table(*columns, box=None, header_style="dim", padding=(0, 0, 0, 2))
+        table = Table(
+            *columns, box=None, header_style="dim", padding=(0, 0, 0, 1 if tight else 2), pad_edge=not tight
+        )
         for row in rows:
             table.add_row(*(Text(self.inert(cell)) for cell in row))
         self.console.print(table)
 
-    def raw(self, text: str) -> None:
+    def raw(self, pieces: Iterable[str]) -> None:
         """Past rich, which would wrap JSON into something else."""
         try:
-            print(text, file=self.console.file, flush=True)
+            self.console.file.writelines(pieces)
+            self.console.file.flush()
         except BrokenPipeError:
             self.console.on_broken_pipe()
 

@@ -13,11 +13,14 @@ from hermes_dedup.keys import count_tool_calls
 
 _SCHEMA = """
 CREATE TABLE schema_version (version INTEGER);
-INSERT INTO schema_version VALUES (16);
-CREATE TABLE sessions (id TEXT PRIMARY KEY, ended_at REAL, message_count INTEGER, tool_call_count INTEGER);
+INSERT INTO schema_version VALUES (17);
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY, title TEXT, source TEXT, message_count INTEGER, tool_call_count INTEGER
+);
 CREATE TABLE messages (
     id INTEGER PRIMARY KEY AUTOINCREMENT, session_id TEXT, timestamp REAL, role TEXT, content TEXT,
-    finish_reason TEXT, platform_message_id TEXT, tool_calls TEXT, tool_call_id TEXT
+    finish_reason TEXT, platform_message_id TEXT, tool_calls TEXT, tool_call_id TEXT,
+    active INTEGER, compacted INTEGER
 );
 CREATE INDEX messages_by_session ON messages (session_id);
 """
@@ -31,6 +34,7 @@ class _Written(NamedTuple):
     platform_message_id: str | None = None
     tool_calls: str | None = None
     tool_call_id: str | None = None
+    archived: bool = False
 
 
 @contextmanager
@@ -42,18 +46,24 @@ def demo_store() -> Iterator[Path]:
 
 
 def _build(path: Path) -> None:
-    sessions = {"trip-planning": _tripled(), "group-chat": _paired(), "real-repeats": _healthy()}
+    sessions = {
+        ("20260301_trip", "Trip to Portugal", "telegram"): _tripled(),
+        ("20260608_dinner", "Dinner on Friday", "feishu"): _paired(),
+        ("20260715_logs", "Reading server logs", "cli"): _compacted(),
+        ("20260720_essay", "Long essay", "cli"): _healthy(),
+    }
     clock = time.time() - 86_400
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.executescript(_SCHEMA)
-        for session_id, writes in sessions.items():
+        for chat, writes in sessions.items():
             rows = list(writes)
-            for pause, *cells in rows:
+            for pause, *cells, archived in rows:
                 clock += pause
-                values = (session_id, clock, *cells)
-                connection.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values)
-            calls = sum(count_tool_calls(row.tool_calls) for row in rows)
-            connection.execute("INSERT INTO sessions VALUES (?, NULL, ?, ?)", (session_id, len(rows), calls))
+                values = (chat[0], clock, *cells, not archived, archived)
+                connection.execute(f"INSERT INTO messages VALUES (NULL{', ?' * len(values)})", values)
+            live = [row for row in rows if not row.archived]
+            calls = sum(count_tool_calls(row.tool_calls) for row in live)
+            connection.execute("INSERT INTO sessions VALUES (?, ?, ?, ?, ?)", (*chat, len(live), calls))
 
 
 def _tripled() -> Iterator[_Written]:
@@ -78,6 +88,21 @@ def _paired() -> Iterator[_Written]:
         yield _Written(25, "user", question)
         yield _Written(4.8, "user", question, platform_message_id=f"msg-{number}")
         yield _Written(0.002, "assistant", answer)
+
+
+def _compacted() -> Iterator[_Written]:
+    """Each compaction archives the live rows, and stores a summary and the latest turns again."""
+    live: list[_Written] = []
+    for day in range(1, 13):
+        log = "".join(f"day {day}, minute {minute}: all services healthy\n" for minute in range(200))
+        live += [_Written(60, "user", log), _Written(5.2, "assistant", f"Day {day} looks fine.", "stop")]
+        yield from (row._replace(archived=True) for row in live)
+        summary = _Written(9.3, "assistant", f"Summary of the days up to {day}.")
+        live = [
+            summary,
+            *(row._replace(pause=0.000_001) for row in live[-16:] if "Summary" not in row.content),
+        ]
+    yield from live
 
 
 def _healthy() -> Iterator[_Written]:

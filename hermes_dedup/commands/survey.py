@@ -51,7 +51,7 @@ def select_sessions(store: Store, wanted: Collection[str] | None) -> dict[str, i
 def unknown_session(path: os.PathLike[str] | None, session_id: str) -> DedupError:
     hint = "`hermes-dedup scan` lists the affected sessions, and `hermes sessions list` all of them."
     return DedupError(
-        ErrorCode.UNKNOWN_SESSION, path, f"No session with messages has the id {session_id!r}.", hint
+        ErrorCode.UNKNOWN_SESSION, path, f"No session with messages matches {session_id!r}.", hint
     )
 
 

@@ -1,6 +1,6 @@
 """`undo`: put back the rows that the latest run merged."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from hermes_dedup.commands import survey
@@ -20,19 +20,27 @@ _OTHER_SQLITE = "another version of SQLite indexed some of its messages"
 
 
 def list_runs(path: StrPath) -> RunList:
-    return read_store(store_at(path), lambda store: RunList(path=store.path, runs=journal.runs(store)))
+    def read(store: Store) -> RunList:
+        return RunList(
+            path=store.path, runs=tuple(journal.detailed(store, run) for run in journal.runs(store))
+        )
+
+    return read_store(store_at(path), read)
 
 
 def undo(
     path: StrPath,
     *,
+    sessions: Collection[str] | None = None,
     dry_run: bool = False,
     options: WriteOptions | None = None,
     progress: Progress = no_progress,
 ) -> UndoResult:
+    """Reverse the latest run, or what the latest run that touched these sessions did to them."""
+
     def plan(store: Store, progress: Progress) -> tuple[UndoResult, Work]:
-        run_id, wanted = next(iter(journal.standing(store).items()), (0, []))
-        run = next((run for run in journal.runs(store) if run.id == run_id), None)
+        run_id, wanted = _latest(store, sessions)
+        run = next((journal.detailed(store, run) for run in journal.runs(store) if run.id == run_id), None)
         restored, stranded, held = _sort_out(store, run_id, wanted)
         before = messages.row_count(store)
         rows = Change(before=before, after=before + sum(restored.values()))
@@ -62,6 +70,14 @@ def undo(
         return result, Work(apply, room.to_restore(store, touched, rows.after - before), bool(restored))
 
     return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)
+
+
+def _latest(store: Store, sessions: Collection[str] | None) -> tuple[int, list[str]]:
+    wanted = None if sessions is None else survey.select_sessions(store, sessions)
+    for run_id, merged in journal.standing(store).items():
+        if chosen := [session_id for session_id in merged if wanted is None or session_id in wanted]:
+            return run_id, chosen
+    return 0, []
 
 
 def _sort_out(

@@ -51,8 +51,9 @@ def listing(store: Path, folder: Path) -> list[Path]:
 
 def prune(store: Path, folder: Path, keep: int | None, spare: Collection[Path | None]) -> list[str]:
     """Returns notes for the report: the change is committed by now."""
+    spared = {file.name for file in spare if file}
     try:
-        surplus = [file for file in listing(store, folder)[:-keep] if file not in spare] if keep else []
+        surplus = [file for file in listing(store, folder)[:-keep] if file.name not in spared] if keep else []
         for file in surplus:
             file.unlink()
     except OSError as error:
@@ -69,7 +70,7 @@ def discard(backup: Path | None) -> None:
 def take_backup(store: Database, folder: Path, progress: Progress) -> Path:
     partial = unfinished(store.path, folder)
     with explained(folder):
-        make_folder(folder, store.path)
+        make_folder(folder, store.path, store.path.resolve().parent)
         copy_to(store, partial, like=store.path, task="Backing up", progress=progress)
         backup = partial.rename(free_name(store.path, folder))
         sync_folder(folder)

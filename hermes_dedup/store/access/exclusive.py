@@ -12,9 +12,9 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse
-from hermes_dedup.store.access.usage import other_users
+from hermes_dedup.store.access.usage import require_unused
 from hermes_dedup.store.file.database import require_file
-from hermes_dedup.store.file.failures import AS_OWNER, explained, in_use
+from hermes_dedup.store.file.failures import AS_OWNER, explained
 from hermes_dedup.store.hermes.layout import Store
 
 # Two runs that start together can each see the other and step back. This is time to sort that out.
@@ -47,9 +47,7 @@ def _acquire(path: Path) -> LockedStore:
     require_file(path)
     if not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)):
         raise DedupError(ErrorCode.NO_ACCESS, path, "The file or its folder is not writable.", AS_OWNER)
-    users = other_users(path)
-    if users.found:
-        raise in_use(path, f"It is in use: {'; '.join(users.found)}.")
+    alone = require_unused(path)
     with ExitStack() as cleanup:
         store = cleanup.enter_context(closing(LockedStore(path, "mode=rw")))
         store.execute("PRAGMA locking_mode = EXCLUSIVE")
@@ -58,5 +56,5 @@ def _acquire(path: Path) -> LockedStore:
         store.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         store.execute("PRAGMA journal_size_limit = 0")  # in this locking mode a journal would keep its size
         cleanup.pop_all()
-    store.alone = users.complete
+    store.alone = alone
     return store

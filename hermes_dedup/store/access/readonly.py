@@ -9,18 +9,19 @@ from pathlib import Path
 from typing import TypeVar
 
 from hermes_dedup.errors import DedupError
-from hermes_dedup.store.file.database import Database, beside, require_file
+from hermes_dedup.store.file.database import READ_PATIENCE, Database, beside, require_file
 from hermes_dedup.store.file.failures import explained, in_use, primary_code
 from hermes_dedup.store.hermes.layout import Store
 
 T = TypeVar("T")
 
+GLANCE = 0.5  # seconds of patience, for a reader that can do without the answer
 _ATTEMPTS = 3
 _AT_REST = "mode=ro&immutable=1"
 _WITHOUT_SHM = "mode=ro&vfs=unix-none"
 
 
-def read_store(path: Path, work: Callable[[Store], T]) -> T:
+def read_store(path: Path, work: Callable[[Store], T], *, patience: float = READ_PATIENCE) -> T:
     """Run `work` on the store. It runs again if it had to read without locks and a writer appeared."""
     with explained(path):
         require_file(path)
@@ -29,7 +30,7 @@ def read_store(path: Path, work: Callable[[Store], T]) -> T:
             options = _options(path)
             locked = options not in (_AT_REST, _WITHOUT_SHM)
             try:
-                result = _read(path, options, work)
+                result = _read(Store(path, options, patience), options, work)
             except (sqlite3.Error, DedupError):
                 if locked or _signature(path) == before:
                     raise
@@ -39,8 +40,8 @@ def read_store(path: Path, work: Callable[[Store], T]) -> T:
         raise in_use(path, "It kept changing while it was being read.")
 
 
-def _read(path: Path, options: str, work: Callable[[Store], T]) -> T:
-    with closing(Store(path, options)) as store:
+def _read(store: Store, options: str, work: Callable[[Store], T]) -> T:
+    with closing(store):
         if options == _WITHOUT_SHM:
             store.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the WAL's index in memory
         store.inspect()

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from hermes_dedup.errors import DedupError
+from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.results import Change, Progress, WriteResult
 from hermes_dedup.store.access import backup, room
 from hermes_dedup.store.access.deadline import Deadline
-from hermes_dedup.store.access.exclusive import lock_store
+from hermes_dedup.store.access.exclusive import LockedStore, lock_store
 from hermes_dedup.store.access.health import require_sound
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.access.usage import other_users
@@ -57,6 +57,16 @@ class Work:
     vacuum: bool = False  # whatever the options say
 
 
+@dataclass(frozen=True)
+class Ending:
+    """What `finish` must know of a run."""
+
+    size_before: int
+    backup: Path | None
+    changed: bool
+    spare: Path | None = None  # another backup that must not be pruned
+
+
 def run(
     path: StrPath,
     plan: Callable[[Store, Progress], tuple[R, Work]],
@@ -85,17 +95,31 @@ def run(
             options = replace(options, vacuum=options.vacuum or work.vacuum)
             copy = _prepare(store, work, options, progress)
         notes = _commit(store, copy, deadline, lambda: _transact(store, work, copy, options, progress))
-        if not store.alone and (work.drastic or store.connection.total_changes):
-            notes.insert(0, PARTIAL_CHECK)
-        file_bytes = None
-        try:
-            if options.vacuum:
-                with deadline.enforced(store):
-                    file_bytes = _vacuum(store, size, progress)
-        except DedupError as error:  # the change is committed by now, so this is only worth a note
-            notes.append(f"The changes are saved, but the vacuum failed. {error.cause} {error.hint}")
-        notes += backup.prune(path, options.backup_folder(path), options.keep_backups, spare=[copy])
-        return replace(result, backup=copy, file_bytes=file_bytes, notes=tuple(notes))
+        ending = Ending(size, copy, changed=work.drastic or bool(store.connection.total_changes))
+        return finish(store, replace(result, notes=tuple(notes)), ending, options, deadline, progress)
+
+
+def finish(
+    store: LockedStore,
+    result: R,
+    ending: Ending,
+    options: WriteOptions,
+    deadline: Deadline,
+    progress: Progress,
+) -> R:
+    """The change is committed, so whatever fails from here on is only worth a note."""
+    notes = [PARTIAL_CHECK, *result.notes] if ending.changed and not store.alone else list(result.notes)
+    file_bytes = None
+    try:
+        if options.vacuum:
+            with deadline.enforced(store):
+                file_bytes = _vacuum(store, ending.size_before, progress)
+    except DedupError as error:
+        cause = "The time limit ran out." if error.code == ErrorCode.TIME_LIMIT else error.cause
+        notes.append(f"The changes are saved, but the vacuum failed. {cause} {error.hint}")
+    folder = options.backup_folder(store.path)
+    notes += backup.prune(store.path, folder, options.keep_backups, spare=(ending.backup, ending.spare))
+    return replace(result, backup=ending.backup, file_bytes=file_bytes, notes=tuple(notes))
 
 
 def _prepare(store: Store, work: Work, options: WriteOptions, progress: Progress) -> Path | None:

@@ -10,6 +10,7 @@ from typing import Any
 from hermes_dedup.errors import DedupError, ErrorCode, StoreMissing
 from hermes_dedup.sqltext import decode
 from hermes_dedup.store.file.failures import CHECK_PATH, primary_code
+from hermes_dedup.store.file.mistakes import mistaken_for_a_store
 
 MIN_SQLITE = (3, 35, 0)  # for DROP COLUMN
 # A reader waits as long for a lock as Hermes does, in short steps, since a step cannot be interrupted.
@@ -20,6 +21,8 @@ Record = tuple[Any, ...]
 
 
 def require_file(path: Path) -> None:
+    if mistake := mistaken_for_a_store(path):
+        raise mistake
     try:
         mode = path.stat().st_mode
     except FileNotFoundError:
@@ -39,8 +42,9 @@ def beside(path: Path, suffix: str) -> Path:
 class Database:
     """Opens an existing file and never creates one. Transactions are explicit."""
 
-    def __init__(self, path: Path, options: str) -> None:
+    def __init__(self, path: Path, options: str, patience: float = READ_PATIENCE) -> None:
         self.path = path
+        self._patience = patience
         location = path.resolve().as_uri()
         if not location.startswith("file:///"):  # SQLite takes a Windows share as part of the path
             location = location.replace("file://", "file:////", 1)
@@ -58,7 +62,7 @@ class Database:
 
         `each` turns a record into what is kept of it, before the next is read.
         """
-        deadline = time.monotonic() + READ_PATIENCE
+        deadline = time.monotonic() + self._patience
         while True:
             try:
                 cursor = self.connection.execute(sql, parameters)

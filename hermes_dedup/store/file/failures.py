@@ -63,7 +63,10 @@ def out_of_memory(path: Path | None) -> DedupError:
 
 
 def in_use(path: Path, cause: str) -> StoreInUse:
-    hint = "Stop Hermes (gateway, CLI, TUI and dashboard) or let the other run finish, then try again."
+    hint = (
+        "Run `hermes gateway stop`, close any CLI, TUI or dashboard, or let the other run finish; then try "
+        "again. Or run `hermes-dedup plugin install`, and every start of the gateway will repair the store."
+    )
     return StoreInUse(ErrorCode.IN_USE, path, cause, hint)
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from hermes_dedup.errors import ErrorCode, StoreMissing
+
 STORE_NAME = "state.db"
 PROFILES = "profiles"
 DEFAULT_PROFILE = "default"
@@ -42,6 +44,24 @@ def profile_homes(root: Path) -> list[Path]:
     return []
 
 
+def profile_home(name: str) -> Path:
+    """As Hermes's own `-p NAME` finds it."""
+    root = root_home(hermes_home())
+    homes = {DEFAULT_PROFILE: root} | {home.name: home for home in profile_homes(root)}
+    if not (home := homes.get(name) or homes.get(name.strip().lower())):
+        hint = f"Its profiles are: {', '.join(homes)}."
+        raise StoreMissing(ErrorCode.MISSING, root, f"This home has no profile {name!r}.", hint)
+    return home
+
+
+def find_homes(paths: Iterable[StrPath] = ()) -> list[Path]:
+    """Each home, and then its profiles, whether or not they have a store yet."""
+    homes = []
+    for place in [expand(path) for path in paths] or [hermes_home()]:
+        homes += [place.parent] if place.name == STORE_NAME else [place, *profile_homes(place)]
+    return list(dict.fromkeys(homes))
+
+
 def expand(path: StrPath) -> Path:
     """No shell expands `~` in a unit file or an argument list. A file really named so comes first."""
     return Path(path if os.path.lexists(path) else os.path.expanduser(path)).absolute()
@@ -59,7 +79,7 @@ def find_stores(paths: Iterable[StrPath] = ()) -> list[Path]:
     stores: dict[object, Path] = {}
     for place in [expand(path) for path in paths] or [hermes_home()]:
         found = [store_at(place)]
-        if os.path.isdir(place) and (profiles := _profile_stores(place)):
+        if profiles := _profile_stores(place.parent if place.name == PROFILES else place):
             found = [store for store in found if os.path.lexists(store)] + profiles
         for store in found:
             stores.setdefault(_identity(store), store)

@@ -25,16 +25,14 @@ def as_private_as(original: Path, descriptor: int, folder: Path) -> None:
     inherit(descriptor, status, stat.S_IMODE(status.st_mode) & ~exposed)
 
 
-def make_folder(folder: Path, original: Path) -> None:
-    """With the owner of `original`, and the mode of the folder that holds it."""
+def make_folder(folder: Path, owned_like: Path, mode_like: Path) -> None:
     if folder.exists():
         return
-    make_folder(folder.parent, original)
+    make_folder(folder.parent, owned_like, mode_like)
     folder.mkdir(mode=0o700, exist_ok=True)
     if sys.platform != "win32":
-        mode = stat.S_IMODE(original.resolve().parent.stat().st_mode) & 0o755 | 0o700
         with opened(folder, os.O_RDONLY) as descriptor:
-            inherit(descriptor, original.stat(), mode)
+            inherit(descriptor, owned_like.stat(), stat.S_IMODE(mode_like.stat().st_mode) & 0o755 | 0o700)
 
 
 def _admitted(folder: Path) -> int:

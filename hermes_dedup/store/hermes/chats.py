@@ -15,12 +15,8 @@ class Description(TypedDict):
 
 
 def describe(store: Store, session_id: str) -> Description:
-    columns = ", ".join(
-        name if name in store.layout.session_columns else "NULL" for name in ("title", "source")
-    )
-    [(title, platform)] = store.query(
-        f"SELECT {columns} FROM sessions WHERE id = ? LIMIT 1", (session_id,)
-    ) or [(None, None)]
+    sql = f"SELECT {_column(store, 'title')}, {_column(store, 'source')} FROM sessions WHERE id = ?"
+    title, platform = next(iter(store.query(sql, (session_id,))), (None, None))
     latest = store.value("SELECT max(timestamp) FROM messages WHERE session_id = ?", (session_id,))
     return Description(
         session_id=session_id,
@@ -32,12 +28,19 @@ def describe(store: Store, session_id: str) -> Description:
 
 def titles(store: Store) -> dict[str, str]:
     """By session id."""
-    if "title" not in store.layout.session_columns:
-        return {}
     return {
         key: readable(title)
-        for key, title in store.query("SELECT id, title FROM sessions WHERE title NOT NULL")
+        for key, title in store.query(f"SELECT id, {_column(store, 'title')} FROM sessions")
     }
+
+
+def identities(store: Store) -> set[tuple[object, ...]]:
+    """What tells this store's sessions from any other's."""
+    return set(store.query(f"SELECT id, {_column(store, 'started_at')} FROM sessions"))
+
+
+def _column(store: Store, name: str) -> str:
+    return name if name in store.layout.session_columns else "NULL"
 
 
 def iso_time(seconds: object, timespec: str = "seconds") -> str | None:

@@ -44,6 +44,16 @@ def row_count(store: Store) -> int:
     return int(store.value("SELECT count(*) FROM messages"))
 
 
+def highest_id(store: Store) -> int:
+    return int(store.value("SELECT coalesce(max(id), -1) FROM messages"))
+
+
+def count_after(store: Store, row_id: int) -> int:
+    return int(
+        store.value("SELECT count(*) FROM messages WHERE id > ? AND role != 'session_meta'", (row_id,))
+    )
+
+
 def row_ids(store: Store, session_id: str, condition: str) -> list[int]:
     sql = f"SELECT json_group_array(id) FROM messages WHERE session_id = ? AND {condition}"
     return sorted(json.loads(store.value(sql, (session_id,))))

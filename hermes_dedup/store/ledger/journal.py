@@ -2,7 +2,9 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -10,8 +12,9 @@ from typing import NamedTuple
 
 from hermes_dedup import revisions
 from hermes_dedup.detect.memory import RULES
-from hermes_dedup.results import Run
+from hermes_dedup.results import Chat, Run
 from hermes_dedup.sqltext import as_bytes
+from hermes_dedup.store.hermes.chats import describe
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import delete_orphans
 
@@ -168,11 +171,12 @@ def last_row_ids(store: Store) -> dict[str, int]:
 
 
 def runs(store: Store) -> tuple[Run, ...]:
-    """Latest first."""
+    """Latest first, without the `chats` and `by_kind` that `detailed` adds."""
     if not store.layout.has_journal:
         return ()
     sql = f"""
-        SELECT id, command, started_at, count(*), sum(removed), sum(state = ?), sum(state = ?)
+        SELECT id, command, started_at, {_since_0003(store, "backup")}, count(*), sum(removed),
+            sum(state = ?), sum(state = ?)
         FROM {_SESSIONS_AND_RUNS} GROUP BY id ORDER BY id DESC
     """
     return tuple(
@@ -180,13 +184,37 @@ def runs(store: Store) -> tuple[Run, ...]:
             id=i,
             command=name,
             started_at=at,
+            backup=Path(backup) if backup else None,
             sessions=count,
             removed=rows,
-            undone=not merged,
-            sessions_skipped=left,
+            undone=undone + stranded == count,
+            sessions_undone=undone,
+            sessions_skipped=stranded,
         )
-        for i, name, at, count, rows, merged, left in store.query(sql, (State.MERGED, State.STRANDED))
+        for i, name, at, backup, count, rows, undone, stranded in store.query(
+            sql, (State.UNDONE, State.STRANDED)
+        )
     )
+
+
+def detailed(store: Store, run: Run) -> Run:
+    sql = "SELECT session_id FROM hermes_dedup_sessions WHERE run_id = ? ORDER BY removed DESC"
+    kinds: Counter[str] = Counter()
+    for session_id in (session_ids := store.column(sql, (run.id,))):
+        sql = f"SELECT kind, count(*) FROM hermes_dedup_removed {_ENTRY} GROUP BY kind"
+        kinds.update(dict(store.query(sql, (session_id, run.id))))
+    named = tuple(Chat(**describe(store, session_id)) for session_id in session_ids)
+    return replace(run, chats=named, by_kind=dict(kinds.most_common()))
+
+
+def undone_rows(store: Store) -> int:
+    """Live copies that `undo` put back, and that no `repair` has merged again."""
+    if not store.layout.has_journal:
+        return 0
+    remembered = "SELECT 1 FROM hermes_dedup_kept WHERE session_id = s.session_id AND run_id = s.run_id"
+    sql = f"""SELECT total(removed) FROM hermes_dedup_sessions AS s JOIN hermes_dedup_runs ON id = run_id
+        WHERE state = ? AND command != ? AND EXISTS ({remembered})"""
+    return int(store.value(sql, (State.UNDONE, RECLAIM)))
 
 
 def columns_at(store: Store, run_id: int) -> list[str]:

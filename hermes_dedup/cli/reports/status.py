@@ -1,0 +1,83 @@
+"""`status`: one line for each store, and the next command."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from rich.filesize import decimal
+
+from hermes_dedup.cli.outcome import Outcome
+from hermes_dedup.cli.reports.words import command, store_names
+from hermes_dedup.cli.terminal import Terminal
+from hermes_dedup.errors import ErrorCode
+from hermes_dedup.results import Attempt, Status, StatusResult
+
+_HEADER = ("Size", "Schema", "Unique", "Held by", "Last run", "Undone", "Backups")
+_UNITS = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
+
+
+def report(out: Terminal, outcomes: Sequence[Outcome]) -> None:
+    if not outcomes:
+        return
+    names, where = store_names([outcome.path for outcome in outcomes])
+    if where:
+        out.line(str(where), "bold")
+    rows = [(names[o.path], *(_cells(o.result) if o.result else _without_result(o))) for o in outcomes]
+    out.table(("Profile" if where else "Store", *_HEADER), rows, numbers=(1, 2, 6), tight=True)
+    results: list[StatusResult] = [outcome.result for outcome in outcomes if outcome.result]
+    out.say("Unique: the constraint is installed. Undone: copies that `undo` put back.", "dim")
+    troubled = [
+        (result, result.last_run) for result in results if result.last_run and _failed(result.last_run)
+    ]
+    for result, run in troubled:
+        out.say(
+            f"{names[result.path]}: {run.outcome or 'The run is still at work, or was stopped.'}", "yellow"
+        )
+    if retry := [
+        (result, run) for result, run in troubled if run.command in ("repair", "upgrade", "reclaim")
+    ]:
+        result, run = retry[0]
+        paths = [other.path for other, own in retry if own.command == run.command]
+        stop = "hermes gateway stop && " if any(other.in_use_by for other, _ in retry) else ""
+        target = [where] if where and len(paths) == len(outcomes) > 1 else paths
+        out.line(f"Next: {stop}{command(run.command, *target)}", "bold")
+    elif untried := [result.path for result in results if not result.last_run]:
+        out.line(f"Next: {command('scan', *([where] if where and len(untried) > 1 else untried))}", "bold")
+
+
+def _cells(result: StatusResult) -> tuple[str, ...]:
+    backups = (
+        result.backups and f"{len(result.backups)}, {decimal(sum(b.size_bytes for b in result.backups))}"
+    )
+    return (
+        decimal(result.size_bytes),
+        str(result.schema_version or "?"),
+        {True: "yes", False: "no", None: "?"}[result.constraint],
+        _holder(result.in_use_by[0]) if result.in_use_by else "-",
+        _last_run(result.last_run) if result.last_run else "never",
+        f"{result.undone:,}" if result.undone else "-",
+        backups or "-",
+    )
+
+
+def _without_result(outcome: Outcome) -> tuple[str, ...]:
+    return ("", "", "", "", outcome.error.code.replace("_", " ") if outcome.error else "no store yet", "", "")
+
+
+def _holder(sentence: str) -> str:
+    process = re.match(r"process (\d+)", sentence)
+    return f"pid {process[1]}" if process else "gateway"
+
+
+def _failed(run: Attempt) -> bool:
+    return run.status in (Status.FAILED, Status.IN_USE, Status.UNFINISHED)
+
+
+def _last_run(run: Attempt) -> str:
+    ending = "timed out" if run.error == ErrorCode.TIME_LIMIT else run.status.replace("in_use", "refused")
+    try:
+        age = (datetime.now(UTC) - datetime.fromisoformat(run.ended_at)).total_seconds()
+    except (ValueError, TypeError):
+        return f"{run.command} {ending}"
+    ago = next((f"{age // seconds:.0f}{unit}" for unit, seconds in _UNITS if age >= seconds), "0s")
+    return f"{run.command} {ending} {ago}"

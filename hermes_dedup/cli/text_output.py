@@ -1,0 +1,77 @@
+"""A run's outcomes as text: one store's report, a summary of many, or only what cron should mail."""
+
+from collections.abc import Sequence
+
+from hermes_dedup.cli import reports
+from hermes_dedup.cli.outcome import Outcome
+from hermes_dedup.cli.reports import plugin, status
+from hermes_dedup.cli.reports.words import count, store_names
+from hermes_dedup.cli.terminal import Terminal
+from hermes_dedup.errors import DedupError
+from hermes_dedup.results import Status
+
+
+def print_text(command: str, outcomes: Sequence[Outcome], error: DedupError | None, *, quiet: bool) -> None:
+    out, results = Terminal(), [outcome.result for outcome in outcomes if outcome.result]
+    if quiet:
+        _changes(out, outcomes)
+    elif command == "plugin":
+        plugin.report(out, results)
+    elif command == "status":
+        status.report(out, outcomes)
+    elif len(outcomes) > 1 and command != "show":
+        _many(out, command, outcomes)
+    else:
+        for outcome in outcomes:
+            _one(out, command, outcome)
+    _complain([*(outcome.error for outcome in outcomes if outcome.error), *filter(None, [error])])
+
+
+def _one(out: Terminal, command: str, outcome: Outcome) -> None:
+    if not outcome.error:
+        out.line(str(outcome.path), "bold")
+        if outcome.result is None:
+            out.say("There is no store here yet; nothing to do.")
+        else:
+            reports.report(out, command, outcome.result)
+
+
+def _many(out: Terminal, command: str, outcomes: Sequence[Outcome]) -> None:
+    names, where = store_names([outcome.path for outcome in outcomes])
+    out.line(f"Summary of {count(len(outcomes), 'store')}{f' in {where}' if where else ''}", "bold")
+    rows = [(names[o.path], o.status.replace("_", " "), _in_short(o)) for o in outcomes]
+    out.table(("Profile" if where else "Store", "Status", "Outcome"), rows)
+    notable = [outcome for outcome in outcomes if reports.is_notable(outcome.result)]
+    out.brief = len(notable) > 1
+    for outcome in notable:
+        out.line()
+        _one(out, command, outcome)
+    if out.brief:
+        out.line()
+        out.say("For a store's full report, name it with -p or by its path, or add --json.", "dim")
+
+
+def _in_short(outcome: Outcome) -> str:
+    if outcome.status == Status.IN_USE:
+        return "left as it was"
+    return outcome.error.code.replace("_", " ") if outcome.error else reports.headline(outcome.result)
+
+
+def _changes(out: Terminal, outcomes: Sequence[Outcome]) -> None:
+    for outcome in outcomes:
+        if outcome.status == Status.PARTIAL or reports.is_change(outcome.result):
+            backup = getattr(outcome.result, "backup", None)
+            out.line(
+                f"{outcome.path}: {reports.headline(outcome.result)}{f'; backup: {backup}' if backup else ''}"
+            )
+
+
+def _complain(errors: Sequence[DedupError]) -> None:
+    """Advice that several stores share is given once."""
+    err = Terminal(stderr=True)
+    for hint in dict.fromkeys(error.hint for error in errors):
+        for error in (error for error in errors if error.hint == hint):
+            err.line(f"Error: {error.path or error.cause}", "bold red")
+            if error.path:
+                err.say(error.cause)
+        err.say(hint)

@@ -1,0 +1,49 @@
+"""A record of writing runs, outside the store, so that refusals and failures are in it too.
+
+It holds counts and codes, never message text or titles. Failing to keep it never fails a run.
+"""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import asdict, fields
+from pathlib import Path
+
+from hermes_dedup.results import Attempt
+from hermes_dedup.store.file.ownership import as_private_as, make_folder, opened
+
+_LIMIT = 128 * 1024  # bytes, for the file and for its one predecessor
+
+
+def _files(store: Path) -> tuple[Path, Path]:
+    current = store.resolve().parent / "logs" / "hermes-dedup.jsonl"
+    return current.with_suffix(".jsonl.1"), current
+
+
+def append(store: Path, attempt: Attempt) -> None:
+    older, current = _files(store)
+    line = json.dumps({"store": store.resolve().name, **asdict(attempt)}, default=str) + "\n"
+    with suppress(OSError):
+        if not os.access(store, os.W_OK):  # a stranger's file here could lock the owner out of it
+            return
+        make_folder(current.parent, store, store.resolve().parent)
+        if current.exists() and current.stat().st_size > _LIMIT:
+            current.replace(older)
+        with suppress(FileExistsError), opened(current, os.O_CREAT | os.O_EXCL | os.O_WRONLY) as descriptor:
+            as_private_as(store, descriptor, current.parent)
+        with opened(current, os.O_WRONLY | os.O_APPEND) as descriptor:
+            os.write(descriptor, line.encode())
+
+
+def read(store: Path) -> list[Attempt]:
+    """Oldest first. A line that a crash cut short is passed over."""
+    attempts, name = [], store.resolve().name
+    for file in _files(store):
+        with suppress(OSError):
+            for line in file.read_bytes().splitlines():
+                with suppress(ValueError, KeyError, TypeError):
+                    if (entry := json.loads(line))["store"] == name:
+                        attempts.append(
+                            Attempt(**{field.name: entry[field.name] for field in fields(Attempt)})
+                        )
+    return attempts
