@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hermes_dedup.cli import reports
 from hermes_dedup.cli.outcome import Outcome
 from hermes_dedup.cli.reports import plugin, status
-from hermes_dedup.cli.reports.words import count, store_names
+from hermes_dedup.cli.reports.words import by_remark, count, store_names
 from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.errors import DedupError
 from hermes_dedup.results import Status
@@ -48,6 +48,9 @@ def _many(out: Terminal, command: str, outcomes: Sequence[Outcome]) -> None:
         _one(out, command, outcome)
     if out.brief:
         out.line()
+        notes = [(names[o.path], note) for o in notable for note in getattr(o.result, "notes", ())]
+        for sentence in by_remark(notes):
+            out.say(sentence)
         out.say("For a store's full report, name it with -p or by its path, or add --json.", "dim")
 
 

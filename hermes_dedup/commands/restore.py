@@ -1,6 +1,5 @@
 """`restore`: put one of our backups in the place of its store."""
 
-import os
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -64,8 +63,9 @@ def restore(
             require_sound(source, thorough=options.verify)
         return _preview(target, source) if dry_run else _restore(target, source, options, deadline, progress)
 
-    if target.exists() and expand(backup).exists() and os.path.samefile(expand(backup), target):
-        raise DedupError(ErrorCode.WRONG_BACKUP, target, "This is the store itself.", "Name a backup of it.")
+    if backups.parse_name(target) or expand(backup).resolve() == target.resolve():
+        hint = "Name one backup, and then, if need be, the store."
+        raise DedupError(ErrorCode.WRONG_BACKUP, target, "A backup is not restored over a backup.", hint)
     return read_store(expand(backup), with_source)
 
 

@@ -58,7 +58,7 @@ class _Drawing:
         self._out = out
         self._rows = result.rows
         self._id_width = max((len(str(row.id)) for row in result.rows), default=1)
-        self._day = ""
+        self._day = self._why = ""
         self._merged: dict[int, list[PastMerge]] = defaultdict(list)
         for merge in result.merged:
             self._merged[merge.keep].append(merge)
@@ -93,7 +93,9 @@ class _Drawing:
             merges = list(group)
             ids = ", ".join(str(merge.remove) for merge in merges[:_IDS])
             more = f" and {len(merges) - _IDS:,} more" if len(merges) > _IDS else ""
-            self._remark(f"run {run} removed {ids}{more}; {kind}: {merges[0].evidence}")
+            why = f"{kind}: {merges[0].evidence}"
+            self._remark(f"run {run} removed {ids}{more}; {'likewise' if why == self._why else why}")
+            self._why = why
 
     def _remark(self, words: str) -> None:
         self._out.say(f"^ {words}", "dim", indent=self._id_width + 3)

@@ -66,9 +66,8 @@ def upgrade(out: Terminal, result: RepairResult) -> None:
     if not out.brief:
         out.gap()
         if result.migrations:
-            out.say(
-                f"{'Would apply' if result.dry_run else 'Applied'} the migrations {', '.join(result.migrations)}."
-            )
+            verb = "Would apply" if result.dry_run else "Applied"
+            out.say(f"{verb} the migrations {', '.join(result.migrations)}.")
         keys = "The keys are up to date."
         if result.keyed_sessions:
             keys = f"{'Would key' if result.dry_run else 'Keyed'} {count(result.keyed_sessions, 'session')}."

@@ -7,12 +7,17 @@ from datetime import UTC, datetime
 from rich.filesize import decimal
 
 from hermes_dedup.cli.outcome import Outcome
-from hermes_dedup.cli.reports.words import command, store_names
+from hermes_dedup.cli.reports.words import by_remark, command, store_names
 from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.errors import ErrorCode
 from hermes_dedup.results import Attempt, Status, StatusResult
 
 _HEADER = ("Size", "Schema", "Unique", "Held by", "Last run", "Undone", "Backups")
+_NO_END = "The run is still at work, or was stopped."
+_LEGEND = (
+    "Unique: has the constraint. Last run: how it ended, and how long ago. "
+    "Undone: copies that `undo` put back."
+)
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
 
 
@@ -25,18 +30,16 @@ def report(out: Terminal, outcomes: Sequence[Outcome]) -> None:
     rows = [(names[o.path], *(_cells(o.result) if o.result else _without_result(o))) for o in outcomes]
     out.table(("Profile" if where else "Store", *_HEADER), rows, numbers=(1, 2, 6), tight=True)
     results: list[StatusResult] = [outcome.result for outcome in outcomes if outcome.result]
-    out.say("Unique: the constraint is installed. Undone: copies that `undo` put back.", "dim")
+    out.say(_LEGEND, "dim")
     troubled = [
         (result, result.last_run) for result in results if result.last_run and _failed(result.last_run)
     ]
-    for result, run in troubled:
-        out.say(
-            f"{names[result.path]}: {run.outcome or 'The run is still at work, or was stopped.'}", "yellow"
-        )
+    for sentence in by_remark((names[result.path], run.outcome or _NO_END) for result, run in troubled):
+        out.say(sentence, "yellow")
     if retry := [
         (result, run) for result, run in troubled if run.command in ("repair", "upgrade", "reclaim")
     ]:
-        result, run = retry[0]
+        _, run = retry[0]
         paths = [other.path for other, own in retry if own.command == run.command]
         stop = "hermes gateway stop && " if any(other.in_use_by for other, _ in retry) else ""
         target = [where] if where and len(paths) == len(outcomes) > 1 else paths

@@ -3,7 +3,8 @@
 import shlex
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -50,6 +51,14 @@ def list_chats(out: Terminal, chats: Sequence[tuple[Chat, str]], limit: int) -> 
             out.line(f"    {described}", "dim")
     if len(chats) > limit:
         out.line(f"  and {len(chats) - limit:,} more; --json lists them all.")
+
+
+def by_remark(remarks: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """Each remark once, after the names of the stores that it is about."""
+    names = defaultdict(list)
+    for name, remark in remarks:
+        names[remark].append(name)
+    return (f"{', '.join(names[remark])}: {remark}" for remark in names)
 
 
 def store_names(paths: Sequence[Path]) -> tuple[dict[Path, str], Path | None]:

@@ -24,12 +24,11 @@ def same_time(rows: Sequence[Archived]) -> Iterator[Twin]:
     late Hermes gives a carried message that has no time that of the first equal one.
     """
     uses = Counter(row.time for row in rows)
-    uids_carried = _uids_carried_from(rows)
     first: dict[tuple[object, ...], int] = {}
     for p, row in enumerate(rows):
         for side in _telling_sides(rows, p) if uses[row.time] > 1 else ():
             earlier = first.setdefault((row.time, row.digest, side, rows[p + side].time), p)
-            if earlier != p and (earlier < uids_carried or row.uid == rows[earlier].uid):
+            if earlier != p:
                 yield Twin(p, earlier, SAME_TIME)
 
 
@@ -38,10 +37,3 @@ def _telling_sides(rows: Sequence[Archived], p: int) -> Iterator[int]:
     for side in (-1, 1) if rows[p].fractional else (1,):
         if 0 <= p + side < len(rows) and rows[p + side].fractional and rows[p + side].time != rows[p].time:
             yield side
-
-
-def _uids_carried_from(rows: Sequence[Archived]) -> int:
-    """From this position on, another uid means another message. Before it, each row got one of its own."""
-    first: dict[bytes, int] = {}
-    carried = (first[row.uid] for p, row in enumerate(rows) if row.uid and first.setdefault(row.uid, p) != p)
-    return min(carried, default=len(rows))

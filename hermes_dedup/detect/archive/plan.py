@@ -1,6 +1,5 @@
 """Run the rules over one session's archive, and decide which row of each message stays."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -26,10 +25,9 @@ def plan_archive(archived: Sequence[Archived], live_times: LiveTimes, gone: Coll
     With those rows, every run sees what the first one saw.
     """
     rows = archived[: _superseded(archived, live_times)]
-    twins = chain(same_uid(rows), same_time(rows), carried(rows))
     anchors = set(_display_anchors(rows, live_times))
     copies: list[Copy] = []
-    for message in _messages(len(rows), twins):
+    for message in _messages(rows):
         present = [(p, evidence) for p, evidence in message if rows[p].id not in gone]
         if present:
             # The oldest keeps the message's place, and a compacted row keeps it searchable.
@@ -47,25 +45,29 @@ def _superseded(rows: Sequence[Archived], live_times: LiveTimes) -> int:
     return max((p + 1 for p, row in enumerate(rows) if replaced(row)), default=0)
 
 
-def _messages(count: int, twins: Iterable[Twin]) -> Iterable[list[tuple[int, str]]]:
-    """The positions of each message's equal rows, in order, each with the evidence that brought it in."""
-    parent = list(range(count))
-    evidence: dict[int, str] = {}
+def _messages(rows: Sequence[Archived]) -> Iterable[list[tuple[int, str]]]:
+    """The positions of each message's equal rows, in order, each with the evidence that brought it in.
 
-    def root(p: int) -> int:
-        while parent[p] != p:
-            parent[p] = parent[parent[p]]
-            p = parent[p]
-        return p
-
-    for later, earlier, why in twins:
-        parent[root(later)] = root(earlier)
-        evidence.setdefault(later, why)
-        evidence.setdefault(earlier, why)
-    messages = defaultdict(list)
-    for p in sorted(evidence):
-        messages[root(p)].append((p, evidence[p]))
+    A row takes only its surest twin. With two, one mistake would join two real messages.
+    """
+    uids_from = _uids_carried_from(rows)
+    surest: dict[int, Twin] = {}
+    for twin in chain(same_uid(rows), same_time(rows), carried(rows)):
+        if twin.earlier < uids_from or rows[twin.earlier].uid == rows[twin.later].uid:
+            surest.setdefault(twin.later, twin)
+    first: dict[int, int] = {}
+    messages: dict[int, list[tuple[int, str]]] = {}
+    for later, earlier, evidence in sorted(surest.values()):
+        first[later] = root = first.get(earlier, earlier)
+        messages.setdefault(root, [(root, evidence)]).append((later, evidence))
     return messages.values()
+
+
+def _uids_carried_from(rows: Sequence[Archived]) -> int:
+    """From this position on, another uid means another message. Before it, each row got one of its own."""
+    first: dict[bytes, int] = {}
+    again = (first[row.uid] for p, row in enumerate(rows) if row.uid and first.setdefault(row.uid, p) != p)
+    return min(again, default=len(rows))
 
 
 def _display_anchors(rows: Sequence[Archived], live_times: LiveTimes) -> Iterator[int]:

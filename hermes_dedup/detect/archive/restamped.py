@@ -6,8 +6,8 @@ replaced shows which rows were carried over, and from where.
 """
 
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from hermes_dedup.detect.archive.row import Archived, Twin
 
@@ -20,25 +20,40 @@ _TAIL = 3
 
 
 def carried(rows: Sequence[Archived]) -> Iterator[Twin]:
-    previous = 0
-    for batch in _batches(rows):
-        generation = [p for p in range(previous, batch.start) if rows[p].compacted]
-        previous = batch.start
-        if _is_whole(rows, batch) and (end := _end_of_tail(rows, batch, generation)) is not None:
-            for later, earlier in _lined_up(rows, range(batch.start, end + 1), generation):
-                # The last row can be a new message that only looks like the end of the tail.
-                if rows[later].digest == rows[earlier].digest and later != batch[-1]:
-                    yield Twin(later, earlier, CARRIED)
+    stamped_at: dict[float, int] = {}
+    for p, row in enumerate(rows):
+        stamped_at.setdefault(row.time, p)
+    as_written: set[bytes] = set()  # digests of the rows that were stored outside any batch
+    previous = range(0)
+    for batch in _batches(rows, stamped_at):
+        before = range(previous.start, batch.start)
+        as_written.update(rows[p].digest for p in range(previous.stop, batch.start))
+        alike = Counter(rows[p].gist for p in before)
+        for later, earlier in _sources(rows, batch, before):
+            copy, source = rows[later], rows[earlier]
+            times_agree = stamped_at[copy.time] == later or copy.time == source.time
+            # Where calls share an id, a result that was pruned just now can pass for another's stub.
+            unmistakable = copy.digest in as_written or alike[copy.gist] == 1
+            may_be_new = later == batch[-1]  # and only look like the end of the tail
+            if copy.digest == source.digest and times_agree and unmistakable and not may_be_new:
+                yield Twin(later, earlier, CARRIED)
+        previous = batch
 
 
-def _batches(rows: Sequence[Archived]) -> Iterator[range]:
+def _sources(rows: Sequence[Archived], batch: range, before: range) -> Iterator[tuple[int, int]]:
+    generation = [p for p in before if rows[p].compacted]
+    # Rows that are not compacted were undone, or else carried by late Hermes, and then the batch has them.
+    carries_others = generation[-_TAIL:] != list(before[-_TAIL:]) and _end_of_tail(rows, batch, before)
+    if _is_whole(rows, batch) and not carries_others and (end := _end_of_tail(rows, batch, generation)):
+        yield from _lined_up(rows, range(batch.start, end + 1), generation)
+
+
+def _batches(rows: Sequence[Archived], stamped_at: Mapping[float, int]) -> Iterator[range]:
     """Runs of rows stamped by one insert, with the rows before and between them that kept an old time."""
-    seen: set[float] = set()
     start = first_stamped = last_stamped = 0
     for p, row in enumerate(rows):
-        if row.time in seen:
+        if stamped_at[row.time] != p:
             continue
-        seen.add(row.time)
         if not _one_insert(rows[last_stamped], row):
             if last_stamped > first_stamped:
                 yield range(start, last_stamped + 1)

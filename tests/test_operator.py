@@ -1,0 +1,197 @@
+"""Living with many profiles: status, the record of runs, summaries, time limits, and what people type."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from hermes_dedup import DedupError, WriteOptions, repair, status, upgrade
+from hermes_dedup.store.file import runlog
+from tests.support import script, stores
+from tests.support.stores import cli, cli_json
+
+ENDLESS = """CREATE VIEW endless AS
+        WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n;
+    CREATE TRIGGER slow AFTER DELETE ON messages BEGIN SELECT * FROM endless; END"""
+
+
+@pytest.fixture
+def home(damaged):
+    stores.create(damaged.parent / "profiles" / "work", chat_7f3a=script.PAIR, chat_9c1d=script.PAIR)
+    for number in range(6):
+        stores.create(damaged.parent / "profiles" / f"clean{number}", s="30: U hi")
+    stores.sql(work(damaged.parent), "UPDATE sessions SET title = 'Trip \x1b[31m' WHERE id = 'chat_7f3a'")
+    return damaged.parent
+
+
+def work(home):
+    return home / "profiles" / "work" / "state.db"
+
+
+def paths(*arguments, **how):
+    return [store["path"] for store in cli_json(*arguments, **how)["stores"]]
+
+
+def test_many_stores_lead_with_the_summary_and_fold_the_clean_ones(home):
+    for command in ("scan", "upgrade"):
+        lines = cli(command).stdout.splitlines()
+        assert lines[0] == f"Summary of 8 stores in {home}"
+        assert sum("clean0" in line for line in lines) == 1
+        assert len(lines) < 30
+    assert f"hermes-dedup undo {work(home)}" in "\n".join(lines)
+
+
+def test_quiet_prints_only_changes_and_errors(home):
+    assert len(cli("repair", "--quiet").stdout.splitlines()) == 2
+    for command in ("repair", "reclaim", "scan"):
+        done = cli(command, "-q")
+        assert done.stdout + done.stderr == ""
+    work(home).write_text("scribble " * 99)
+    assert "not an SQLite database" in cli("repair", "-q", expect=1).stderr
+
+
+def test_status_follows_a_store_through_its_runs(home):
+    assert cli("status").stdout.splitlines()[-1] == f"Next: hermes-dedup scan {home}"
+    cli("upgrade")
+    cli("undo", "-p", "work")
+    before = stores.files(home)
+
+    output = cli("status").stdout
+
+    assert stores.files(home) == before
+    assert re.search(r"\nwork +[\d.]+ kB +22 yes +- +undo ok \d+s +2 2, [\d.]+ kB", output)
+    assert "Next" not in output
+    with stores.connect(work(home)):
+        cli("repair", "-p", "work", expect=4)
+        output = cli("status").stdout
+    assert re.search(rf"work .* pid {os.getpid()} +repair refused", output)
+    assert output.endswith(f"Next: hermes gateway stop && hermes-dedup repair {work(home)}\n")
+
+
+def test_status_does_not_wait_for_a_writer_and_knows_runs_of_the_api(damaged, tmp_path):
+    seen = []
+    options = WriteOptions(backup_dir=tmp_path)
+    repair(
+        damaged,
+        options=options,
+        progress=lambda task, *_: task == "Committing" and seen.append(cli_json("status")),
+    )
+    locked = seen[0]["stores"][0]["result"]
+    assert (locked["constraint"], len(locked["in_use_by"])) == (None, 1)
+    after = status(damaged)
+    assert (after.last_run.command, [b.path.parent for b in after.backups]) == ("repair", [tmp_path])
+
+
+def test_every_writing_run_is_recorded_without_text_and_the_record_is_bounded(damaged, monkeypatch):
+    stores.sql(damaged, "UPDATE sessions SET title = 'secret'")
+    cli("repair", "--dry-run"), cli("scan"), cli("undo", "--list")
+    assert runlog.read(damaged) == []
+    cli("repair", "--session", "secret")
+    cli("upgrade", "--time-limit", "0", expect=1)
+    ended = [(run.command, run.status, run.error) for run in runlog.read(damaged)[1::2]]
+    assert ended == [("repair", "ok", None), ("upgrade", "failed", "time_limit")]
+    log = damaged.parent / "logs" / "hermes-dedup.jsonl"
+    assert not re.search("secret|weather", log.read_text())
+
+    last = runlog.read(damaged)[-1]
+    for _ in range(3000):
+        runlog.append(damaged, last)
+    log.write_text(log.read_text() + '{"cut sho')
+    assert sum(file.stat().st_size for file in log.parent.iterdir()) < 300_000
+    assert status(damaged).last_run == last
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(("name", "ending"), [("SIGKILL", "unfinished"), ("SIGTERM", "failed")])
+def test_a_run_that_is_stopped_is_recorded_too(damaged, name, ending):
+    stores.run_script(damaged, ENDLESS)
+    with subprocess.Popen([*stores.CLI, "repair"], stderr=subprocess.DEVNULL) as process:
+        while not stores.backups(damaged):
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(getattr(signal, name))
+    assert status(damaged).last_run.status == ending
+
+
+def test_a_store_that_never_ends_is_rolled_back_and_starves_no_other(damaged):
+    """It is neither the largest nor the last."""
+    larger = stores.create(damaged.parent / "profiles" / "z", s=script.PAIR.replace("hi", "hi " * 9999))
+    stores.run_script(damaged, ENDLESS)
+    old = stores.state(damaged)
+
+    first, second = cli_json("repair", "--time-limit", "12", expect=1)["stores"]
+
+    assert (first["error"]["code"], second["status"]) == ("time_limit", "ok")
+    assert "by hand" in first["error"]["hint"]
+    assert (stores.state(damaged), stores.backups(damaged), len(stores.rows(larger))) == (old, [], 2)
+
+
+@pytest.mark.parametrize("phase", ["Reading sessions", "Backing up", "Removing copies", "Writing keys"])
+def test_the_limit_strikes_in_any_phase(damaged, monkeypatch, phase):
+    old, clock = stores.state(damaged), time.monotonic
+
+    def progress(task, *_):
+        if task == phase:
+            monkeypatch.setattr(time, "monotonic", lambda: clock() + 1000)
+
+    with pytest.raises(DedupError, match="time limit"):
+        upgrade(damaged, options=WriteOptions(time_limit=999), progress=progress)
+    assert (stores.state(damaged), stores.backups(damaged)) == (old, [])
+
+
+def test_chats_are_named_and_found_as_their_users_know_them(home):
+    output = cli("scan", "-p", "work", env=os.environ | {"TZ": "UTC"}).stdout
+    assert '"Trip \\x1b[31m", cli, 2026-05-28 20:27' in output
+    for name in ("trip \x1b[31m", "f3a", "chat_7"):
+        assert cli_json("show", name)["stores"][0]["result"]["session"]["session_id"] == "chat_7f3a"
+    stores.sql(work(home), "UPDATE sessions SET title = 'TRIP \x1b[31m' WHERE id = 'chat_9c1d'")
+    error = cli_json("show", "trip \x1b[31m", expect=1)["error"]
+    assert error["code"] == "ambiguous_session"
+    assert "trip" not in json.dumps(error).lower()
+
+
+def test_after_a_repair_show_and_the_list_of_runs_say_what_it_did(damaged):
+    backup = repair(damaged).backup
+    shown = cli("show", "s", env=os.environ | {"TZ": "UTC"}).stdout
+    assert re.search(r"\+ 15 20:27:\d\d user +hi .*\n.*run 1 removed 14; pair: same text 4.8 s later", shown)
+    listed = cli("undo", "--list").stdout
+    assert all(words in listed for words in ("8 triple, 1 pair", "\n  s\n", str(backup)))
+
+
+def test_undo_of_one_session_reaches_past_later_runs(home):
+    for session in ("7f3a", "9c1d"):
+        cli("repair", "--session", session)
+    assert cli_json("undo", "--session", "7f3a")["stores"][0]["result"]["restored"] == {"chat_7f3a": 1}
+    assert cli_json("undo", "-p", "work")["stores"][0]["result"]["restored"] == {"chat_9c1d": 1}
+
+
+def test_a_profile_is_named_as_in_hermes(home):
+    from_profile = {"env": os.environ | {"HERMES_HOME": str(work(home).parent)}}
+    assert paths("scan", "-p", "work") == paths("-p", "Work", "scan") == [str(work(home))]
+    assert paths("scan", "-p", "default", **from_profile) == [str(home / "state.db")]
+    assert len(paths("scan", f"{home}/profiles/")) == 7
+    assert "clean5, work" in cli("scan", "-p", "../x", expect=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ("sessions/", "holds Hermes's transcripts"),
+        ("state.db-wal", "Pass {home}/state.db."),
+        ("sessions/a.jsonl", "This is a transcript"),
+        ("hermes-backup.zip", "Unpack it"),
+        ("work", "Pass `-p work`"),
+    ],
+)
+def test_what_is_no_store_is_named_for_what_it_is(home, typed, said):
+    (home / "sessions").mkdir()
+    for name in ("state.db-wal", "sessions/a.jsonl", "hermes-backup.zip"):
+        (home / name).touch()
+    before = stores.files(home)
+    assert said.format(home=home) in cli("repair", typed, cwd=home, expect=1).stderr
+    assert stores.files(home) == before
