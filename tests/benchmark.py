@@ -1,6 +1,6 @@
 """Times whole hermes-dedup processes beside hand-written SQL. docs/performance.md has the method.
 
-python -m tests.benchmark [--repeat N] [--scale FRACTION] [NAME...]
+python -m tests.benchmark [--repeat N] [--scale FRACTION] [--keep FOLDER] [NAME...]
 """
 
 import argparse
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from tests.support import bulk
@@ -19,9 +20,9 @@ TOOL = [str(Path(sys.executable).with_name("hermes-dedup"))]
 GROUPS = "FROM messages GROUP BY session_id, role, content, tool_call_id, tool_calls"
 
 
-def plain_sql(store, statements):
+def plain_sql(store, statements, then=""):
     program = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.executescript(sys.argv[2]); c.close()"
-    return [sys.executable, "-c", program, store, f"BEGIN; {statements}; COMMIT"]
+    return [sys.executable, "-c", program, store, f"BEGIN; {statements}; COMMIT; {then}"]
 
 
 def measure(command):
@@ -54,21 +55,62 @@ def fresh_copies(store):
 
 
 def scan(folder, scale, repeat):
-    store = bulk.build(folder, bulk.mostly_healthy(int(1_000_000 * scale)), indexed=False)
+    store = bulk.build(folder, bulk.tripled(int(1_000_000 * scale), 0.1), indexed=False)
     count = plain_sql(store, f"SELECT count(*) FROM (SELECT 1 {GROUPS})")
     compare("scan", [*TOOL, "scan", store], count, repeat)
 
+
+def upgrade_again(folder, scale, repeat):
+    copy, prepare = fresh_copies(bulk.build(folder, bulk.tripled(int(1_000_000 * scale), 0), indexed=False))
+    prepare()
+    measure([*TOOL, "upgrade", "--no-backup", copy])
+
     def add_rows():
-        bulk.append(store, bulk.mostly_healthy(100, seed=time.time_ns(), duplicates=0))
+        bulk.append(copy, bulk.tripled(100, 0, seed=time.time_ns()))
 
-    measure([*TOOL, "upgrade", "--no-backup", store])
-    compare("upgrade again", [*TOOL, "upgrade", store], [*TOOL, "scan", store], repeat, add_rows)
+    compare("upgrade again", [*TOOL, "upgrade", copy], [*TOOL, "scan", copy], repeat, add_rows)
 
 
-def scan_tripled(folder, scale, repeat):
-    store = bulk.build(folder, bulk.tripled(int(1_000_000 * scale)), indexed=False)
-    count = plain_sql(store, f"SELECT count(*) FROM (SELECT 1 {GROUPS})")
-    compare("scan, every turn tripled", [*TOOL, "scan", store], count, repeat)
+def reclaim(folder, scale, repeat):
+    copy, prepare = fresh_copies(bulk.build(folder, bulk.compacted(int(100_000 * scale)), archived=True))
+    delete = f"DELETE FROM messages WHERE active = 0 AND id NOT IN (SELECT min(id) {GROUPS})"
+    optimize = (
+        f"; INSERT INTO {i} ({i}) VALUES ('optimize')" for i in ("messages_fts", "messages_fts_trigram")
+    )
+    by_hand = plain_sql(copy, delete + "".join(optimize), then="VACUUM")
+    compare("reclaim", [*TOOL, "reclaim", "--no-backup", copy], by_hand, repeat, prepare)
+
+
+def one_archive(folder, scale, repeat):
+    rows = int(200_000 * scale)
+    built = bulk.build(folder, bulk.compacted(rows, rows, stretch=12), indexed=False, archived=True)
+    once(built, "scan", "reclaim --no-backup")
+
+
+def large(folder, scale, repeat):
+    built = bulk.build(folder, bulk.compacted(int(1_000_000 * scale)), archived=True)
+    once(built, "scan", "reclaim --no-backup", "undo --no-backup")
+
+
+def once(built, *commands):
+    """Each command in turn on one copy, with the most that it took of the disk beyond the store as it was."""
+    copy, prepare = fresh_copies(built)
+    prepare()
+    for command in commands:
+        os.sync()
+        size, free = copy.stat().st_size, [shutil.disk_usage(copy.parent).free]
+        with ThreadPoolExecutor() as pool:
+            run = pool.submit(measure, [*TOOL, *command.split(), copy])
+            while not wait([run], 0.05).done:
+                free.append(shutil.disk_usage(copy.parent).free)
+        seconds, memory = run.result()
+        sizes = f"{size / 1e6:,.0f} MB to {copy.stat().st_size / 1e6:,.0f} MB"
+        disk = (free[0] - min(free)) / 1e6
+        print(
+            f"{command}, {sizes}: {seconds:.1f} s, {memory:.0f} MB of memory, {disk:,.0f} MB of disk",
+            flush=True,
+        )
+    copy.unlink()
 
 
 def repair(folder, scale, repeat):
@@ -78,7 +120,7 @@ def repair(folder, scale, repeat):
 
 
 def upgrade(folder, scale, repeat):
-    copy, prepare = fresh_copies(bulk.build(folder, bulk.mostly_healthy(int(100_000 * scale))))
+    copy, prepare = fresh_copies(bulk.build(folder, bulk.tripled(int(100_000 * scale), 0.03)))
     fill = plain_sql(
         copy, "ALTER TABLE messages ADD COLUMN k TEXT; UPDATE messages SET k = hex(randomblob(16))"
     )
@@ -88,7 +130,7 @@ def upgrade(folder, scale, repeat):
 def one_session(folder, scale, repeat):
     for shape in bulk.REPEATED:
         whole, half = (
-            bulk.build(folder / str(rows), bulk.repeated(shape, int(rows * scale)))
+            bulk.build(folder / f"{shape} {rows}", bulk.repeated(shape, int(rows * scale)))
             for rows in (200_000, 100_000)
         )
         copies, resets = zip(fresh_copies(whole), fresh_copies(half), strict=True)
@@ -103,15 +145,19 @@ def help_text(folder, scale, repeat):
 
 
 def main():
-    benchmarks = {f.__name__: f for f in (scan, scan_tripled, repair, upgrade, one_session, help_text)}
+    every = (scan, repair, upgrade, upgrade_again, reclaim, one_session, one_archive, large, help_text)
+    benchmarks = {f.__name__: f for f in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(benchmarks)}; all by default")
     parser.add_argument("--repeat", type=int, default=5)
     parser.add_argument("--scale", type=float, default=1.0, help="a fraction of the full row counts")
+    parser.add_argument("--keep", type=Path, help="build the stores here, and use them again next time")
     arguments = parser.parse_args()
     for name in arguments.names or benchmarks:
         with tempfile.TemporaryDirectory() as folder:
-            benchmarks[name](Path(folder), arguments.scale, arguments.repeat)
+            benchmarks[name](
+                Path(arguments.keep or folder, f"{name}-{arguments.scale}"), arguments.scale, arguments.repeat
+            )
 
 
 if __name__ == "__main__":

@@ -74,6 +74,7 @@ def test_status_follows_a_store_through_its_runs(home):
 
 
 def test_status_does_not_wait_for_a_writer_and_knows_runs_of_the_api(damaged, tmp_path):
+    stores.sql(damaged, "PRAGMA journal_mode = DELETE")
     seen = []
     options = WriteOptions(backup_dir=tmp_path)
     repair(
@@ -120,7 +121,7 @@ def test_a_run_that_is_stopped_is_recorded_too(damaged, name, ending):
 
 def test_a_store_that_never_ends_is_rolled_back_and_starves_no_other(damaged):
     """It is neither the largest nor the last."""
-    larger = stores.create(damaged.parent / "profiles" / "z", s=script.PAIR.replace("hi", "hi " * 9999))
+    larger = stores.create(damaged.parent / "profiles" / "z", s=script.PAIR.replace("hi", "hi" * 19_999))
     stores.run_script(damaged, ENDLESS)
     old = stores.state(damaged)
 

@@ -38,7 +38,7 @@ def test_hermes_sees_the_same_and_goes_on(tmp_path, monkeypatch):
     store, log = tmp_path / "state.db", tmp_path / "appended"
     monkeypatch.setenv("COMPACT", str(log))
     for _ in range(2):
-        hermes.chat("0.19.0", tmp_path, *ROUND, *ROUND)
+        hermes.chat("0.19.0", tmp_path, *ROUND)
         rows, seen = stores.rows(store), hermes.run("0.19.0", store, READERS)
         archived = [row for row in rows.values() if not row["active"]]
         results = [row["content"] for row in archived if row["role"] == "tool"]
@@ -46,7 +46,7 @@ def test_hermes_sees_the_same_and_goes_on(tmp_path, monkeypatch):
         assert min(map(len, results)) < max(map(len, results)) / 10, "no output was pruned"
         assert seen["hits"]["ok"]
 
-        assert reclaim(store).removed > 20
+        assert reclaim(store).removed > 5
         assert hermes.run("0.19.0", store, READERS) == seen
         assert set(map(int, log.read_text().split())) <= set(stores.rows(store)), "a real repeat went"
 

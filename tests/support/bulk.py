@@ -1,7 +1,7 @@
 """Large stores for the benchmark, in the layout of Hermes 0.19: about 1 KB a row, mostly tool output."""
 
 import json
-from itertools import count, islice
+from itertools import chain, count, islice
 from random import Random
 from string import ascii_lowercase
 
@@ -64,26 +64,37 @@ def _paced(turn):
     return [(0.002 if row[0] == "tool" else 2.3, row) for row in turn]
 
 
-def mostly_healthy(rows, seed=1, duplicates=0.01):
-    """`duplicates` is the share of turns whose user message is stored twice."""
-    random, ids = Random(seed), count()
-
-    def writer(turn):
-        if random.random() < duplicates:
-            turn.insert(1, (*turn[0][:3], f"om_{next(ids)}", None, None))
-        return _paced(turn)
-
-    return _sessions(random, writer, rows)
-
-
 def _thrice(turn):
     return (
         _paced(turn) + [(0.001, row) for row in turn] + [(0.001, (*row[:2], None, *row[3:])) for row in turn]
     )
 
 
-def tripled(rows):
-    return _sessions(Random(1), _thrice, rows)
+def tripled(rows, share=1.0, seed=1):
+    """`share` is that of the turns that are stored three times."""
+    random = Random(seed)
+    return _sessions(random, lambda turn: (_thrice if random.random() < share else _paced)(turn), rows)
+
+
+def compacted(rows, per_session=20_000, stretch=1):
+    """As 0.19's CLI leaves them: each compaction restamps a summary and the last 120 rows.
+
+    `stretch` makes each tool output so many times as long.
+    """
+    random = Random(1)
+
+    def session(name):
+        clock, tail = EPOCH + 0.137, []
+        while True:
+            for pause, row in _paced(_turn(random) + _turn(random)):
+                clock += pause
+                tail.append((row[0], row[1] * stretch, *row[2:]) if row[0] == "tool" else row)
+                yield (name, clock, *tail[-1])
+            clock, tail = clock + 9, tail[-120:]
+            summary = ("assistant", f"Summary at {clock}: {_PROSE[:900]}", None, None, None, None)
+            yield from ((name, clock + n * 1e-6, *row) for n, row in enumerate([summary, *tail]))
+
+    return islice(chain.from_iterable(islice(session(f"s{n}"), per_session) for n in count()), rows)
 
 
 REPEATED = {
@@ -105,7 +116,13 @@ def repeated(shape, rows):
 def append(store, rows):
     with stores.connect(store) as connection:
         [(last,)] = connection.execute("SELECT coalesce(max(id), 0) FROM messages")
-        connection.executemany(f"INSERT INTO messages ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        # In batches, since FTS5 writes a segment for every statement.
+        connection.execute(f"CREATE TEMP TABLE staged ({_COLUMNS})")
+        while batch := list(islice(rows, 2000)):
+            connection.executemany("INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?)", batch)
+            connection.executescript(
+                f"INSERT INTO messages ({_COLUMNS}) SELECT * FROM staged; DELETE FROM staged"
+            )
         connection.execute(
             """INSERT INTO sessions (id, source, started_at, message_count, tool_call_count)
             SELECT session_id, 'cli', min(timestamp), count(*), count(tool_calls) FROM messages
@@ -114,12 +131,22 @@ def append(store, rows):
         )
 
 
-def build(folder, rows, *, indexed=True):
-    """Without `indexed`, the search tables and their triggers exist, but these rows are not in them."""
-    store = stores.create(folder)
-    find = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND name LIKE '%insert'"
-    triggers = [] if indexed else stores.sql(store, find)
-    stores.run_script(store, "".join(f"DROP TRIGGER {name};" for name, _ in triggers))
-    append(store, rows)
-    stores.run_script(store, "".join(f"{definition};" for _, definition in triggers))
-    return store
+def build(folder, rows, *, indexed=True, archived=False):
+    """Without `indexed`, the search tables and their triggers exist, but these rows are not in them.
+
+    With `archived`, only the last 100 rows of each session are live. A store that is there is used again.
+    """
+    if not (folder / "state.db").exists():
+        store = stores.create(folder / "unfinished")
+        find = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND name LIKE '%update'"
+        triggers = stores.sql(store, find + ("" if indexed else " OR name LIKE 'messages_fts%insert'"))
+        stores.run_script(store, "".join(f"DROP TRIGGER {name};" for name, _ in triggers))
+        append(store, rows)
+        for session, last in (
+            stores.sql(store, "SELECT session_id, max(id) FROM messages GROUP BY 1") * archived
+        ):
+            sql = "UPDATE messages SET active = 0, compacted = 1 WHERE session_id = ? AND id <= ? - 100"
+            stores.sql(store, sql, session, last)
+        stores.run_script(store, "".join(f"{definition};" for _, definition in triggers))
+        store.rename(folder / "state.db")
+    return folder / "state.db"
