@@ -59,7 +59,7 @@ def test_check_fails_on_duplicates_but_not_on_doubtful_or_undone_rows(damaged):
     assert str(damaged.parent / "backups") in cli("repair").stdout
     assert "Doubtful, and left alone: 1 row" in cli("scan", "--check").stdout
     assert "Restored 9 rows" in cli("undo").stdout
-    assert re.search(r"1 +repair .* 9 +undone", cli("undo", "--list").stdout)
+    assert re.search(r"Run 1: repair, .*, undone\nRemoved 9 rows", cli("undo", "--list").stdout)
     assert "9 rows that `undo` put back" in cli("scan", "--check").stdout
     assert "Removed 1 " in cli("repair", "--session", "res", "--include-doubtful").stdout
     assert "undo history (2 runs)" in cli("downgrade").stdout
@@ -74,7 +74,7 @@ def test_many_stores_one_summary_and_the_worst_exit_code(damaged, tmp_path):
     (tmp_path / "alias.db").symlink_to(work)
 
     assert re.search(
-        r"Summary\n.*\n.*9 duplicates.*\n.*not sqlite.*\n.*1 duplicate", cli("scan", expect=1).stdout
+        r"Summary .*\n.*\n.*9 duplicates.*\n.*not sqlite.*\n.*1 duplicate", cli("scan", expect=1).stdout
     )
     report = cli_json("upgrade", home, tmp_path / "alias.db", damaged, expect=1)
 
@@ -172,7 +172,7 @@ def test_odd_paths(tmp_path, name):
     store = stores.create(tmp_path / name, s=script.PAIR)
     assert str(store) in cli("upgrade", name, "--backup-dir", name, cwd=tmp_path).stdout
     assert len(stores.rows(store)) == 2
-    assert len(list(store.parent.iterdir())) == 2
+    assert len(list(store.parent.glob("*.db*"))) == 2
 
 
 def test_a_tilde_that_no_shell_expanded_and_a_symlink(damaged, tmp_path):
@@ -205,9 +205,9 @@ def test_the_transcript_is_a_cross_check_that_never_fails(damaged, content, coun
 
 
 def test_scan_explains_archived_copies_and_repair_leaves_them(tmp_path):
-    archived = "@10.5: U abc {active=0} {compacted=1}, A undone {active=0}\n"
-    store = stores.create(tmp_path / "home", s=archived + "@10.5: U abc\n2: A undone")
-    assert "1 of 2 archived rows (3 bytes) are copies" in cli("scan", "--check").stdout
+    archived = "@10.5: U abc {active=0} {compacted=1}\n2: A 1 {active=0} {compacted=1}\n"
+    store = stores.create(tmp_path / "home", s=archived * 2 + "30: U undone {active=0}\n30: U abc")
+    assert "2 of 5 archived rows are copies" in cli("scan", "--check").stdout
     assert hermes_dedup.repair(store).removed == 0
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from dataclasses import fields, is_dataclass
@@ -12,9 +13,9 @@ from pathlib import Path
 import pytest
 
 import hermes_dedup
-from hermes_dedup import repair, results
-from hermes_dedup.cli.app import cli
+from hermes_dedup import ErrorCode, Status, repair, results
 from hermes_dedup.kinds import Kind
+from tests import reference
 from tests.support import hermes, script, stores
 
 shell = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
@@ -32,23 +33,32 @@ def undocumented(names, text):
     return [name for name in names if not re.search(rf"`{re.escape(name)}[` (]", text)]
 
 
-def test_every_command_and_option():
-    options = {
-        opt for command in cli.commands.values() for p in command.params for opt in p.opts if "--" in opt
-    }
-    assert (
-        undocumented([*options, *(f"hermes-dedup {name}" for name in cli.commands)], page("commands")) == []
-    )
+def test_the_reference_is_what_help_prints():
+    assert page("reference").split() == reference.text().split(), "run `python -m tests.reference`"
+
+
+def test_every_link_leads_somewhere():
+    for file in (hermes.ROOT / "README.md", *hermes.ROOT.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", file.read_text(encoding="utf-8")):
+            target = (file.parent / name if name else file).read_text(encoding="utf-8")
+            headings = [
+                re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in re.findall(r"# (.*)", target)
+            ]
+            assert anchor in ("", *headings), (file.name, name, anchor)
+
+
+def test_each_folder_of_store_imports_only_those_above_it():
+    order = re.findall(r"`hermes_dedup/store/(\w+)/`", page("development"))
+    assert len(order) == 5
+    for place, folder in enumerate(order):
+        for file in (hermes.ROOT / "hermes_dedup" / "store" / folder).glob("*.py"):
+            imported = re.findall(r"from hermes_dedup\.store\.(\w+)", file.read_text(encoding="utf-8"))
+            assert set(imported) <= set(order[: place + 1]), file
 
 
 def test_every_json_field_and_error_code():
     names = {field.name for kind in vars(results).values() if is_dataclass(kind) for field in fields(kind)}
-    source = "".join(
-        file.read_text(encoding="utf-8") for file in (hermes.ROOT / "hermes_dedup").rglob("*.py")
-    )
-    codes = set(re.findall(r'(?:DedupError|StoreInUse|StoreMissing)\(\s*"(\w+)"', source))
-    assert "damaged" in codes
-    assert undocumented(names | codes, page("json")) == []
+    assert undocumented([*names, *ErrorCode, *Status], page("json")) == []
 
 
 def test_every_kind_and_public_name():
@@ -64,8 +74,11 @@ def test_the_json_example_has_the_real_shape():
 
 def test_the_readme_shows_what_the_demo_prints():
     [shown] = blocks((hermes.ROOT / "README.md").read_text(encoding="utf-8"), "text")
-    printed = (line.split() for line in stores.cli("demo").stdout.splitlines())
-    assert [line for line in shown.splitlines() if line.split() not in printed] == []
+    shown, printed = (
+        re.sub(r"20\d\d-\S+ \S+|[\d.]+ kB", "", text) for text in (shown, stores.cli("demo").stdout)
+    )
+    words = iter(printed.split())
+    assert [word for word in shown.split() if word not in words] == []
 
 
 @pytest.fixture
@@ -114,20 +127,24 @@ def test_the_entrypoint_starts_hermes_whatever_the_store(run, tmp_path):
 
 def test_the_systemd_command(run, store, tmp_path):
     command = re.search(r"ExecStartPre=-%h/.local/bin/(.*)", page("deployment"))[1]
-    assert "Removed 9" in run(*(word.replace("%h", str(tmp_path)) for word in shlex.split(command)))
+    assert "9 removed" in run(*(word.replace("%h", str(tmp_path)) for word in shlex.split(command)))
 
 
 @shell
-def test_monitoring_and_restoring_a_backup(run, store):
-    original = stores.state(store)
+def test_monitoring(run, store):
     assert run("sh", "-c", recipe("--check")).startswith("WARNING")
-    backup = repair(store).backup
+    repair(store)
     assert run("sh", "-c", recipe("--check")) == "OK\n"
 
-    stores.crash(store, "DELETE FROM messages")
-    run("sh", "-c", recipe("BACKUP"), STORE=str(store), BACKUP=str(backup))
 
-    assert stores.state(store) == original
+@shell
+def test_the_cron_lines_speak_only_when_there_is_something_to_say(run, store, tmp_path):
+    folder = tmp_path / ".local" / "bin"
+    folder.mkdir(parents=True)
+    (folder / "hermes-dedup").symlink_to(Path(sys.executable).with_name("hermes-dedup"))
+    (folder / "hermes").symlink_to(shutil.which("true"))
+    lines = [line.split(maxsplit=5)[5] for line in blocks(page("deployment"), "crontab")[0].splitlines()]
+    assert [run("sh", "-c", line, PATH="/usr/bin:/bin") for line in lines] == [f"{store}: 9 duplicates\n", ""]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a recent bash")

@@ -29,6 +29,7 @@ def report(out: Terminal, results: Sequence[PluginResult]) -> None:
         out.line(f"  hermes{'' if name == DEFAULT_PROFILE else f' -p {name}'} plugins enable {NAME}")
     out.line()
     out.say(
-        "Then `hermes gateway restart` repairs the stores, and so does every later start. It keeps the "
-        "last three backups of each. `hermes dedup status` shows what it did."
+        "Or add it to `plugins.enabled` in config.yaml. Then `hermes gateway restart` repairs the stores, "
+        "and so does every later start. It keeps the last three backups of each. `hermes dedup status` "
+        "shows what it did."
     )
