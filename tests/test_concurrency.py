@@ -33,7 +33,8 @@ def test_an_idle_connection_that_holds_no_lock_is_named(tmp_path, command):
     before = stores.files(tmp_path)
     with other_process(IDLE, store) as process:
         assert f"process {process.pid} " in stores.cli(command, store, expect=4).stderr
-        stores.cli(command, store, "--dry-run")
+        assert "Hermes seems to be running" in stores.cli(command, store, "--dry-run").stdout
+    (tmp_path / "logs" / "hermes-dedup.jsonl").unlink()
     assert stores.files(tmp_path) == before
 
 

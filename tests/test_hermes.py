@@ -4,7 +4,7 @@ import sqlite3
 
 import pytest
 
-from hermes_dedup import repair, scan, upgrade
+from hermes_dedup import Archive, repair, scan, upgrade
 from hermes_dedup.commands.undo import undo
 from tests.support import hermes, script, stores
 
@@ -87,7 +87,7 @@ def test_newest_hermes_migrates_rewinds_and_compacts(upgraded):
     assert upgrade(store).removed == 0
     stores.assert_keyed(store)
     assert len(stores.said(store)) == 4
-    assert scan(store).archive.copies == 4
+    assert scan(store).archive == Archive(rows=8, copies=0)  # a live twin does not make a row spare
 
 
 @pytest.mark.parametrize("layout", ["0.19.0", "schema31"])
