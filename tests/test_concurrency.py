@@ -174,3 +174,11 @@ def test_a_scan_starts_over_if_hermes_wakes_a_store_at_rest(damaged):
             woken.append(hermes.run("0.19.0", damaged, "db.append_message('s', 'user', 'x' * 50_000)"))
 
     assert scan(damaged, progress=wake).rows == 17
+
+
+def test_several_processes_scan_as_one_does(tmp_path, monkeypatch):
+    store = stores.create(tmp_path, **{f"s{n}": script.DAMAGE for n in range(5)}, last=script.PAIR)
+    monkeypatch.setattr("hermes_dedup.commands.parallel.PART_ROWS", 16)
+    totals = set()
+    assert scan(store, workers=2, progress=lambda _, done, total: totals.add(total)) == scan(store)
+    assert totals == {6}

@@ -1,5 +1,6 @@
 """The commands. Each imports its code when it runs, which keeps `--help` quick."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,8 @@ from hermes_dedup.cli.options import PATH, examples
 
 if TYPE_CHECKING:
     from hermes_dedup.cli.runner import Runner
+
+_MOST_WORKERS = 4  # of a scan; each needs the memory of one session
 
 
 def _runner(command: str, **common: Any) -> "Runner":
@@ -59,7 +62,9 @@ def scan(**common: Any) -> int:
 
     Read-only, and safe beside a running Hermes.
     """
-    return _runner("scan", **common).run(hermes_dedup.scan)
+    return _runner("scan", **common).run(
+        partial(hermes_dedup.scan, workers=min(os.cpu_count() or 1, _MOST_WORKERS))
+    )
 
 
 @cli.command(epilog=examples('show "Trip to Lisbon"', "show 8f3a -p work --archived"))

@@ -15,6 +15,7 @@ from hermes_dedup.cli import json_output, text_output
 from hermes_dedup.cli.outcome import Exit, Outcome, attempt, interrupted, worst
 from hermes_dedup.cli.reports import headline
 from hermes_dedup.cli.terminal import Terminal, progress_bar
+from hermes_dedup.commands import survey
 from hermes_dedup.commands.find import list_sessions, resolve
 from hermes_dedup.commands.restore import store_of
 from hermes_dedup.errors import DedupError, ErrorCode
@@ -45,7 +46,7 @@ class Runner:
 
     def run(self, call: Call) -> int:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it, too, rolls back and tidies up
-        gc.set_threshold(100_000)  # rows form no cycles, so looking for them every 700 objects is wasted time
+        gc.set_threshold(survey.GC_THRESHOLD)
         done: dict[Path, Outcome] = {}
         stores: list[Path] = []
         error = None

@@ -20,6 +20,7 @@ from hermes_dedup.store.ledger.recall import Recall
 
 # A session is planned in memory. The largest ever reported had 189,000 rows, 81 of them live.
 MAX_LIVE_ROWS = 500_000
+GC_THRESHOLD = 100_000  # rows form no cycles, so looking for them every 700 objects is wasted time
 _BYTES_PER_TOKEN = 4
 UNNAMEABLE = "its id is not valid UTF-8"
 
