@@ -130,6 +130,7 @@ class WriteResult:
     backup: Path | None = None
     file_bytes: Change | None = None  # only with `vacuum`
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # those of the notes that say that something is wrong
     held: tuple[Held, ...] = ()
     in_use_by: tuple[str, ...] = ()  # only in a dry run: what would make the real run wait
 

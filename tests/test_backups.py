@@ -19,13 +19,13 @@ def test_keep_backups_deletes_only_our_older_ones_of_that_store(damaged, tmp_pat
     shutil.copy(
         first, folder / f"state-{first.name.split('-')[2]}-20260101T000000Z.db"
     )  # an earlier release's
-    mine = shutil.copy(first, folder / f"{first.stem}-mine.db")
+    mine = [shutil.copy(first, folder / name) for name in (f"{first.stem}-mine.db", f"KEEP-{first.name}")]
 
     made = [
         verb(damaged, options=WriteOptions(keep_backups=2, **options)).backup for verb in (undo, repair, undo)
     ]
 
-    assert set(folder.iterdir()) == {theirs, mine, *made[1:]}
+    assert set(folder.iterdir()) == {theirs, *mine, *made[1:]}
 
 
 @pytest.mark.parametrize("mode", ["wal", "delete"])
@@ -113,3 +113,33 @@ def test_a_ruined_store_is_set_aside(damaged, ruin):
     assert stores.state(damaged) == original
     kept = [file.read_bytes() for file in damaged.parent.glob("backups/*.damaged/state.db")]
     assert kept == ([remains] if remains else [])
+
+
+def test_stores_that_have_one_path_in_different_containers_keep_their_backups_apart(damaged, tmp_path):
+    options = WriteOptions(backup_dir=tmp_path / "shared", keep_backups=1)
+    theirs = repair(damaged, options=options).backup
+    stores.create(damaged.parent, unrelated=script.PAIR)
+    repair(damaged, options=options)
+    with pytest.raises(DedupError, match="another store"):
+        restore(theirs, damaged)
+
+
+def test_what_a_restore_took_out_is_never_pruned_and_what_it_takes_out_is_counted(damaged):
+    before_restore = restore(repair(damaged).backup).backup
+    stores.write(damaged, "@900.5: U later\n2: A Yes.")
+    repair(damaged, options=WriteOptions(keep_backups=1))
+    stores.sql(damaged, "UPDATE messages SET id = id - 12 WHERE id > 16")  # as ids are used again
+    assert restore(before_restore, dry_run=True).newer_messages == 2
+
+
+def test_errors_name_the_backup_and_status_names_it_for_a_ruined_store(damaged):
+    backup = repair(damaged).backup
+    assert "no such backup" in cli("restore", f"{backup}x", damaged, expect=1).stderr
+    os.truncate(damaged, 9000)
+    assert str(backup) in cli("status", expect=1).stderr
+    with backup.open("r+b") as file:
+        file.seek(-9000, os.SEEK_END)
+        file.write(b"\xff" * 9000)
+    with pytest.raises(DedupError) as raised:
+        restore(backup)
+    assert (raised.value.code, raised.value.path) == ("damaged", str(backup))

@@ -181,4 +181,4 @@ def test_several_processes_scan_as_one_does(tmp_path, monkeypatch):
     monkeypatch.setattr("hermes_dedup.commands.parallel.PART_ROWS", 16)
     totals = set()
     assert scan(store, workers=2, progress=lambda _, done, total: totals.add(total)) == scan(store)
-    assert totals == {6}
+    assert totals == {5}

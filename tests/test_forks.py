@@ -68,13 +68,14 @@ def test_triggers_that_log_or_count_inserts_are_borne(damaged):
         damaged,
         f"""{FILES} AFTER DELETE ON messages BEGIN INSERT INTO files VALUES (old.id); END;
         CREATE TRIGGER counts AFTER INSERT ON messages BEGIN
-            UPDATE sessions SET message_count = message_count + 1; END;
+            UPDATE sessions SET message_count = message_count + 1; DELETE FROM files; END;
         ALTER TABLE sessions ADD transcript_revision;
         CREATE TRIGGER revises AFTER DELETE ON messages BEGIN
             UPDATE sessions SET transcript_revision = 1; END""",
     )
     assert repair(damaged).removed == 9
     undo(damaged)
+    assert len(stores.sql(damaged, "SELECT * FROM files")) == 10
     stores.assert_sound(damaged)
 
 

@@ -85,7 +85,9 @@ def tear(store):
     """As when the file is copied in mid-write: the table's pages are newer than those of its indexes."""
     stores.sql(store, "DELETE FROM messages")
     pages, old = (
-        stores.sql(store, "SELECT rootpage FROM sqlite_master WHERE name LIKE 'by%'"),
+        stores.sql(
+            store, "SELECT rootpage FROM sqlite_master WHERE type = 'index' AND tbl_name = 'messages'"
+        ),
         store.read_bytes(),
     )
     stores.write(store, script.DAMAGE)
@@ -97,8 +99,9 @@ def tear(store):
 
 def test_a_torn_file_is_not_called_free_of_duplicates(tmp_path):
     store = stores.create(tmp_path, "schema31", s=script.DAMAGE)
+    upgrade(store)
     tear(store)
-    for command in ("scan", "repair"):
+    for command in ("scan", "repair", "reclaim", "upgrade"):
         assert "hermes sessions recover" in stores.cli(command, store, expect=1).stderr
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -51,6 +52,9 @@ def test_quiet_prints_only_changes_and_errors(home):
     for command in ("repair", "reclaim", "scan"):
         done = cli(command, "-q")
         assert done.stdout + done.stderr == ""
+    stores.sql(work(home), "DELETE FROM messages_fts")
+    assert "already out of step" in cli("upgrade", "--verify").stdout
+    assert "already out of step" in cli("upgrade", "--verify", "-q").stderr
     work(home).write_text("scribble " * 99)
     assert "not an SQLite database" in cli("repair", "-q", expect=1).stderr
 
@@ -70,7 +74,9 @@ def test_status_follows_a_store_through_its_runs(home):
         cli("repair", "-p", "work", expect=4)
         output = cli("status").stdout
     assert re.search(rf"work .* pid {os.getpid()} +repair refused", output)
-    assert output.endswith(f"Next: hermes gateway stop && hermes-dedup repair {work(home)}\n")
+    assert output.endswith("Next: stop Hermes, and run your repair command again.\n")
+    cli("upgrade", "-p", "work", "--time-limit", "0", expect=1)
+    assert cli("status").stdout.endswith(f"Next: hermes-dedup upgrade {work(home)}\n")
 
 
 def test_status_does_not_wait_for_a_writer_and_knows_runs_of_the_api(damaged, tmp_path):
@@ -154,6 +160,16 @@ def test_chats_are_named_and_found_as_their_users_know_them(home):
     error = cli_json("show", "trip \x1b[31m", expect=1)["error"]
     assert error["code"] == "ambiguous_session"
     assert "trip" not in json.dumps(error).lower()
+    stores.sql(work(home), "UPDATE sessions SET title = 'chat_7' WHERE id = 'chat_9c1d'")
+    assert cli_json("show", "chat_7", expect=1)["error"]["code"] == "ambiguous_session"
+
+
+def test_a_refusal_while_finding_the_session_is_recorded_too(tmp_path):
+    store = stores.create(tmp_path, "schema31", s=script.PAIR)
+    with stores.connect(store) as connection:
+        connection.execute("BEGIN EXCLUSIVE")
+        cli("repair", store, "--session", "s", "--time-limit", "1", expect=4)
+    assert status(store).last_run.status == "in_use"
 
 
 def test_after_a_repair_show_and_the_list_of_runs_say_what_it_did(damaged):
@@ -167,6 +183,9 @@ def test_after_a_repair_show_and_the_list_of_runs_say_what_it_did(damaged):
 def test_undo_of_one_session_reaches_past_later_runs(home):
     for session in ("7f3a", "9c1d"):
         cli("repair", "--session", session)
+    assert len(cli_json("undo", "--list", "--session", "7f3a")["stores"][0]["result"]["runs"]) == 1
+    both = cli("undo", "--dry-run", "--session", "7f3a", "--session", "9c1d").stdout
+    assert "An earlier run merged chat_7f3a" in both
     assert cli_json("undo", "--session", "7f3a")["stores"][0]["result"]["restored"] == {"chat_7f3a": 1}
     assert cli_json("undo", "-p", "work")["stores"][0]["result"]["restored"] == {"chat_9c1d": 1}
 
@@ -176,6 +195,10 @@ def test_a_profile_is_named_as_in_hermes(home):
     assert paths("scan", "-p", "work") == paths("-p", "Work", "scan") == [str(work(home))]
     assert paths("scan", "-p", "default", **from_profile) == [str(home / "state.db")]
     assert len(paths("scan", f"{home}/profiles/")) == 7
+    cli("repair", home, "-p", "work", expect=2)
+    assert len(paths("plugin", "install", f"{home}/profiles")) == 7
+    copy = shutil.copy(work(home), home / "copy.db")
+    assert paths("upgrade", "--served", copy) == [str(copy)]
     assert "clean5, work" in cli("scan", "-p", "../x", expect=1).stderr
 
 

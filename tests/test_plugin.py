@@ -158,6 +158,7 @@ def test_install_and_remove_touch_only_our_folder(damaged):
         ("0.19.0", "", "", ["default"]),
         ("0.19.0", "multiplex_profiles: true", "", ["default", "work"]),
         ("0.19.0", "multiplex_profiles: false", "1", ["default", "work"]),
+        ("0.19.0", "day: 2026-02-30", "", ["default"]),
         ("schema31", "not: [yaml", "", ["default", "work"]),
         ("schema31", "gateway:\n  multiplex_profiles: false", "", ["default"]),
     ],

@@ -167,6 +167,7 @@ def test_a_row_that_is_referred_to_stays_until_it_no_longer_is(tmp_path):
     stores.run_script(
         store, f"CREATE TABLE pins (m REFERENCES messages); INSERT INTO pins VALUES ({copies[1]})"
     )
+    assert scan(store).archive.copies == 3
     result = reclaim(store)
     assert (result.removed, result.held[0].name) == (3, "pins.m")
     stores.sql(store, "DELETE FROM pins")

@@ -20,6 +20,8 @@ _MOST_WORKERS = 4  # of a scan; each needs the memory of one session
 def _runner(command: str, **common: Any) -> "Runner":
     from hermes_dedup.cli.runner import Runner
 
+    if common["paths"] and common["profiles"]:
+        raise click.UsageError("Give either a PATH or -p, not both.")
     return Runner(command, **common)
 
 
@@ -121,12 +123,16 @@ def reclaim(**common: Any) -> int:
 @click.option("--served", is_flag=True, help="Only the stores that the gateway of this home serves.")
 @options.writing()
 @options.stores
-def upgrade(**common: Any) -> int:
+def upgrade(served: bool, **common: Any) -> int:
     """Repair, and add the unique constraint.
 
     The one-shot step for deployments: one transaction, and cheap to run at every start.
     """
-    return _runner("upgrade", **common).run(hermes_dedup.upgrade)
+    from hermes_dedup.cli import selection
+
+    return _runner("upgrade", **common).run(
+        hermes_dedup.upgrade, selection.served if served else hermes_dedup.find_stores
+    )
 
 
 @cli.command(epilog=examples("undo --list", "undo -p work", "undo --session 8f3a --dry-run"))
@@ -142,7 +148,7 @@ def undo(only_list: bool, **common: Any) -> int:
     """
     if only_list:
         listing = _runner("undo", **common | {"options": None})
-        return listing.run(lambda store, **_: hermes_dedup.list_runs(store))
+        return listing.run(lambda store, progress, **only: hermes_dedup.list_runs(store, **only))
     return _runner("undo", **common).run(hermes_dedup.undo)
 
 
@@ -158,10 +164,12 @@ def restore(source: str, path: str | None, **common: Any) -> int:
     Every message written since goes, so prefer `undo`. The present state is backed up first. Without
     a PATH, the backup's name says which store is meant.
     """
-    if len(common["profiles"]) + bool(path) > 1:
-        raise click.UsageError("A backup belongs to one store. Give a PATH or one -p.")
-    runner = _runner("restore", paths=[path] if path else [], restoring=source, **common)
-    return runner.run(partial(hermes_dedup.restore, source))
+    from hermes_dedup.cli import selection
+
+    if len(common["profiles"]) > 1:
+        raise click.UsageError("A backup belongs to one store. Give -p once.")
+    runner = _runner("restore", paths=[path] if path else [], **common)
+    return runner.run(partial(hermes_dedup.restore, source), selection.restored_from(source))
 
 
 @cli.command(epilog=examples("downgrade --dry-run", "downgrade"))
@@ -197,8 +205,9 @@ def install(**common: Any) -> int:
     It prints how to enable the plugin, and does not edit Hermes's config.
     """
     from hermes_dedup.commands import plugin
+    from hermes_dedup.store.file.locate import find_homes
 
-    return _runner("plugin", **common).run(_without_progress(plugin.install))
+    return _runner("plugin", **common).run(_without_progress(plugin.install), find_homes)
 
 
 @plugin.command()
@@ -206,8 +215,9 @@ def install(**common: Any) -> int:
 def remove(**common: Any) -> int:
     """Take the plugin out of the home and each profile."""
     from hermes_dedup.commands import plugin
+    from hermes_dedup.store.file.locate import find_homes
 
-    return _runner("plugin", **common).run(_without_progress(plugin.remove))
+    return _runner("plugin", **common).run(_without_progress(plugin.remove), find_homes)
 
 
 @cli.command(epilog=examples("demo"))

@@ -42,7 +42,7 @@ def attempt(path: Path, work: Callable[[], Any], *, missing_ok: bool, check: boo
             return Outcome(path, Status.MISSING, Exit.DONE)
         return Outcome(path, Status.FAILED, Exit.FAILED, error=error)
     except Exception as error:
-        return Outcome(path, Status.FAILED, Exit.FAILED, error=_internal(path, error))
+        return Outcome(path, Status.FAILED, Exit.FAILED, error=internal(path, error))
     if getattr(result, "skipped", ()):  # undo has then still done all that can be done
         return Outcome(
             path, Status.PARTIAL, Exit.DONE if isinstance(result, UndoResult) else Exit.FAILED, result
@@ -56,7 +56,7 @@ def interrupted() -> DedupError:
     return DedupError(ErrorCode.INTERRUPTED, None, "Interrupted.", hint)
 
 
-def _internal(path: Path, error: Exception) -> DedupError:
+def internal(path: Path | None, error: Exception) -> DedupError:
     """A bug. Its message could quote a conversation, so only its type and our last line are shown."""
     package = Path(__file__).parents[1]
     places = [

@@ -67,6 +67,8 @@ def _changes(out: Terminal, outcomes: Sequence[Outcome]) -> None:
             out.line(
                 f"{outcome.path}: {reports.headline(outcome.result)}{f'; backup: {backup}' if backup else ''}"
             )
+        for warning in getattr(outcome.result, "warnings", ()):
+            Terminal(stderr=True).line(f"Warning: {outcome.path}: {warning}", "yellow")
 
 
 def _complain(errors: Sequence[DedupError]) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 from hermes_dedup.detect.archive.plan import Copy, plan_archive
 from hermes_dedup.detect.archive.row import Archived
+from hermes_dedup.store.change.obstacles import Obstacle, Obstacles
 from hermes_dedup.store.hermes.archive import ROW_OVERHEAD, archived_rows, live_times, total_weight
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.ledger.reclaimed import removed_rows
@@ -31,15 +32,17 @@ class Sums(NamedTuple):
 class ExaminedArchive(NamedTuple):
     rows: list[Archived]
     copies: list[Copy]
+    held: list[Obstacle]  # one for each further copy that must stay
 
     def sums(self) -> Sums:
         row_bytes, copy_bytes = sum(r.size for r in self.rows), sum(c.remove.size for c in self.copies)
         return Sums(len(self.rows), row_bytes, len(self.copies), copy_bytes)
 
 
-def examine(store: Store, session_id: str) -> ExaminedArchive:
+def examine(store: Store, session_id: str, obstacles: Obstacles) -> ExaminedArchive:
     if not (rows := archived_rows(store, session_id)):
-        return ExaminedArchive([], [])
+        return ExaminedArchive([], [], [])
     gone = removed_rows(store, session_id, rows)
     copies = plan_archive(sorted(rows + gone), live_times(store, session_id), {row.id for row in gone})
-    return ExaminedArchive(rows, copies)
+    held = obstacles.to_removing([copy.remove.id for copy in copies])
+    return ExaminedArchive(rows, [copy for copy in copies if copy.remove.id not in held], list(held.values()))

@@ -14,12 +14,12 @@ _EXAMPLES = 3
 Titles = dict[str, str]  # of the sessions that have messages, by id; empty where there is none
 
 
-def list_sessions(path: Path) -> Titles:
+def list_sessions(path: Path, patience: float) -> Titles:
     def read(store: Store) -> Titles:
         titles = chats.titles(store)
         return {session_id: titles.get(session_id, "") for session_id in messages.session_sizes(store)}
 
-    return read_store(path, read)
+    return read_store(path, read, patience=patience)
 
 
 def resolve(stores: Mapping[Path, Titles], names: Sequence[str]) -> dict[Path, Sequence[str]]:
@@ -34,8 +34,7 @@ def _only_match(name: str, known: Sequence[tuple[str, str]], where: Path | None)
     title = name.strip().casefold()
     readings = (
         {i for i, _ in known if i == name},
-        {i for i, _ in known if i.startswith(name)},
-        {i for i, own in known if own.strip().casefold() == title},
+        {i for i, own in known if i.startswith(name) or own.strip().casefold() == title},
         {i for i, _ in known if name in i},
     )
     if not title or not any(readings):

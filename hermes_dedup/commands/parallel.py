@@ -4,9 +4,11 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -36,7 +38,9 @@ def read_in_parts(
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _follow_parent)
     results: list[T] = []
     try:
-        for result in pool.map(partial(_read_part, store.path, read), parts):
+        with _without_ctrl_c():
+            pending = pool.map(partial(_read_part, store.path, read), parts)
+        for result in pending:
             results.append(result)
             progress("Reading sessions", len(results), len(parts))
     except BrokenExecutor:  # the system killed a process
@@ -61,6 +65,19 @@ def _parts(sizes: Sizes) -> Iterator[Sizes]:
 
 def _read_part(path: Path, read: Callable[[Store, Sizes, Progress], T], part: Sizes) -> T:
     return read_store(path, lambda store: read(store, part, no_progress))
+
+
+@contextmanager
+def _without_ctrl_c() -> Iterator[None]:
+    """A worker inherits this, and so prints no traceback if Ctrl-C comes while it is still starting."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _follow_parent() -> None:

@@ -91,11 +91,9 @@ def _find(store: Store, sizes: Mapping[str, int], progress: Progress) -> _Found:
         if not messages.is_nameable(session_id):
             found.skipped.append(Skipped(session_id=session_id, reason=survey.UNNAMEABLE))
             continue
-        examined = archive.examine(store, session_id)
-        held = obstacles.to_removing([copy.remove.id for copy in examined.copies])
-        found.held += survey.held(session_id, held.values())
-        copies = [copy for copy in examined.copies if copy.remove.id not in held]
-        found.sums.append(sums := examined._replace(copies=copies).sums())
+        _, copies, held = examined = archive.examine(store, session_id, obstacles)
+        found.held += survey.held(session_id, held)
+        found.sums.append(sums := examined.sums())
         if copies:
             found.plans[session_id] = Packed.of((c.keep.id, c.remove.id, KIND, c.evidence) for c in copies)
             found.reports.append(

@@ -9,7 +9,7 @@ from hermes_dedup.commands.tally import Tally
 from hermes_dedup.detect.memory import RULES
 from hermes_dedup.results import Progress, RepairResult, no_progress
 from hermes_dedup.store.access import room, write
-from hermes_dedup.store.access.health import require_whole
+from hermes_dedup.store.access.health import require_newest_indexed, require_whole
 from hermes_dedup.store.access.write import Work, WriteOptions
 from hermes_dedup.store.file.locate import StrPath
 from hermes_dedup.store.hermes import messages
@@ -64,6 +64,7 @@ def upgrade(
     """In one transaction: repair, migrate to head, and key every live message. Safe to run at every start."""
 
     def plan(store: Store, progress: Progress) -> tuple[RepairResult, Work]:
+        require_newest_indexed(store)
         migration = migrate.for_keys(store)
         due = migration.revisions
         sizes, roles = (messages.session_sizes(store), Counter()) if due else keying.census(store)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from hermes_dedup.errors import DedupError, ErrorCode
+from hermes_dedup.errors import DedupError, ErrorCode, StoreMissing
 from hermes_dedup.results import Change, Progress, RestoreResult, no_progress
 from hermes_dedup.store.access import backup as backups
 from hermes_dedup.store.access import write
@@ -17,7 +17,7 @@ from hermes_dedup.store.access.replace import UNOPENABLE, overwrite, recreate
 from hermes_dedup.store.access.usage import other_users
 from hermes_dedup.store.access.write import WriteOptions
 from hermes_dedup.store.file.failures import explained
-from hermes_dedup.store.file.locate import STORE_NAME, StrPath, expand, find_stores, profile_name, store_at
+from hermes_dedup.store.file.locate import STORE_NAME, StrPath, expand, find_stores, store_at
 from hermes_dedup.store.hermes import chats, messages
 from hermes_dedup.store.hermes.layout import Store
 
@@ -53,6 +53,9 @@ def restore(
     progress: Progress = no_progress,
 ) -> RestoreResult:
     """Every message written since the backup goes. The present state is backed up first."""
+    if not expand(backup).exists():
+        hint = "`hermes-dedup undo --list` and `status --json` name the backups."
+        raise StoreMissing(ErrorCode.MISSING, expand(backup), "There is no such backup.", hint)
     target, options = store_of(backup) if path is None else store_at(path), options or WriteOptions()
     deadline = Deadline(target, None if dry_run else options.time_limit)
     progress = deadline.watching(progress)
@@ -88,7 +91,8 @@ def _restore(
         except DedupError as error:
             if error.code not in UNOPENABLE:
                 raise
-            return replace(_plan(target, source, None), backup=recreate(target, source, progress))
+            result = _plan(target, source, None)
+            return replace(result, backup=recreate(target, source, progress), notes=(write.PARTIAL_CHECK,))
         present = None
         try:
             with explained(target):
@@ -107,8 +111,8 @@ def _restore(
 def _compare(store: Store, source: Store) -> _Present:
     return _Present(
         rows=messages.row_count(store),
-        newer=messages.count_after(store, messages.highest_id(source)),
-        related=not chats.identities(store).isdisjoint(chats.identities(source)),
+        newer=messages.count_missing(store, source),
+        related=chats.share_a_session(store, source),
     )
 
 
@@ -128,13 +132,12 @@ def _plan(target: Path, source: Store, present: _Present | None) -> RestoreResul
 
 
 def _belongs(source: Path, target: Path, present: _Present | None) -> bool:
-    """A name says so for certain. A file that was renamed, or moved with its home, must share a session."""
+    """Its name and its folder together say so. Otherwise it must share a session with the store."""
+    related = bool(present and present.related)
     if not (name := backups.parse_name(source)):
-        return bool(present and present.related)
-    if name["fingerprint"] == backups.fingerprint(target):
-        return True
-    labels = (target.stem, f"{target.stem}-{profile_name(target.resolve().parent)}")
-    moved_along = (
-        source.parent.resolve() == backups.default_folder(target).resolve() and name["label"] in labels
-    )
-    return moved_along and (present is None or present.related)
+        return related
+    of_this_path = name["fingerprint"] == backups.fingerprint(target)
+    at_home = backups.is_own_folder(target, source.parent)
+    moved_along = at_home and name["label"] in backups.labels(target)
+    nothing_to_compare = not (present and present.rows)
+    return (of_this_path and at_home) or ((of_this_path or moved_along) and (related or nothing_to_compare))

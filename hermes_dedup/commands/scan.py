@@ -10,6 +10,7 @@ from hermes_dedup.results import Archive, Progress, ScanResult, SessionReport, S
 from hermes_dedup.store.access.health import require_whole
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.access.usage import other_users
+from hermes_dedup.store.change.obstacles import Obstacles
 from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes.layout import Store
 
@@ -38,7 +39,7 @@ class _Part:
 
 
 def _read(store: Store, sizes: Mapping[str, int], progress: Progress) -> _Part:
-    part = _Part()
+    part, obstacles = _Part(), Obstacles(store)
     for session in survey.examine(store, sizes, progress):
         if isinstance(session, Skipped):
             part.skipped.append(session)
@@ -47,7 +48,7 @@ def _read(store: Store, sizes: Mapping[str, int], progress: Progress) -> _Part:
         if session.noteworthy:
             part.reports.append(survey.report(store, session))
         if len(session.live) < sizes[session.session_id]:
-            part.archives.append(archive.examine(store, session.session_id).sums())
+            part.archives.append(archive.examine(store, session.session_id, obstacles).sums())
     return part
 
 

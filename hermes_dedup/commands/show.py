@@ -13,6 +13,7 @@ from hermes_dedup.kinds import ABOUT
 from hermes_dedup.results import PastMerge, ShownRow, ShowResult, Skipped, Verdict, no_progress
 from hermes_dedup.sqltext import readable
 from hermes_dedup.store.access.readonly import read_store
+from hermes_dedup.store.change.obstacles import Obstacles
 from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes import messages
 from hermes_dedup.store.hermes.chats import iso_time
@@ -43,7 +44,7 @@ def _show(store: Store, session_id: str, archived: bool) -> ShowResult:
         raise DedupError(ErrorCode.UNSUPPORTED, store.path, cause, "Other sessions are not affected.")
     report = survey.report(store, session)
     if archived:
-        found = archive.examine(store, session_id)
+        found = archive.examine(store, session_id, Obstacles(store))
         ids = [row.id for row in found.rows]
         findings = {c.remove.id: _Finding(Verdict.GOES, c.keep.id, KIND, c.evidence) for c in found.copies}
     else:

@@ -1,10 +1,10 @@
 """`status`: what can be said of a store without reading its messages."""
 
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from hermes_dedup.errors import StoreInUse
+from hermes_dedup.errors import DedupError, StoreInUse
 from hermes_dedup.results import Attempt, Backup, Status, StatusResult
 from hermes_dedup.store.access import backup
 from hermes_dedup.store.access.readonly import GLANCE, read_store
@@ -30,14 +30,25 @@ def status(path: StrPath) -> StatusResult:
             in_use_by=tuple(other_users(path).found),
             last_run=attempts[-1] if attempts else None,
         )
-        with suppress(StoreInUse):
+        try:
             result = read_store(path, lambda store: _from_inside(store, result), patience=GLANCE)
-        known = [*attempts, *filter(None, [result.last_run])]
-        folders = {backup.default_folder(path), *(Path(run.backup).parent for run in known if run.backup)}
-        files = {file.resolve() for folder in folders for file in backup.listing(path, folder)}
-        return replace(
-            result, backups=tuple(Backup(path=f, size_bytes=f.stat().st_size) for f in sorted(files))
-        )
+        except StoreInUse:
+            pass
+        except DedupError as error:
+            if found := _backups(path, attempts):
+                raise DedupError(
+                    error.code, path, error.cause, f"{error.hint} Its newest backup: {found[-1].path}"
+                ) from None
+            raise
+        return replace(result, backups=_backups(path, [*attempts, *filter(None, [result.last_run])]))
+
+
+def _backups(path: Path, runs: Iterable[Attempt]) -> tuple[Backup, ...]:
+    """Oldest first, from every folder that a run is known to have used."""
+    folders = {backup.default_folder(path), *(Path(run.backup).parent for run in runs if run.backup)}
+    files = {file.resolve(): file.stat() for folder in folders for file in backup.listing(path, folder)}
+    oldest_first = sorted(files, key=lambda file: files[file].st_mtime_ns)
+    return tuple(Backup(path=file, size_bytes=files[file].st_size) for file in oldest_first)
 
 
 def _from_inside(store: Store, result: StatusResult) -> StatusResult:

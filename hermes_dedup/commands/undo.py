@@ -1,6 +1,7 @@
 """`undo`: put back the rows that the latest run merged."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from hermes_dedup.commands import survey
@@ -19,11 +20,14 @@ from hermes_dedup.store.ledger import journal, keying, migrate
 _OTHER_SQLITE = "another version of SQLite indexed some of its messages"
 
 
-def list_runs(path: StrPath) -> RunList:
+def list_runs(path: StrPath, *, sessions: Collection[str] | None = None) -> RunList:
+    """All runs that removed rows, or those that touched these sessions."""
+
     def read(store: Store) -> RunList:
-        return RunList(
-            path=store.path, runs=tuple(journal.detailed(store, run) for run in journal.runs(store))
-        )
+        runs = [journal.detailed(store, run) for run in journal.runs(store)]
+        if sessions is not None:
+            runs = [run for run in runs if any(chat.session_id in sessions for chat in run.chats)]
+        return RunList(path=store.path, runs=tuple(runs))
 
     return read_store(store_at(path), read)
 
@@ -66,6 +70,7 @@ def undo(
             restored=restored,
             skipped=(*stranded, *waiting),
             held=tuple(held),
+            notes=tuple(_of_earlier_runs(store, set(sessions or ()) - set(wanted))),
         )
         return result, Work(apply, room.to_restore(store, touched, rows.after - before), bool(restored))
 
@@ -78,6 +83,11 @@ def _latest(store: Store, sessions: Collection[str] | None) -> tuple[int, list[s
         if chosen := [session_id for session_id in merged if wanted is None or session_id in wanted]:
             return run_id, chosen
     return 0, []
+
+
+def _of_earlier_runs(store: Store, session_ids: set[str]) -> Iterator[str]:
+    if left := sorted(session_ids.intersection(chain(*journal.standing(store).values()))):
+        yield f"An earlier run merged {', '.join(left)}. Run undo again for that."
 
 
 def _sort_out(

@@ -95,5 +95,7 @@ def is_notable(result: object) -> bool:
     if isinstance(result, ScanResult) and archive.worth_it(result):
         return True
     if isinstance(result, RepairResult) and not result.removed:  # the summary says that it was migrated
-        return bool(result.deferred or result.held or result.skipped)
-    return is_change(result) or any(getattr(result, name, ()) for name in ("held", "skipped", "runs"))
+        return bool(result.deferred or result.held or result.skipped or result.warnings)
+    return is_change(result) or any(
+        getattr(result, name, ()) for name in ("held", "skipped", "warnings", "runs")
+    )

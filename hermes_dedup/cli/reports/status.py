@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 from rich.filesize import decimal
 
@@ -36,16 +37,24 @@ def report(out: Terminal, outcomes: Sequence[Outcome]) -> None:
     ]
     for sentence in by_remark((names[result.path], run.outcome or _NO_END) for result, run in troubled):
         out.say(sentence, "yellow")
-    if retry := [
-        (result, run) for result, run in troubled if run.command in ("repair", "upgrade", "reclaim")
-    ]:
-        _, run = retry[0]
-        paths = [other.path for other, own in retry if own.command == run.command]
-        stop = "hermes gateway stop && " if any(other.in_use_by for other, _ in retry) else ""
-        target = [where] if where and len(paths) == len(outcomes) > 1 else paths
-        out.line(f"Next: {stop}{command(run.command, *target)}", "bold")
-    elif untried := [result.path for result in results if not result.last_run]:
-        out.line(f"Next: {command('scan', *([where] if where and len(untried) > 1 else untried))}", "bold")
+    if step := _next_step(results, where):
+        out.line(f"Next: {step}", "bold")
+
+
+def _next_step(results: Sequence[StatusResult], home: Path | None) -> str | None:
+    def on(verb: str, chosen: Sequence[StatusResult]) -> str:
+        return command(
+            verb, *([home] if home and len(chosen) == len(results) > 1 else [r.path for r in chosen])
+        )
+
+    failed = {r.path: r.last_run.command for r in results if r.last_run and _failed(r.last_run)}
+    stop = "hermes gateway stop && " if any(r.in_use_by for r in results if r.path in failed) else ""
+    if upgrades := [result for result in results if failed.get(result.path) == "upgrade"]:
+        return stop + on("upgrade", upgrades)
+    if failed:  # without its options, such as --session, the command could do more than was meant
+        return f"{'stop Hermes, and ' if stop else ''}run your {next(iter(failed.values()))} command again."
+    untried = [result for result in results if not result.last_run]
+    return on("scan", untried) if untried else None
 
 
 def _cells(result: StatusResult) -> tuple[str, ...]:

@@ -42,7 +42,7 @@ class Deadline:
         self.check()
         db.connection.set_progress_handler(self._strikes, _INSTRUCTIONS)
         try:
-            with explained(self._path):
+            with explained(db.path):
                 yield
         except (KeyboardInterrupt, DedupError):
             if self._struck:  # whatever the interrupted statement made of it

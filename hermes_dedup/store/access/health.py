@@ -36,13 +36,23 @@ def require_whole(store: Store) -> None:
     )
     while (found := store.query(step, (last, _COUNT_STEP))[0])[0]:
         rows, last = rows + found[0], found[1]
-    for index in store.column("SELECT name FROM pragma_index_list('messages') WHERE NOT partial"):
-        if (
-            store.value(f"SELECT count(*) FROM messages INDEXED BY {quote(index)} WHERE +id <= ?", (last,))
-            != rows
-        ):
+    for index in _indexes(store):
+        if store.value(f"SELECT count(*) FROM messages INDEXED BY {index} WHERE +id <= ?", (last,)) != rows:
             _require(store, "integrity_check(messages)")
             return
+
+
+def require_newest_indexed(store: Store) -> None:
+    """A glance, for the step that runs at every start. What a tear keeps from an index is the newest rows."""
+    for newest in store.query_bytes("SELECT id, session_id FROM messages ORDER BY id DESC LIMIT 1"):
+        for index in _indexes(store):
+            sql = f"SELECT 1 FROM messages INDEXED BY {index} WHERE +id = ? AND session_id IS CAST(? AS TEXT)"
+            if not store.query(sql, newest):
+                _require(store, "integrity_check(messages)")
+
+
+def _indexes(store: Store) -> list[str]:
+    return list(map(quote, store.column("SELECT name FROM pragma_index_list('messages') WHERE NOT partial")))
 
 
 def _require(store: Store, check: str) -> None:

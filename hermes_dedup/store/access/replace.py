@@ -7,7 +7,7 @@ from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.results import Progress
 from hermes_dedup.store.access import backup, room
 from hermes_dedup.store.access.usage import require_unused
-from hermes_dedup.store.access.write import WriteOptions
+from hermes_dedup.store.access.write import WriteOptions, require_room
 from hermes_dedup.store.file.database import Database, beside
 from hermes_dedup.store.file.failures import explained
 from hermes_dedup.store.file.ownership import make_folder, sync_folder
@@ -20,11 +20,11 @@ def overwrite(store: Database, source: Database, options: WriteOptions, progress
 
     Returns the backup of the present state.
     """
-    folder, mode = options.backup_folder(store.path), store.value("PRAGMA journal_mode")
-    needs = [(store.path.resolve().parent, source.size() + max(source.size() - store.size(), 0))]
-    backup.unfinished(store.path, folder).unlink(missing_ok=True)
-    room.require(store, needs + [(folder, store.size())] * options.backup)
-    copy = backup.take_backup(store, folder, progress) if options.backup else None
+    mode = store.value("PRAGMA journal_mode")
+    journal_and_growth = source.size() + max(source.size() - store.size(), 0)
+    require_room(store, options, [(store.path.resolve().parent, journal_and_growth)])
+    folder = options.backup_folder(store.path)
+    copy = backup.take_backup(store, folder, progress, backup.BEFORE_RESTORE) if options.backup else None
     try:
         backup.copy_pages(source, store, "Restoring", progress)
     except DedupError:  # the time limit; after any other failure the backup may be needed

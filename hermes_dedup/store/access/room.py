@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -38,9 +39,11 @@ def to_restore(store: Store, rows: int, restored: int) -> int:
     return max(to_change(store, rows), 2 * restored * store.content_size() // max(row_count(store), 1))
 
 
-def to_vacuum(store: Store, freed: int) -> int:
-    """A compact copy in a temporary file, and that again in the journal."""
-    return 2 * (store.used() - freed)
+def to_vacuum(store: Store, freed: int) -> list[tuple[Path, int]]:
+    """A compact copy in SQLite's temporary folder, and that again in the journal."""
+    places = [os.environ.get("SQLITE_TMPDIR"), os.environ.get("TMPDIR"), "/var/tmp", tempfile.gettempdir()]
+    temporary = next(Path(place) for place in places if place and os.access(place, os.W_OK))
+    return [(folder, store.used() - freed) for folder in (store.path.resolve().parent, temporary)]
 
 
 def require(store: Database, needs: Iterable[tuple[Path, int]]) -> None:

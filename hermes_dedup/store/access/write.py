@@ -1,7 +1,7 @@
 """The one place that commits: check, back up, then change everything or nothing."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +14,7 @@ from hermes_dedup.store.access.exclusive import LockedStore, lock_store
 from hermes_dedup.store.access.health import require_sound
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.access.usage import other_users
+from hermes_dedup.store.file.database import Database
 from hermes_dedup.store.file.failures import check_failed, is_drift, primary_code, search_drifted
 from hermes_dedup.store.file.locate import StrPath, expand, store_at
 from hermes_dedup.store.hermes import search, tokenizer
@@ -22,6 +23,7 @@ from hermes_dedup.store.ledger import journal, judged
 
 R = TypeVar("R", bound=WriteResult)
 
+VERIFIED = "Verified: the file and its search indexes are sound."
 PARTIAL_CHECK = (
     "The in-use check was partial, since not every process is visible from here. "
     "If a Hermes was running after all, restart it."
@@ -94,9 +96,11 @@ def run(
             result, work = prepared(store)
             options = replace(options, vacuum=options.vacuum or work.vacuum)
             copy = _prepare(store, work, options, progress)
-        notes = _commit(store, copy, deadline, lambda: _transact(store, work, copy, options, progress))
+        warnings = _commit(store, copy, deadline, lambda: _transact(store, work, copy, options, progress))
+        verified = (VERIFIED,) if options.verify and not warnings else ()
+        result = replace(result, notes=result.notes + verified, warnings=tuple(warnings))
         ending = Ending(size, copy, changed=work.drastic or bool(store.connection.total_changes))
-        return finish(store, replace(result, notes=tuple(notes)), ending, options, deadline, progress)
+        return finish(store, result, ending, options, deadline, progress)
 
 
 def finish(
@@ -107,34 +111,56 @@ def finish(
     deadline: Deadline,
     progress: Progress,
 ) -> R:
-    """The change is committed, so whatever fails from here on is only worth a note."""
+    """The change is committed, so whatever fails from here on is only a warning."""
     notes = [PARTIAL_CHECK, *result.notes] if ending.changed and not store.alone else list(result.notes)
-    file_bytes = None
+    warnings, file_bytes = list(result.warnings), None
     try:
         if options.vacuum:
             with deadline.enforced(store):
                 file_bytes = _vacuum(store, ending.size_before, progress)
     except DedupError as error:
         cause = "The time limit ran out." if error.code == ErrorCode.TIME_LIMIT else error.cause
-        notes.append(f"The changes are saved, but the vacuum failed. {cause} {error.hint}")
+        warnings.append(f"The changes are saved, but the vacuum failed. {cause} {error.hint}")
+    try:
+        notes += (f"Deleted the older backup {name}." for name in _prune(store, ending, options))
+    except OSError as error:
+        warnings.append(f"An older backup could not be deleted: {error.strerror}.")
+    return replace(
+        result,
+        backup=ending.backup,
+        file_bytes=file_bytes,
+        notes=(*notes, *warnings),
+        warnings=tuple(warnings),
+    )
+
+
+def _prune(store: Store, ending: Ending, options: WriteOptions) -> Iterator[str]:
+    spared = {file.name for file in (ending.backup, ending.spare) if file}
+    folder, keep = options.backup_folder(store.path), options.keep_backups
+    for file in backup.surplus(store, folder, keep) if keep else ():
+        if file.name not in spared:
+            file.unlink()
+            yield file.name
+
+
+def require_room(store: Database, options: WriteOptions, needs: list[tuple[Path, int]]) -> None:
+    """For these needs, and for the backup if the options ask for one."""
     folder = options.backup_folder(store.path)
-    notes += backup.prune(store.path, folder, options.keep_backups, spare=(ending.backup, ending.spare))
-    return replace(result, backup=ending.backup, file_bytes=file_bytes, notes=tuple(notes))
+    if options.backup:
+        backup.unfinished(store.path, folder).unlink(missing_ok=True)
+    room.require(store, [*needs, (folder, store.size())] if options.backup else needs)
 
 
 def _prepare(store: Store, work: Work, options: WriteOptions, progress: Progress) -> Path | None:
     """Returns the backup, if one is due."""
-    folder, backing_up = options.backup_folder(store.path), options.backup and work.drastic
-    beside = max(work.room, room.to_vacuum(store, work.freed) if options.vacuum else 0)
-    needs = [(store.path.resolve().parent, beside)]
-    if backing_up:
-        backup.unfinished(store.path, folder).unlink(missing_ok=True)
-        needs.append((folder, store.size()))
-    room.require(store, needs)
+    options = replace(options, backup=options.backup and work.drastic)
+    require_room(store, options, [(store.path.resolve().parent, work.room)])
+    if options.vacuum:  # by then the transaction's journal is gone
+        require_room(store, options, room.to_vacuum(store, work.freed))
     if work.drastic or options.verify or options.vacuum:
         progress("Checking the file", 0, 0)
         require_sound(store, thorough=options.verify)
-    return backup.take_backup(store, folder, progress) if backing_up else None
+    return backup.take_backup(store, options.backup_folder(store.path), progress) if options.backup else None
 
 
 def _commit(
@@ -142,7 +168,7 @@ def _commit(
 ) -> list[str]:
     try:
         with deadline.enforced(store):
-            notes = transact()
+            warnings = transact()
     except BaseException:
         store.connection.rollback()
         backup.discard(copy)
@@ -153,13 +179,13 @@ def _commit(
         if primary_code(error) == sqlite3.SQLITE_FULL:  # any other failure may have left it committed
             backup.discard(copy)
         raise
-    return notes
+    return warnings
 
 
 def _transact(
     store: Store, work: Work, copy: Path | None, options: WriteOptions, progress: Progress
 ) -> list[str]:
-    """Returns notes for the report."""
+    """Returns warnings for the report."""
     store.execute("BEGIN EXCLUSIVE")
     failing = search.failing_indexes(store) if options.verify else set()
     try:
@@ -171,9 +197,9 @@ def _transact(
         raise search_drifted(store.path, sorted(search.failing_indexes(store))) from error
     journal.purge(store)
     judged.purge(store)
-    notes = _verify(store, failing, progress) if options.verify else []
+    warnings = _verify(store, failing, progress) if options.verify else []
     progress("Committing", 0, 0)
-    return notes
+    return warnings
 
 
 def _verify(store: Store, failed_before: set[str], progress: Progress) -> list[str]:
@@ -181,11 +207,10 @@ def _verify(store: Store, failed_before: set[str], progress: Progress) -> list[s
     require_sound(store, thorough=True)
     if broken := search.failing_indexes(store) - failed_before:
         raise check_failed(store.path, f"the search index {min(broken)} would be out of step")
-    drift = [
+    return [
         f"The search index {name} was already out of step, or was written by another version of SQLite."
         for name in sorted(failed_before)
     ]
-    return drift or ["Verified: the file and its search indexes are sound."]
 
 
 def _vacuum(store: Store, size_before: int, progress: Progress) -> Change:

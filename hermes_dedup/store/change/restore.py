@@ -35,14 +35,15 @@ def restore(store: Store, run_id: int, session_ids: Collection[str], progress: P
     """The rows are indexed together at the end, which is several times faster."""
     columns = [name for name in journal.columns_at(store, run_id) if name in store.layout.columns]
     feeds = reindex.feeds(store)
-    idle = [*triggers.display_triggers(store, "insert"), *(feed.insert_trigger for feed in feeds)]
+    idle = triggers.display_triggers(store, "insert") + triggers.announcing_triggers(store)
+    idle += (feed.insert_trigger for feed in feeds)
     restored: list[int] = []
     with triggers_suspended(store, idle):
         for done, session_id in enumerate(session_ids):
             progress("Restoring", done, len(session_ids))
             entry = journal.entry(store, session_id, run_id)
-            with counters.added_back(store, session_id, entry.counters):
-                _restore_rows(store, entry, columns)
+            _restore_rows(store, entry, columns)
+            counters.add_back(store, session_id, entry.counters)
             journal.mark(store, session_id, run_id, journal.State.UNDONE)
             restored += (row.id for row in entry.removed)
     reindex.add(store, feeds, sorted(restored), progress)

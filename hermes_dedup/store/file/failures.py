@@ -10,7 +10,10 @@ from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse
 
 CHECK_PATH = "Name Hermes's state.db, or the folder that holds it."
 AS_OWNER = "Run as the store's owner, on a writable file system."
-FREE_SPACE = "Free some space, or put the backup on another disk with --backup-dir, and run again."
+FREE_SPACE = (
+    "Free some space, or put the backup on another disk with --backup-dir, and run again. "
+    "SQLITE_TMPDIR moves the temporary copy that a vacuum makes."
+)
 
 
 @contextmanager

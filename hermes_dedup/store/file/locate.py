@@ -58,7 +58,10 @@ def find_homes(paths: Iterable[StrPath] = ()) -> list[Path]:
     """Each home, and then its profiles, whether or not they have a store yet."""
     homes = []
     for place in [expand(path) for path in paths] or [hermes_home()]:
-        homes += [place.parent] if place.name == STORE_NAME else [place, *profile_homes(place)]
+        if place.name == STORE_NAME:
+            homes.append(place.parent)
+        else:
+            homes += profile_homes(place.parent) if place.name == PROFILES else [place, *profile_homes(place)]
     return list(dict.fromkeys(homes))
 
 

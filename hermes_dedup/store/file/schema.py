@@ -25,6 +25,11 @@ def definitions(db: Database, kind: str) -> dict[str, str]:
     return dict(db.query(sql, (kind,)))
 
 
+def triggers_on(db: Database, table: str) -> dict[str, str]:
+    sql = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
+    return dict(db.query(sql, (table,)))
+
+
 def statement(db: Database, verb: str, table: str) -> str:
     """A statement that fires all of the table's triggers for this verb."""
     if verb == "update":
@@ -62,7 +67,7 @@ def uncompilable(db: Database) -> dict[str, str]:
 def blame(db: Database, sql: str, table: str) -> str:
     """The object that makes `sql` fail, and why. It drops triggers to find out, so roll back afterwards."""
     fault = _fault(db, sql)
-    for name in db.column("SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ?", (table,)):
+    for name in triggers_on(db, table):
         db.execute(f"DROP TRIGGER {quote(name)}")
         if _fault(db, sql) != fault:
             return f"trigger {name} ({fault})"

@@ -34,9 +34,9 @@ def titles(store: Store) -> dict[str, str]:
     }
 
 
-def identities(store: Store) -> set[tuple[object, ...]]:
-    """What tells this store's sessions from any other's."""
-    return set(store.query(f"SELECT id, {_column(store, 'started_at')} FROM sessions"))
+def share_a_session(a: Store, b: Store) -> bool:
+    first, second = (set(s.query(f"SELECT id, {_column(s, 'started_at')} FROM sessions")) for s in (a, b))
+    return not first.isdisjoint(second)
 
 
 def _column(store: Store, name: str) -> str:

@@ -1,14 +1,12 @@
 """Session counters. What they count differs between Hermes versions, so we only subtract and add back."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from hermes_dedup.store.hermes.layout import Store
 
 
 def subtract(store: Store, session_id: str, *, rows: int, tool_calls: int, rows_left: int) -> str:
-    """Returns what was really taken off, for `added_back`."""
+    """Returns what was really taken off, for `add_back`."""
     taken = {}
     # Hermes deletes a session whose message_count is not positive.
     for column, amount, least in (("message_count", rows, rows_left), ("tool_call_count", tool_calls, 0)):
@@ -21,15 +19,9 @@ def subtract(store: Store, session_id: str, *, rows: int, tool_calls: int, rows_
     return json.dumps(taken)
 
 
-@contextmanager
-def added_back(store: Store, session_id: str, taken: str) -> Iterator[None]:
-    """Around the inserts, so that a fork's trigger that counts them does not count them twice."""
+def add_back(store: Store, session_id: str, taken: str) -> None:
     amounts = json.loads(taken)
-    sums = {
-        column: store.value(f"SELECT {column} + ? FROM sessions WHERE id = ?", (amounts[column], session_id))
-        for column in ("message_count", "tool_call_count")
-        if column in amounts
-    }
-    yield
-    for column, value in sums.items():
-        store.execute(f"UPDATE sessions SET {column} = ? WHERE id = ?", (value, session_id))
+    for column in ("message_count", "tool_call_count"):
+        if column in amounts:
+            sql = f"UPDATE sessions SET {column} = {column} + ? WHERE id = ?"
+            store.execute(sql, (amounts[column], session_id))

@@ -61,7 +61,7 @@ def _setting(home: Path, name: str) -> object:
     try:
         config = yaml.safe_load((home / "config.yaml").read_bytes())
         return config.get("gateway", {}).get(name) if config.get(name) is None else config[name]
-    except (OSError, AttributeError, yaml.YAMLError):
+    except (OSError, AttributeError, ValueError, yaml.YAMLError):
         return None
 
 

@@ -44,14 +44,10 @@ def row_count(store: Store) -> int:
     return int(store.value("SELECT count(*) FROM messages"))
 
 
-def highest_id(store: Store) -> int:
-    return int(store.value("SELECT coalesce(max(id), -1) FROM messages"))
-
-
-def count_after(store: Store, row_id: int) -> int:
-    return int(
-        store.value("SELECT count(*) FROM messages WHERE id > ? AND role != 'session_meta'", (row_id,))
-    )
+def count_missing(store: Store, other: Store) -> int:
+    """The messages that `other` lacks. An id is not enough, since a restore lets ids be used again."""
+    sql = "SELECT id, session_id, timestamp FROM messages WHERE role != 'session_meta'"
+    return len(set(store.query(sql, each=hash)).difference(other.query(sql, each=hash)))
 
 
 def row_ids(store: Store, session_id: str, condition: str) -> list[int]:

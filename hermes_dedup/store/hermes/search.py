@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hermes_dedup.sqltext import quote
 from hermes_dedup.store.file.failures import primary_code, search_drifted
-from hermes_dedup.store.file.schema import definitions
+from hermes_dedup.store.file.schema import definitions, triggers_on
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import IN_BATCH, batches
 
@@ -43,7 +43,7 @@ def indexes(store: Store) -> list[Index]:
 
 def maintained(store: Store) -> dict[Index, str]:
     """The indexes that triggers on `messages` keep, and that list their rows, with those triggers' SQL."""
-    triggers = store.column("SELECT sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'messages'")
+    triggers = triggers_on(store, "messages").values()
     found = {}
     for index in indexes(store):
         own = " ".join(sql for sql in triggers if re.search(rf"\b{re.escape(index.name)}\b", sql))

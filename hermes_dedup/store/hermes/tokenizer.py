@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 
+from hermes_dedup.keys import content_hash
 from hermes_dedup.sqltext import quote
 from hermes_dedup.store.file.database import Database
 from hermes_dedup.store.file.locate import configured_path
@@ -58,10 +59,13 @@ def misread(store: Store, index: Index, ids: Sequence[int]) -> Iterator[int]:
     listed, marks = ", ".join(columns), ", ".join("CAST(? AS TEXT)" for _ in columns)
     with closing(Database(store.path, "mode=memory")) as trial:
         trial.execute(f"CREATE VIRTUAL TABLE t USING fts5({listed}, {option[0]}, content='', detail=none)")
+        sizes: dict[str, bytes] = {}  # by digest, since most of these rows are copies of each other
         for row_id in suspects:
             [cells] = store.query_bytes(f"SELECT {listed} FROM {name} WHERE rowid = ?", (row_id,))
-            trial.execute(f"INSERT INTO t (rowid, {listed}) VALUES (1, {marks})", cells)
+            if (digest := content_hash(cells)) not in sizes:
+                trial.execute(f"INSERT INTO t (rowid, {listed}) VALUES (1, {marks})", cells)
+                sizes[digest] = trial.value("SELECT sz FROM t_docsize")
+                trial.execute("INSERT INTO t (t) VALUES ('delete-all')")
             indexed = store.value(f"SELECT sz FROM {index.shadow('docsize')} WHERE id = ?", (row_id,))
-            if indexed not in (None, trial.value("SELECT sz FROM t_docsize")):
+            if indexed not in (None, sizes[digest]):
                 yield row_id
-            trial.execute("INSERT INTO t (t) VALUES ('delete-all')")

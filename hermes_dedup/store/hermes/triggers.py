@@ -26,10 +26,10 @@ def fired_by(store: Store, verb: str) -> dict[str, set[Write]]:
 
 def update_triggers_suspended(store: Store) -> AbstractContextManager[None]:
     """For updates of columns that no index covers, which these triggers would reindex anyway."""
-    sql = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'messages'"
-    return schema.triggers_suspended(
-        store, [name for name, t in store.query(sql) if _ON_ANY_UPDATE.search(t)]
-    )
+    names = [
+        name for name, sql in schema.triggers_on(store, "messages").items() if _ON_ANY_UPDATE.search(sql)
+    ]
+    return schema.triggers_suspended(store, names)
 
 
 def display_triggers(store: Store, verb: str) -> list[str]:
@@ -38,6 +38,17 @@ def display_triggers(store: Store, verb: str) -> list[str]:
     Removing or restoring a copy moves no message, so these can be suspended meanwhile.
     """
     return [name for name, writes in fired_by(store, verb).items() if writes <= _DISPLAY]
+
+
+def announcing_triggers(store: Store) -> list[str]:
+    """A fork's triggers that change other tables for each new message. A restored copy is no new message."""
+    spared = {"messages", *(index.name for index in search.indexes(store))}
+    return [
+        name
+        for name, writes in fired_by(store, "insert").items()
+        if spared.isdisjoint(w.table for w in writes)
+        and any(w.verb != "insert" for w in writes - _BOOKKEEPING)
+    ]
 
 
 def require_harmless(store: Store) -> None:
