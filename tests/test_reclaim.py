@@ -11,70 +11,7 @@ from hermes_dedup import DedupError, WriteOptions, downgrade, reclaim, scan, sho
 from hermes_dedup.commands import archive
 from hermes_dedup.detect.archive.plan import Copy
 from tests.support import hermes, script, stores
-
-# In these scripts a row is compacted unless it says otherwise. A step of 1 µs makes a restamped batch.
-UNDONE, LIVE = "{compacted=0}", "{compacted=0} {active=1}"
-FIRST = "@10.5: U a\n@12.5: A 1\n@20.5: U b\n@22.5: A 2\n"
-BATCH = "@90.5/0.000001: "
-POLL = "C poll, T busy"
-
-CASES = {
-    "timestamps kept": FIRST + "@90.5: A summary\n@20.5: -U b\n@22.5: -A 2",
-    "a whole second before the same reply": "@10: U a\n@12.5: A 1\n@90.5: A summary\n@10: -U a\n@12.5: A 1",
-    "superseded, with a compacted twin": f"@10.5: -U a {UNDONE}\n@12.5: -A 1 {UNDONE}\n"
-    "@10.5: U a\n@12.5: A 1",
-    "superseded twice": f"@10.5: -U a {UNDONE}\n@12.5: -A 1 {UNDONE}\n@10.5: U a {UNDONE}\n"
-    f"@12.5: A 1 {UNDONE}\n30: U b",
-    "superseded by a live row": f"@10.5: U a\n@12.5: A 1\n@10.5: -U a {UNDONE}\n@12.5: -A 1 {UNDONE}\n"
-    f"@10.5: U a {LIVE}\n@12.5: A 1 {LIVE}",
-    "one uid": f"@10.5: -U a {UNDONE} {{message_uid=u}}\n@90.5: U a {{message_uid=u}}",
-    "restamped": FIRST + BATCH + "-U a, U summary, -A 1, -U b, -A 2, U new",
-    "restamped twice": FIRST + BATCH + "U summary, -A 1, -U b, -A 2, U c\n"
-    "@190.5/0.000001: U later summary, -U b, -A 2, -U c, A new",
-    "restamped but for the prompts": "@10: U a\n@12.5: A 1\n@20: U b\n@22.5: A 2\n"
-    "@10: -U a\n@90.5: U summary\n@90.500001: -A 1\n@20: -U b\n@90.500003: -A 2\n@90.500004: U new",
-    "restamped, with a pruned result": "30: U a\n2: C ls, T long\n2: A 1\n30: U b\n2: A 2\n"
-    + BATCH
-    + "-C ls, T pruned, -A 1, -U b, -A 2, U new",
-    "restamped, past an undone turn": FIRST + f"5: U c {UNDONE}\n" + BATCH + "-A 1, -U b, -A 2, U new",
-    "keep: real repeats": "30: U ok\n2: A Done.\n" * 3,
-    "keep: repeats in one second": "@10: U ok\n@10.5: A 1\n@10: U ok\n@10.9: A 2",
-    "keep: repeats in one second, after the same row": "@9.5: A 1\n@10: U ok\n"
-    "@9.5: A 1 {reasoning=x}\n@10: U ok",
-    "keep: equal steps with one timestamp": f"30: U go\n2/0: {POLL}, {POLL}, {POLL}\n2: A So.",
-    "keep: a lone row with an old timestamp": FIRST + "@10.5: U a\n@99.5: A 3",
-    "keep: equal times between whole seconds": "@10.5: A 1\n@20: U a\n@10.5: A 1\n@20: U b",
-    "keep: another uid where uids are carried": "@5.5: -U x {compacted=0} {message_uid=x}\n"
-    "@5.5: U x {message_uid=x}\n@10.5: U a {message_uid=1}\n@12.5: A 1 {message_uid=2}\n"
-    "@10.5: U a {message_uid=3}\n@12.5: A 1 {message_uid=4}",
-    "keep: a variant": FIRST + "@20.5: U b {api_content=x}\n@22.5: A 2 {platform_message_id=7}",
-    "keep: the text that a variant gave way to": "@10.5: C ls\n@11.5: T long\n@10.5: -C ls\n@11.5: T pruned\n"
-    "@10.5: -C ls\n@11.5: T long",
-    "keep: a live twin": f"@10.5: U a\n@12.5: A 1\n@10.5: U a {LIVE}\n@12.5: A 1 {LIVE}",
-    "keep: what the user may redo": f"@10.5: U a\n@12.5: A 1\n@10.5: U a {UNDONE}\n@12.5: A 1 {UNDONE}",
-    "keep: a batch's last row": FIRST + BATCH + "-A 1, -U b, A 2",
-    "keep: a new repeat after the tail": FIRST + BATCH + "-A 1, -U b, -A 2, U a, A 1, U b, A 2, U new",
-    "keep: a batch that does not reach the end": FIRST + "30: U c\n" + BATCH + "U a, A 1, U b, A 2, U new",
-    "keep: a batch that repeats only two rows": FIRST + BATCH + "U b, A 2, U new",
-    "keep: a burst that is no batch": FIRST + "@90.5/0.0001: A 1, U b, A 2, U new",
-    "keep: new polls that reuse the call id": f"30: U go\n2: {POLL}\n2: C poll, T half\n"
-    + BATCH
-    + f"U summary, {POLL}, {POLL}, A So.",
-    "keep: a summary that reads like the last": "30: A summary\n"
-    + FIRST
-    + BATCH
-    + "A summary, -A 1, -U b, -A 2, U new",
-    "keep: a fresh stub that reads like another's": "30: U go\n2: C ls, T long\n2: C ls, T wide\n2: A 1\n"
-    "30: U b\n2: A 2\n" + BATCH + "-C ls, T stub, -C ls, -T wide, -A 1, -U b, -A 2, U c\n"
-    "@190.5/0.000001: T stub, -U b, -A 2, -U c, A new",
-    "keep: a prompt that kept another's time": "@5: U b\n"
-    + FIRST
-    + "@90.5: -A 1\n@5: U b\n@90.500002/0.000001: -A 2, U new",
-    "keep: a tail whose sources late Hermes marked": FIRST + f"@30.5: U a {UNDONE}\n@32.5: A 1 {UNDONE}\n"
-    f"@40.5: U b {UNDONE}\n@42.5: A 2 {UNDONE}\n" + BATCH + "U a, A 1, U b, A 2, U new",
-    "keep: a restamped row whose time a live row has": FIRST + BATCH + "-A 1, U b, -A 2, U new\n"
-    f"@90.500001: U b {LIVE}",
-}
+from tests.test_archive_rules import BATCH, CASES, FIRST, LIVE, UNDONE
 
 
 def write(store, text, session="s"):

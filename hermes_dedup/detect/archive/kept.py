@@ -26,7 +26,7 @@ def same_time(rows: Sequence[Archived]) -> Iterator[Twin]:
     uses = Counter(row.time for row in rows)
     first: dict[tuple[object, ...], int] = {}
     for p, row in enumerate(rows):
-        for side in _telling_sides(rows, p) if uses[row.time] > 1 else ():
+        for side in _telling_sides(rows, p) if uses[row.time] > 1 else ():  # speed
             earlier = first.setdefault((row.time, row.digest, side, rows[p + side].time), p)
             if earlier != p:
                 yield Twin(p, earlier, SAME_TIME)
