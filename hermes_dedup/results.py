@@ -131,6 +131,7 @@ class WriteResult:
     file_bytes: Change | None = None  # only with `vacuum`
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()  # those of the notes that say that something is wrong
+    pruned: tuple[Path, ...] = ()  # the older backups that `keep_backups` deleted
     held: tuple[Held, ...] = ()
     in_use_by: tuple[str, ...] = ()  # only in a dry run: what would make the real run wait
 

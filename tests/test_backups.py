@@ -26,6 +26,10 @@ def test_keep_backups_deletes_only_our_older_ones_of_that_store(damaged, tmp_pat
     ]
 
     assert set(folder.iterdir()) == {theirs, *mine, *made[1:]}
+    assert (
+        "1 older backup deleted"
+        in cli("reclaim", "-q", damaged, "--keep-backups=1", f"--backup-dir={folder}").stdout
+    )
 
 
 @pytest.mark.parametrize("mode", ["wal", "delete"])

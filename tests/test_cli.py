@@ -94,7 +94,14 @@ def test_a_missing_store_is_never_created(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "arguments", ["repair --include-doubtful", "scan --nope", "upgrade --wait nan", "show"]
+    "arguments",
+    [
+        "repair --include-doubtful",
+        "scan --nope",
+        "upgrade --wait nan",
+        "show",
+        "repair --backup-dir --dry-run",
+    ],
 )
 def test_usage_errors_are_json_too(arguments):
     assert cli_json(*arguments.split(), expect=2)["error"]["code"] == "usage"

@@ -68,7 +68,7 @@ def test_status_follows_a_store_through_its_runs(home):
     output = cli("status").stdout
 
     assert stores.files(home) == before
-    assert re.search(r"\nwork +[\d.]+ kB +22 yes +- +undo ok \d+s +2 2, [\d.]+ kB", output)
+    assert re.search(r"\nwork +[\d.]+ kB +22 yes +- +undo ok \d+s +2 2 \([\d.]+ kB\)", output)
     assert "Next" not in output
     with stores.connect(work(home)):
         cli("repair", "-p", "work", expect=4)
@@ -185,7 +185,7 @@ def test_undo_of_one_session_reaches_past_later_runs(home):
         cli("repair", "--session", session)
     assert len(cli_json("undo", "--list", "--session", "7f3a")["stores"][0]["result"]["runs"]) == 1
     both = cli("undo", "--dry-run", "--session", "7f3a", "--session", "9c1d").stdout
-    assert "An earlier run merged chat_7f3a" in both
+    assert "Run 1 is still in effect in chat_7f3a" in both
     assert cli_json("undo", "--session", "7f3a")["stores"][0]["result"]["restored"] == {"chat_7f3a": 1}
     assert cli_json("undo", "-p", "work")["stores"][0]["result"]["restored"] == {"chat_9c1d": 1}
 

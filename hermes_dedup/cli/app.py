@@ -47,7 +47,7 @@ def cli(profiles: Sequence[str]) -> None:
 @cli.command(epilog=examples("status", "status -p work --json"))
 @options.stores
 def status(**common: Any) -> int:
-    """Show each store's size, users, last run and backups.
+    """Show each store's size, last run and backups, and who holds it.
 
     Read-only, and quick on a store of any size.
     """

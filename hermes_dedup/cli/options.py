@@ -34,6 +34,13 @@ def _seconds(context: click.Context, parameter: click.Parameter, value: float | 
     return value
 
 
+def _folder(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    """With the folder left out, `--backup-dir --dry-run` would be a real run."""
+    if value and value.startswith("-"):
+        raise click.BadParameter(f"give a folder, not the option {value}")
+    return value
+
+
 def _with_outer_profiles(context: click.Context, _: click.Parameter, own: tuple[str, ...]) -> tuple[str, ...]:
     """As in Hermes, -p may stand before or after the command."""
     return (*(context.find_root().params.get("profiles", ()) if context.parent else ()), *own)
@@ -83,12 +90,18 @@ def writing(vacuum: Decorator = _VACUUM) -> Decorator:
         click.option(
             "--no-backup", "backup", flag_value=False, default=True, help="Do not copy the store first."
         ),
-        click.option("--backup-dir", metavar="DIR", type=PATH, help="Put the backup here, not in backups/."),
+        click.option(
+            "--backup-dir",
+            metavar="DIR",
+            type=PATH,
+            callback=_folder,
+            help="Put the backup here, not in backups/.",
+        ),
         click.option(
             "--keep-backups",
             metavar="N",
             type=click.IntRange(min=1),
-            help="Afterwards, delete all but our N newest backups of the store.",
+            help="Afterwards, keep only the N newest backups that hermes-dedup took of the store.",
         ),
         click.option(
             "--wait", metavar="SECONDS", default=0.0, callback=_seconds, help="Wait for a store in use."

@@ -42,5 +42,7 @@ def _only_match(name: str, known: Sequence[tuple[str, str]], where: Path | None)
     ids = sorted(next(filter(None, readings)))
     if len(ids) > 1:  # the name is not repeated, since it may be a title
         cause = f"{len(ids):,} sessions match, such as {', '.join(ids[:_EXAMPLES])}."
-        raise DedupError(ErrorCode.AMBIGUOUS_SESSION, where, cause, "Give more of the id.")
+        raise DedupError(
+            ErrorCode.AMBIGUOUS_SESSION, where, cause, "Give one of the ids, or name a profile with -p."
+        )
     return ids[0]

@@ -30,9 +30,18 @@ class _Present(NamedTuple):
     related: bool  # it has a session in common with the backup
 
 
+def _existing(backup: StrPath) -> Path:
+    if not (source := expand(backup)).exists():
+        hint = (
+            "Give its path. Backups are in `backups/` beside the store, and `undo --list` names each run's."
+        )
+        raise StoreMissing(ErrorCode.MISSING, source, "There is no such backup.", hint)
+    return source
+
+
 def store_of(backup: StrPath) -> Path:
     """The store that a backup's name, or else its folder, points to."""
-    source = expand(backup)
+    source = _existing(backup)
     home, name = source.parent.parent, backups.parse_name(source)
     for store in find_stores() + find_stores([home]) if name else ():
         if name and name["fingerprint"] == backups.fingerprint(store):
@@ -53,9 +62,7 @@ def restore(
     progress: Progress = no_progress,
 ) -> RestoreResult:
     """Every message written since the backup goes. The present state is backed up first."""
-    if not expand(backup).exists():
-        hint = "`hermes-dedup undo --list` and `status --json` name the backups."
-        raise StoreMissing(ErrorCode.MISSING, expand(backup), "There is no such backup.", hint)
+    source_path = _existing(backup)
     target, options = store_of(backup) if path is None else store_at(path), options or WriteOptions()
     deadline = Deadline(target, None if dry_run else options.time_limit)
     progress = deadline.watching(progress)
@@ -66,10 +73,10 @@ def restore(
             require_sound(source, thorough=options.verify)
         return _preview(target, source) if dry_run else _restore(target, source, options, deadline, progress)
 
-    if backups.parse_name(target) or expand(backup).resolve() == target.resolve():
+    if backups.parse_name(target) or source_path.resolve() == target.resolve():
         hint = "Name one backup, and then, if need be, the store."
         raise DedupError(ErrorCode.WRONG_BACKUP, target, "A backup is not restored over a backup.", hint)
-    return read_store(expand(backup), with_source)
+    return read_store(source_path, with_source)
 
 
 def _preview(target: Path, source: Store) -> RestoreResult:
@@ -120,7 +127,7 @@ def _plan(target: Path, source: Store, present: _Present | None) -> RestoreResul
     if not _belongs(source.path, target, present):
         cause = f"{source.path} is a backup of another store."
         folder = backups.default_folder(target)
-        hint = f"Leave out the PATH to restore that one. If its home has only moved, put it in {folder}."
+        hint = f"Name no store, and it goes to its own. If that home has only moved, put it in {folder}."
         raise DedupError(ErrorCode.WRONG_BACKUP, target, cause, hint)
     return RestoreResult(
         path=target,

@@ -1,7 +1,6 @@
 """`undo`: put back the rows that the latest run merged."""
 
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain
 from pathlib import Path
 
 from hermes_dedup.commands import survey
@@ -70,7 +69,7 @@ def undo(
             restored=restored,
             skipped=(*stranded, *waiting),
             held=tuple(held),
-            notes=tuple(_of_earlier_runs(store, set(sessions or ()) - set(wanted))),
+            notes=tuple(_earlier_runs(store, run_id, sessions)),
         )
         return result, Work(apply, room.to_restore(store, touched, rows.after - before), bool(restored))
 
@@ -85,9 +84,13 @@ def _latest(store: Store, sessions: Collection[str] | None) -> tuple[int, list[s
     return 0, []
 
 
-def _of_earlier_runs(store: Store, session_ids: set[str]) -> Iterator[str]:
-    if left := sorted(session_ids.intersection(chain(*journal.standing(store).values()))):
-        yield f"An earlier run merged {', '.join(left)}. Run undo again for that."
+def _earlier_runs(store: Store, run_id: int, sessions: Collection[str] | None) -> Iterator[str]:
+    for earlier, merged in journal.standing(store).items():
+        left = [session_id for session_id in merged if sessions is None or session_id in sessions]
+        if earlier < run_id and left:
+            where = "" if sessions is None else f" in {', '.join(left)}"
+            yield f"Run {earlier} is still in effect{where}. Run undo again to reverse that too."
+            return
 
 
 def _sort_out(

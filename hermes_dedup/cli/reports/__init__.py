@@ -47,6 +47,7 @@ def headline(result: object) -> str:
             parts = [
                 count(result.duplicates, "duplicate"),
                 result.doubtful and f"{result.doubtful:,} doubtful",
+                result.undone and f"{result.undone:,} undone",
                 archive.worth_it(result) and f"{decimal(result.archive.copy_bytes)} to reclaim",
                 result.in_use_by and "in use",
             ]
@@ -68,6 +69,7 @@ def headline(result: object) -> str:
         case RunList():
             parts = [count(len(result.runs), "run")]
     parts += [
+        (pruned := getattr(result, "pruned", ())) and f"{count(len(pruned), 'older backup')} deleted",
         getattr(result, "held", ()) and "some held back",
         getattr(result, "skipped", ()) and "some skipped",
     ]
@@ -77,6 +79,8 @@ def headline(result: object) -> str:
 def is_change(result: object) -> bool:
     """Rows or the schema changed, or would. New keys alone do not count: most starts write some."""
     match result:
+        case WriteResult() if result.pruned:
+            return True
         case ScanResult():
             return bool(result.duplicates)
         case RepairResult():

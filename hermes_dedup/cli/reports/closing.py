@@ -44,6 +44,10 @@ def close(out: Terminal, result: WriteResult, *, reversible: bool = False) -> No
         out.say(note)
     if size := result.file_bytes:
         out.say(f"File size: {decimal(size.before)} before, {decimal(size.after)} after.")
+        if size.after > size.before:
+            out.say("It grew, because the journal for `undo` takes more than was freed.")
+    if result.pruned:
+        out.say(f"Deleted {count(len(result.pruned), 'older backup')}.")
     if result.backup:
         out.line(f"Backup: {result.backup}")
     if reversible and not result.dry_run:

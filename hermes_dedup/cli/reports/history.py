@@ -25,7 +25,7 @@ def undo(out: Terminal, result: UndoResult) -> None:
         list_chats(out, restored, _LISTED)
         out.say(f"Rows: {result.rows.before:,} before, {result.rows.after:,} after.")
         if run.command != "reclaim":
-            out.say("`upgrade` and `scan --check` pass over undone merges; `repair` redoes them.")
+            out.say("`scan` and `upgrade` now pass over these copies; `repair` merges them again.")
     closing.skipped(out, result.skipped)
     closing.close(out, result)
 
@@ -60,8 +60,11 @@ def restore(out: Terminal, result: RestoreResult) -> None:
     else:
         out.say(f"Rows: {result.rows.before:,} before, {result.rows.after:,} after.")
         newer = count(result.newer_messages, "newer message")
-        out.say(f"{newer}, written since that backup, {'will go' if result.dry_run else 'went'}.", "bold")
-    out.say("The plugin, or any other start-up step, will merge the same rows again unless you disable it.")
+        out.say(
+            f"{newer}, written since that backup, will go." if result.dry_run else f"Taken out: {newer}.",
+            "bold",
+        )
+    out.say("If you use the plugin or another start-up step, it will merge this backup's copies again.")
     closing.close(out, result)
     if result.backup and result.newer_messages is not None:
         out.line(f"To reverse it: {command('restore', result.backup, result.path)}")

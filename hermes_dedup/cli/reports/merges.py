@@ -21,7 +21,7 @@ def scan(out: Terminal, result: ScanResult) -> None:
         out.say(f"{size}{schema}; constraint {constraint}.")
     if result.duplicates:
         _found(out, f"{count(result.duplicates, 'duplicate row')} found", result.by_kind, "bold yellow")
-        _sessions(out, result.sessions, _WORST, "Worst sessions")
+        _sessions(out, result.sessions, _WORST, "Sessions with the most copies")
     elif result.undone:
         out.say("No duplicates found, apart from merges that were undone.", "bold")
     elif result.archive.copies or result.doubtful:
@@ -46,8 +46,7 @@ def _next_steps(out: Terminal, result: ScanResult) -> None:
     for label, step in zip(("Next", "Then"), steps, strict=False):
         out.line(f"{label}: {step}", "bold")
     if not steps:
-        optional = f"Next, only if you want the constraint: {command('upgrade', result.path)}"
-        out.line("Nothing to do." if result.constraint else optional)
+        out.line("Nothing to do.")
 
 
 def repair(out: Terminal, result: RepairResult) -> None:
@@ -140,13 +139,16 @@ def _sessions(out: Terminal, sessions: Sequence[SessionReport], limit: int, titl
         transcript = "" if session.transcript_messages is None else f"; JSONL {session.transcript_messages:,}"
         return f"{inflation(session)}; {session.tokens_saved:,} tokens{transcript}"
 
-    if out.brief:
-        return
     affected = [session for session in sessions if session.duplicates]
+    tokens = sum(session.tokens_saved for session in affected)
+    if out.brief:
+        out.say(
+            f"About {tokens:,} tokens in {count(len(affected), 'session')}, most rows in {affected[0].session_id}."
+        )
+        return
     out.gap()
     out.say(f"{title}:")
     list_chats(out, [(session, damage(session)) for session in affected], limit)
-    tokens = sum(session.tokens_saved for session in affected)
     legend = f"Tokens: an estimate of the context saved per request ({tokens:,} in all)."
     if any(session.transcript_messages is not None for session in affected[:limit]):
         legend += " JSONL: messages in the transcript file, which can have gaps or copies of its own."

@@ -47,7 +47,7 @@ def _next_step(results: Sequence[StatusResult], home: Path | None) -> str | None
             verb, *([home] if home and len(chosen) == len(results) > 1 else [r.path for r in chosen])
         )
 
-    failed = {r.path: r.last_run.command for r in results if r.last_run and _failed(r.last_run)}
+    failed = {r.path: r.last_run.command for r in results if r.last_run and _worth_another_try(r.last_run)}
     stop = "hermes gateway stop && " if any(r.in_use_by for r in results if r.path in failed) else ""
     if upgrades := [result for result in results if failed.get(result.path) == "upgrade"]:
         return stop + on("upgrade", upgrades)
@@ -59,7 +59,7 @@ def _next_step(results: Sequence[StatusResult], home: Path | None) -> str | None
 
 def _cells(result: StatusResult) -> tuple[str, ...]:
     backups = (
-        result.backups and f"{len(result.backups)}, {decimal(sum(b.size_bytes for b in result.backups))}"
+        result.backups and f"{len(result.backups)} ({decimal(sum(b.size_bytes for b in result.backups))})"
     )
     return (
         decimal(result.size_bytes),
@@ -83,6 +83,11 @@ def _holder(sentence: str) -> str:
 
 def _failed(run: Attempt) -> bool:
     return run.status in (Status.FAILED, Status.IN_USE, Status.UNFINISHED)
+
+
+def _worth_another_try(run: Attempt) -> bool:
+    passing = (None, ErrorCode.IN_USE, ErrorCode.TIME_LIMIT, ErrorCode.INTERRUPTED, ErrorCode.DISK_FULL)
+    return _failed(run) and run.error in passing
 
 
 def _last_run(run: Attempt) -> str:

@@ -114,6 +114,7 @@ def finish(
     """The change is committed, so whatever fails from here on is only a warning."""
     notes = [PARTIAL_CHECK, *result.notes] if ending.changed and not store.alone else list(result.notes)
     warnings, file_bytes = list(result.warnings), None
+    pruned: list[Path] = []
     try:
         if options.vacuum:
             with deadline.enforced(store):
@@ -122,7 +123,7 @@ def finish(
         cause = "The time limit ran out." if error.code == ErrorCode.TIME_LIMIT else error.cause
         warnings.append(f"The changes are saved, but the vacuum failed. {cause} {error.hint}")
     try:
-        notes += (f"Deleted the older backup {name}." for name in _prune(store, ending, options))
+        pruned += _prune(store, ending, options)
     except OSError as error:
         warnings.append(f"An older backup could not be deleted: {error.strerror}.")
     return replace(
@@ -131,16 +132,17 @@ def finish(
         file_bytes=file_bytes,
         notes=(*notes, *warnings),
         warnings=tuple(warnings),
+        pruned=tuple(pruned),
     )
 
 
-def _prune(store: Store, ending: Ending, options: WriteOptions) -> Iterator[str]:
+def _prune(store: Store, ending: Ending, options: WriteOptions) -> Iterator[Path]:
     spared = {file.name for file in (ending.backup, ending.spare) if file}
     folder, keep = options.backup_folder(store.path), options.keep_backups
     for file in backup.surplus(store, folder, keep) if keep else ():
         if file.name not in spared:
             file.unlink()
-            yield file.name
+            yield file
 
 
 def require_room(store: Database, options: WriteOptions, needs: list[tuple[Path, int]]) -> None:
