@@ -142,8 +142,9 @@ def _sessions(out: Terminal, sessions: Sequence[SessionReport], limit: int, titl
     affected = [session for session in sessions if session.duplicates]
     tokens = sum(session.tokens_saved for session in affected)
     if out.brief:
+        worst = affected[0].session_id
         out.say(
-            f"About {tokens:,} tokens in {count(len(affected), 'session')}, most rows in {affected[0].session_id}."
+            f"About {tokens:,} tokens in {count(len(affected), 'session')}; the most copies are in {worst}."
         )
         return
     out.gap()
