@@ -25,7 +25,7 @@ class About(NamedTuple):
 ABOUT = {
     Kind.PAIR: About("user message stored again with its platform id", "hermes-agent#42039", "0.17.0"),
     Kind.ECHO: About("user message stored again without its platform id", "hermes-agent#104653"),
-    Kind.DOUBLE_WRITE: About("message stored twice in one instant", "hermes-agent#96636"),
+    Kind.DOUBLE_WRITE: About("message stored twice in a row", "hermes-agent#96636"),
     Kind.REDELIVERY: About("platform message stored on every retry", "hermes-agent#47237", "0.18.0"),
     Kind.TRIPLE: About("turn stored three times", "hermes-agent#860", "builds after 10 March 2026"),
     Kind.RESTART: About("turn stored again by a second flush", "hermes-agent#12563"),

@@ -13,6 +13,9 @@ from tests.support import hermes, stores
 def test_repair_undo_repair(tmp_path, name):
     kind, text = CASES[name]
     store = stores.create(tmp_path, "schema31")
+    present = {name for (name,) in stores.sql(store, "SELECT name FROM pragma_table_info('messages')")}
+    for column in {"observed", "display_kind", "attachment"} - present:
+        stores.sql(store, f"ALTER TABLE messages ADD {column}")
     marked = stores.write(store, text)
     original = stores.data(store)
 

@@ -29,7 +29,7 @@ ODDITIES = {
     "malformed tool_calls": "UPDATE messages SET tool_calls = '[{\"id' WHERE tool_calls NOT NULL",
     "50 MB cells": NO_FTS + "UPDATE messages SET content = hex(zeroblob(25000000)) WHERE id IN (14, 15)",
     "no session row": "DELETE FROM sessions",
-    "unknown columns": 'ALTER TABLE messages ADD "order"; UPDATE messages SET "order" = randomblob(4)',
+    "unknown columns": 'ALTER TABLE messages ADD "order"; UPDATE messages SET "order" = x\'00ff\'',
     "no FTS": NO_FTS,
     "no schema_version": "DROP TABLE schema_version",
 }

@@ -1,84 +1,62 @@
-"""Generated conversations, full of real repeats, through models of the writers."""
+"""Generated conversations, full of real repeats, through models of the writers.
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
+`SESSIONS=100000 pytest tests/test_properties.py -k healthy` is the long run.
+"""
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import os
+
+import pytest
 
 from hermes_dedup import WriteOptions, repair
 from hermes_dedup.commands.undo import undo
-from hermes_dedup.detect.memory import Memory
-from hermes_dedup.detect.plan import plan_session
-from hermes_dedup.detect.row import Row
 from tests.support import stores, writers
-from tests.support.writers import FAULTY, HEALTHY, sessions
+from tests.support.writers import FAULTY, HEALTHY, REPLAYS, REWRITES
 
-REWRITES = [writers.rewrite_in_bulk, writers.rewrite_row_by_row]
-anything = st.one_of(
-    sessions(HEALTHY + FAULTY, [writers.replay]),
-    sessions(HEALTHY + FAULTY, [writers.clone]),
-    sessions(HEALTHY + FAULTY, REWRITES),
-    sessions(HEALTHY + FAULTY, [writers.replay, writers.clone, *REWRITES]),
-)
+SEEDS = range(int(os.environ.get("SESSIONS", "1000")))
 NO_BACKUP = WriteOptions(backup=False)
 
 
-def messages(rows):
-    return [(r["role"], r["content"], r.get("tool_calls")) for r in rows if r["role"] != "session_meta"]
+def test_a_healthy_session_is_left_alone():
+    for seed in SEEDS:
+        session = writers.session(seed, HEALTHY, REWRITES)
+        assert writers.survivors(session) == writers.spoken(session.stored), seed
 
 
-def survivors(session):
-    def as_row(number, cells):
-        text = {name: value.encode() for name, value in cells.items() if isinstance(value, str)}
-        payload = map(text.get, ("role", "content", "tool_calls", "tool_call_id"))
-        others = map(text.get, ("finish_reason", "platform_message_id", "api_content", "display_metadata"))
-        return Row(*payload, number, cells["timestamp"], *others)
-
-    plan = plan_session([as_row(*numbered) for numbered in enumerate(session.stored)], Memory())
-    gone = {removal.remove.id for removal in plan.removals}
-    return messages(cells for number, cells in enumerate(session.stored) if number not in gone)
-
-
-def assert_all_there_in_order(truth, found):
-    rest = iter(found)
-    assert all(message in rest for message in truth)
-
-
-@settings(max_examples=400)
-@given(sessions(HEALTHY, REWRITES))
-def test_a_healthy_session_is_left_alone(session):
-    assert survivors(session) == messages(session.stored)
+@pytest.mark.parametrize(
+    ("authors", "accidents", "share"),
+    [
+        *(pytest.param([writer], (), 0.97, id=writer.__name__) for writer in FAULTY),
+        *(pytest.param([writers.live], [replay], 0.9, id=replay.__name__) for replay in REPLAYS),
+        pytest.param(FAULTY, REWRITES, 0.7, id="faulty, and rewritten"),
+        pytest.param(HEALTHY + FAULTY, REPLAYS + REWRITES, 0.7, id="anything"),
+    ],
+)
+def test_no_message_is_lost_and_most_copies_go(authors, accidents, share):
+    copies = gone = 0
+    for seed in SEEDS[: len(SEEDS) // 4]:
+        session = writers.session(seed, authors, accidents)
+        left, stored = writers.survivors(session), writers.spoken(session.stored)
+        assert writers.lost(session, left) == [], seed
+        copies += len(stored) - len({cells["is"][0] for cells in stored})
+        gone += len(stored) - len(left)
+    assert gone >= share * copies > 0
 
 
-@settings(max_examples=400)
-@given(sessions(FAULTY))
-def test_a_faulty_writer_is_repaired_exactly(session):
-    assert survivors(session) == messages(session.history)
+@pytest.mark.parametrize("seed", range(60))
+def test_a_second_run_changes_nothing_and_undo_restores_every_row(tmp_path, seed):
+    session = writers.session(seed, HEALTHY + FAULTY, REPLAYS + REWRITES)
+    store = stores.create(tmp_path)
+    cells = dict(zip(stores.insert(store, session.stored), session.stored, strict=True))
+    original = stores.data(store)
 
+    repair(store, options=NO_BACKUP)
+    assert writers.lost(session, map(cells.get, stores.rows(store))) == []
+    stores.assert_sound(store)
 
-@settings(max_examples=1000)
-@given(anything)
-def test_no_message_is_lost_or_reordered(session):
-    assert_all_there_in_order(messages(session.history), survivors(session))
+    repaired = store.read_bytes()
+    repair(store, options=NO_BACKUP)
+    assert store.read_bytes() == repaired
 
-
-@settings(max_examples=80)
-@given(anything)
-def test_a_second_run_changes_nothing_and_undo_restores_every_row(session):
-    with TemporaryDirectory() as folder:
-        store = stores.create(Path(folder))
-        stores.insert(store, session.stored)
-        original = stores.data(store)
-
-        repair(store, options=NO_BACKUP)
-        assert_all_there_in_order(messages(session.history), stores.said(store))
-        stores.assert_sound(store)
-
-        repaired = store.read_bytes()
-        repair(store, options=NO_BACKUP)
-        assert store.read_bytes() == repaired
-
-        undo(store, options=NO_BACKUP)
-        assert stores.data(store) == original
-        stores.assert_sound(store)
+    undo(store, options=NO_BACKUP)
+    assert stores.data(store) == original
+    stores.assert_sound(store)

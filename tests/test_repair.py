@@ -9,7 +9,7 @@ from hermes_dedup import Change, DedupError, Merge, WriteOptions, repair, scan
 from hermes_dedup.commands import survey
 from hermes_dedup.detect.plan import Plan, Removal
 from hermes_dedup.detect.row import Link
-from hermes_dedup.detect.turns import TRIPLE
+from hermes_dedup.detect.rules.triple import TRIPLE
 from hermes_dedup.store.hermes import triggers
 from tests.cases import NOTE
 from tests.support import script, stores

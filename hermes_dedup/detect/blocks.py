@@ -1,33 +1,21 @@
-"""Lining up one turn with the blocks of rows that repeat it."""
+"""Lining up one turn with the blocks of rows that repeat it. The rules say what such blocks prove."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from hermes_dedup.detect.row import ASSISTANT, USER, Evidence, Link
-from hermes_dedup.detect.timeline import BURST_GAP, Timeline
+from hermes_dedup.detect.row import USER, separate_sends
+from hermes_dedup.detect.timeline import Timeline
+from hermes_dedup.detect.timing import PAUSE
 
 # One turn holds the person's message and a few prompts that Hermes adds. The bound keeps
 # matching linear in sessions that hold little but user rows.
 _MAX_PROMPTS = 8
 
 
-class Repetition(NamedTuple):
-    pairs: list[tuple[int, int]]  # positions of (copy, original)
-    starts: list[int]  # where each repeated block begins
-    end: int  # the position after the last block
-
-    def links(self, t: Timeline, evidence: Evidence) -> Iterator[Link]:
-        return (Link(t.rows[copy], t.rows[original], evidence) for copy, original in self.pairs)
-
-    def drops_finish_reason(self, t: Timeline) -> bool:
-        """The last block is the gateway's, which, unlike the agent, records no finish_reason."""
-        last = [(t.rows[c], t.rows[o]) for c, o in self.pairs if c >= self.starts[-1]]
-        return any(o.finish_reason for _, o in last) and not any(c.finish_reason for c, _ in last)
-
-
-def is_one_turn(t: Timeline, start: int, stop: int) -> bool:
+def is_one_turn(t: Timeline, block: range) -> bool:
+    if t.rows[block.start].role != USER:
+        return False
     prompts = 0
-    for p in range(start + 1, stop):
+    for p in block[1:]:
         if t.rows[p].role == USER:
             prompts += 1
             if prompts > _MAX_PROMPTS or t.opens_turn(p):
@@ -35,45 +23,62 @@ def is_one_turn(t: Timeline, start: int, stop: int) -> bool:
     return True
 
 
-def repetition(
-    t: Timeline,
-    start: int,
-    stop: int,
-    *,
-    loose: bool,
-    again: Callable[[int, int], bool],
-    gap: float = BURST_GAP,
-) -> Repetition:
-    """The bursts, from `stop` on, that each repeat the turn in [start, stop).
-
-    `again(position, blocks so far)` says whether a further block may begin there. An unfinished
-    turn grows by the rows that a burst adds to it. `loose` lets a tool-calling row's text differ.
-    The rows of a block lie less than `gap` apart.
-    """
-    turn = list(range(start, stop))
-    pairs: list[tuple[int, int]] = []
-    starts: list[int] = []
-    p = stop
-    while p + len(turn) <= len(t.rows) and (not starts or again(p, len(starts))):
-        for offset, original in enumerate(turn):
-            copy = p + offset
-            if offset and not (0 <= t.gaps[copy] < gap or copy < t.rewritten):
-                return Repetition(pairs, starts, p)
-            if not (t.same(original, copy) or (loose and _same_call(t, original, copy))):
-                return Repetition(pairs, starts, p)
-        pairs.extend(enumerate(turn, p))
-        starts.append(p)
-        p += len(turn)
-        while len(turn) > 1 and not t.rows[turn[-1]].is_reply and t.tight(p) and t.keys[p] != t.keys[start]:
-            if len(starts) > 1 and t.rows[p].role == USER:
-                break
-            turn.append(p)
-            p += 1
-    return Repetition(pairs, starts, p)
+def repeats(t: Timeline, block: range, p: int) -> bool:
+    """The rows from `p` on repeat the block. After an empty answer, the text beside a call can differ."""
+    end = p + len(block)
+    if end > len(t.rows) or separate_sends(t.rows[block.start], t.rows[p]):
+        return False
+    return t.keys[p:end] == t.keys[block.start : block.stop] or all(
+        t.keys[a] == t.keys[b] or _same_call(t, a, b) for b, a in enumerate(block, p)
+    )
 
 
 def _same_call(t: Timeline, a: int, b: int) -> bool:
-    """After an empty answer, the agent replaces the text beside a call with a placeholder."""
     first, second = t.rows[a], t.rows[b]
-    same = (first.tool_calls, first.details) == (second.tool_calls, second.details)
-    return same and first.is_call and second.role == ASSISTANT
+    return first.is_call and first._replace(content=None)[:4] == second._replace(content=None)[:4]
+
+
+def is_burst(t: Timeline, block: range) -> bool:
+    return all(0 <= gap < PAUSE for gap in t.gaps[block.start + 1 : block.stop])
+
+
+def is_paced(t: Timeline, block: range) -> bool:
+    """The turn was stored as it happened, by a writer that would not store a real one in a burst."""
+    return any(gap >= PAUSE for gap in t.gaps[block.start + 1 : block.stop])
+
+
+def flushed_block(t: Timeline, turn: range) -> range:
+    """The block that directly follows the turn and repeats it, with what its burst adds to finish it."""
+    end, prompts = turn.stop + len(turn), 0
+    while len(turn) > 1 and not t.rows[end - 1].is_reply and t.in_burst(end):
+        prompts += t.rows[end].role == USER
+        if t.keys[end] == t.keys[turn.start] or prompts > _MAX_PROMPTS:
+            break
+        end += 1
+    return range(turn.stop, end)
+
+
+def after(block: range) -> range:
+    return range(block.stop, block.stop + len(block))
+
+
+def pairs(blocks: list[range]) -> Iterator[tuple[int, int]]:
+    """The positions of (copy, original), where each block repeats the one before it."""
+    turn, second, *rest = blocks
+    yield from zip(second, turn, strict=False)
+    for block in rest:
+        yield from zip(block, [*turn, *second[len(turn) :]], strict=True)
+
+
+def drops_finish_reason(t: Timeline, turn: range, copy: range) -> bool:
+    """The copy is the gateway's, which, unlike the agent, records no finish_reason."""
+    return has_finish_reason(t, turn) and not has_finish_reason(t, copy)
+
+
+def has_finish_reason(t: Timeline, block: range) -> bool:
+    return any(row.finish_reason for row in t.rows[block.start : block.stop])
+
+
+def burst_goes_on(t: Timeline, p: int) -> bool:
+    """More than a queued user message follows, so this burst is a longer history."""
+    return t.in_burst(p) and (t.rows[p].role != USER or t.in_burst(p + 1))

@@ -1,21 +1,18 @@
-"""The last word on what the rules found: drop every link that would damage the conversation."""
+"""The last word on what the rules found: hold back every link that would damage the conversation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress, count
+from operator import ne
 
-from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Link, Row, compatible, separate_sends
+from hermes_dedup.detect.row import USER, Evidence, Link, Row, separate_sends, unpack
 from hermes_dedup.kinds import Kind
 
-# These remove only user rows that no reply separates from their original, which nothing depends on.
-_WITHIN_ONE_TURN = (Kind.PAIR, Kind.ECHO, Kind.REDELIVERY)
+# These remove a row that no reply separates from its original, and nothing depends on such a row.
+_SINGLE_ROW_KINDS = frozenset((Kind.PAIR, Kind.ECHO, Kind.REDELIVERY, Kind.DOUBLE_WRITE))
 
 
-def safe_links(rows: Sequence[Row], links: Sequence[Link]) -> list[Link]:
-    """The links that can be applied together, in the order of their copies."""
-    ordered = list(_without_conflicts(sorted(links, key=lambda link: link.copy.id)))
-    if all(link.evidence.kind in _WITHIN_ONE_TURN for link in ordered):
-        return ordered
-    needed = set(_needed_in_place(rows, firsts(ordered)))
-    return [link for link in ordered if link.copy.id not in needed]
+def in_order(links: Sequence[Link]) -> list[Link]:
+    return sorted(links, key=lambda link: link.copy.id)
 
 
 def firsts(ordered: Sequence[Link]) -> dict[int, Row]:
@@ -26,55 +23,81 @@ def firsts(ordered: Sequence[Link]) -> dict[int, Row]:
     return first
 
 
-def _without_conflicts(ordered: Sequence[Link]) -> Iterator[Link]:
-    """A row without a platform id must not become the bridge between two different ones."""
-    first: dict[int, int] = {}
-    carried: dict[int, Row] = {}
+def check_values(ordered: Sequence[Link]) -> list[Link]:
+    """Drops the links between separate sends, and makes doubtful those that would lose a value.
+
+    A row without a value must not become the bridge between two different ones, so each copy is
+    compared with all that its message has gathered.
+    """
+    if not any(link.copy.platform_id or link.copy.extras for link in ordered):
+        return list(ordered)
+    checked = []
+    first: dict[int, Row] = {}
+    gathered: dict[int, list[Row]] = {}
     for link in ordered:
-        copy, original, evidence = link
-        root = first.get(original.id, original.id)
-        merged = carried.setdefault(root, original)
-        if copy.platform_id or copy.api_content or copy.display_metadata:
-            if separate_sends(merged, copy) or not (
-                compatible(merged, copy) or evidence.kind == Kind.DOUBTFUL
-            ):
-                continue
-            carried[root] = merged._replace(
-                platform_id=merged.platform_id or copy.platform_id,
-                api_content=merged.api_content or copy.api_content,
-                display_metadata=merged.display_metadata or copy.display_metadata,
-            )
-        first[copy.id] = root
-        yield link
-
-
-def _needed_in_place(rows: Sequence[Row], first: dict[int, Row]) -> Iterator[int]:
-    """Ids of copies that a new row depends on: a result on its call, a reply on its question."""
-    open_call = last_reply = None  # among the rows that stay
-    for p, row in enumerate(rows):
-        if row.role == TOOL:
+        root = first.get(link.original.id, link.original)
+        rows = gathered.setdefault(root.id, [root])
+        if any(separate_sends(row, link.copy) for row in rows):
             continue
-        gone = row.id in first
-        if row.role == USER and gone and p + 1 < len(rows):
-            answer = rows[p + 1]
-            answered_afresh = answer.role == ASSISTANT and answer.id not in first
-            if answered_afresh and last_reply is not None and last_reply > first[row.id].id:
-                gone = False
-                yield row.id
-        elif row.is_call:
-            results = _results(rows, p)
-            if gone and first[row.id].id != open_call and any(r.id not in first for r in results):
-                gone = False
-                yield row.id
-            if not gone:
-                yield from (r.id for r in results if r.id in first and first[r.id].id < row.id)
-        if not gone:
-            open_call = row.id if row.is_call else None
-            last_reply = row.id if row.is_reply else last_reply
+        if link.evidence.kind != Kind.DOUBTFUL and (column := _clash(rows, link.copy)):
+            words = f"same again {{gap}}, but a merge would drop its own value of {column}"
+            checked.append(Link(link.copy, root, Evidence(Kind.DOUBTFUL, words)))
+            continue
+        if _brings_a_value(rows, link.copy):
+            rows.append(link.copy)
+        first[link.copy.id] = root
+        checked.append(link)
+    return checked
 
 
-def _results(rows: Sequence[Row], call: int) -> Sequence[Row]:
-    end = call + 1
-    while end < len(rows) and rows[end].role == TOOL:
-        end += 1
-    return rows[call + 1 : end]
+def _clash(rows: Sequence[Row], copy: Row) -> str | None:
+    """The name of a column in which the copy and one of the rows each have their own value."""
+    for name, value in unpack(copy.extras).items():
+        if any(unpack(row.extras).get(name, value) != value for row in rows):
+            return name.decode(errors="replace").replace("{", "{{").replace("}", "}}")
+    return None
+
+
+def _brings_a_value(rows: Sequence[Row], copy: Row) -> bool:
+    names = {name for row in rows for name in unpack(row.extras)}
+    first_id = copy.platform_id and not any(row.platform_id for row in rows)
+    return bool(first_id) or not names.issuperset(unpack(copy.extras))
+
+
+def whole_turns(rows: Sequence[Row], ordered: Sequence[Link]) -> list[Link]:
+    """A turn that cannot go whole stays whole, so that no answer loses its prompt, nor a result its call."""
+    if all(link.evidence.kind in _SINGLE_ROW_KINDS for link in ordered):
+        return list(ordered)
+    first = firsts(ordered)
+    gone = [row.id in first for row in rows]
+    if all(rows[p].role == USER for p in compress(count(1), map(ne, gone[1:], gone))):
+        return list(ordered)
+    single = {link.copy.id for link in ordered if link.evidence.kind in _SINGLE_ROW_KINDS}
+    held: set[int] = set()
+    last = None
+    for turn in _turns([row for row in rows if row.id not in single]):
+        if _would_tear(turn, first, last, rows[0]):
+            held.update(row.id for row in turn)
+        last = next((row for row in reversed(turn) if row.id in held or row.id not in first), last)
+    return [link for link in ordered if link.copy.id not in held]
+
+
+def _turns(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+    start = 0
+    for p in range(1, len(rows) + 1):
+        if p == len(rows) or rows[p].role == USER or rows[p - 1].is_reply:
+            yield rows[start:p]
+            start = p
+
+
+def _would_tear(turn: Sequence[Row], first: Mapping[int, Row], last: Row | None, opening: Row) -> bool:
+    """`last` is the latest row that stays before the turn, and `opening` the session's first."""
+    for p, row in enumerate(turn):
+        before = first.get(turn[p - 1].id) if p else None
+        if row.id not in first:
+            if before and before is not last:  # it would follow something else than it did
+                return True
+            last = row
+        elif p and not before and opening.id < first[row.id].id < turn[0].id:  # it belongs to this turn now
+            return True
+    return False

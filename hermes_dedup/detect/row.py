@@ -1,17 +1,17 @@
 """A live message as the rules see it, and what two of them can tell about each other."""
 
 import json
-import re
 from typing import NamedTuple
 
 from hermes_dedup.kinds import Kind
-from hermes_dedup.sqltext import as_bytes
 
 USER, ASSISTANT, TOOL, META = b"user", b"assistant", b"tool", b"session_meta"
 
 PAYLOAD = slice(0, 4)  # the fields of a Row that must be equal
 
-_SYSTEM_NOTE = re.compile(rb"\[System note: [^\]]*\]\n\n")
+# The replies that Hermes asks the model to continue, and the prompts with which it does so.
+_CUT_SHORT = (b"length", b"incomplete")
+_NUDGE = b"[System"
 
 
 class Row(NamedTuple):
@@ -20,13 +20,12 @@ class Row(NamedTuple):
     role: bytes
     content: bytes | None
     tool_calls: bytes | None
-    details: bytes | None  # the other payload columns, joined
+    details: bytes | None  # the rest of the payload, and `observed`; see `unpack`
     id: int
     time: object  # seconds, unless the cell is odd
     finish_reason: bytes | None
     platform_id: bytes | None
-    api_content: bytes | None
-    display_metadata: bytes | None
+    extras: bytes | None  # values that a merge must not drop, such as those of a fork's columns
 
     @property
     def is_call(self) -> bool:
@@ -36,10 +35,20 @@ class Row(NamedTuple):
     def is_reply(self) -> bool:
         return self.role == ASSISTANT and not self.is_call
 
+    @property
+    def ends_turn(self) -> bool:
+        return self.is_reply and self.finish_reason not in _CUT_SHORT
+
+    @property
+    def is_observed(self) -> bool:
+        """It was said to a group that the bot listens to, and not to the bot."""
+        return self.role == USER and b"observed" in unpack(self.details)
+
 
 class Evidence(NamedTuple):
     kind: Kind
     words: str  # may name {gap}, the time from the original to the copy
+    since: int = 1  # the version of the rules that first had this proof
 
 
 class Link(NamedTuple):
@@ -50,29 +59,27 @@ class Link(NamedTuple):
     evidence: Evidence
 
 
+def unpack(packed: bytes | None) -> dict[bytes, bytes]:
+    """`details` and `extras` hold a name and a value for each filled column, each as `length:bytes`."""
+    items, at = [], 0
+    while packed and at < len(packed):
+        colon = packed.index(b":", at)
+        at = colon + 1 + int(packed[at:colon])
+        items.append(packed[colon + 1 : at])
+    return dict(zip(items[::2], items[1::2], strict=True))
+
+
+def opens_turn(before: Row, row: Row) -> bool:
+    """`row` is a person's message that follows a finished reply."""
+    nudge = isinstance(row.content, bytes) and row.content.startswith(_NUDGE)
+    return row.role == USER and before.ends_turn and not nudge
+
+
 def separate_sends(a: Row, b: Row) -> bool:
     """The platform or the gateway recorded these rows as two different inputs."""
-    if _differ(a.platform_id, b.platform_id):
-        return True
-    return _differ(a.display_metadata, b.display_metadata) and _differ(_owner(a), _owner(b))
-
-
-def compatible(a: Row, b: Row) -> bool:
-    """One row can carry everything that the two carry beside their payload."""
-    if not (b.platform_id or b.api_content or b.display_metadata):
-        return True
-    return not (
-        _differ(a.platform_id, b.platform_id)
-        or _differ(a.api_content, b.api_content)
-        or _differ(a.display_metadata, b.display_metadata)
+    return _differ(a.platform_id, b.platform_id) or (
+        _differ(a.extras, b.extras) and _differ(_owner(a), _owner(b))
     )
-
-
-def without_system_note(content: object) -> bytes | None:
-    """The user's own text, if the gateway put its note about an interrupted turn in front of it."""
-    data = as_bytes(content)
-    note = _SYSTEM_NOTE.match(data)
-    return data[note.end() :] if note else None
 
 
 def _differ(a: object, b: object) -> bool:
@@ -81,6 +88,6 @@ def _differ(a: object, b: object) -> bool:
 
 def _owner(row: Row) -> object:
     try:
-        return json.loads(as_bytes(row.display_metadata)).get("gateway_input_owner")
-    except (ValueError, AttributeError, RecursionError):
+        return json.loads(unpack(row.extras)[b"display_metadata"]).get("gateway_input_owner")
+    except (KeyError, ValueError, AttributeError, RecursionError):
         return None

@@ -2,29 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress, count, pairwise
-from math import inf, nan
-from operator import attrgetter, itemgetter, ne, sub
+from itertools import accumulate, compress, count, pairwise
+from math import nan
+from operator import attrgetter, itemgetter, ne
 from typing import Self
 
-from hermes_dedup.detect.row import META, PAYLOAD, USER, Link, Row, compatible
-
-# A writer that stores rows it already holds takes about 1 ms a row, and some tens of ms under
-# load. A model's answer, or a person's next message, takes longer than this.
-BURST_GAP = 0.1
-# A bulk insert stamps its rows 1 µs apart, which no two separate commits can achieve.
-BULK_GAP = 0.000_01
-# A writer that meets a lock sleeps for 20 to 150 ms and tries again, so a burst can stall this long.
-STALL = 1.0
-# The gateway gives up on a turn after 30 idle minutes. Two writes of one message lie a turn apart.
-TURN_LIMIT = 3600.0
-
-# Replies that Hermes asks the model to continue, and the prompts with which it does so.
-_CUT_SHORT = (b"length", b"incomplete")
-_NUDGE = b"[System"
+from hermes_dedup.detect.provenance import Writes, Written, parallel_prompts, provenance
+from hermes_dedup.detect.row import META, PAYLOAD, USER, Evidence, Link, Row, opens_turn
+from hermes_dedup.detect.timing import BULK_GAP, INSTANT, PAUSE, measure
 
 _NUMBER = (float, int)
 
@@ -37,18 +25,17 @@ def _numbered(values: Iterable[Hashable]) -> list[int]:
 
 @dataclass
 class Timeline:
-    """Parallel lists, indexed by position. An unknown time or gap is NaN, which satisfies no test.
+    """Parallel lists, indexed by position.
 
     Every row of a store passes through here, so the lists are built with `map` and `compress`,
-    and the rules visit only the `repeats`.
+    and most rules visit only the `repeats`.
     """
 
     rows: list[Row]
     keys: list[int]  # the first position with this row's payload
     times: list[float]
     gaps: list[float]  # since the row that was written just before
-    after_meta: frozenset[int]  # ids of the rows that follow a session_meta row
-    rewritten: int = 0  # how many leading rows one bulk rewrite stored; their times prove nothing
+    writes: Writes  # the session before any row was taken out
     repeats: dict[int, int] = field(init=False)  # position -> the nearest earlier one with its key
 
     def __post_init__(self) -> None:
@@ -66,81 +53,104 @@ class Timeline:
             b.id for a, b in pairwise(live if len(rows) < len(live) else ()) if a.role == META
         )
         times = [time if isinstance(time, _NUMBER) else nan for time in map(attrgetter("time"), rows)]
-        gaps = [inf, *map(sub, times[1:], times)]
-        if 0 in gaps:  # two equal whole seconds come from a coarse clock, and may be most of a second apart
-            gaps = [gap if gap or time % 1 else nan for gap, time in zip(gaps, times, strict=True)]
-        timeline = cls(rows, _numbered(map(itemgetter(PAYLOAD), rows)), times, gaps, after_meta)
-        timeline.rewritten = timeline._measure_rewrite()
-        return timeline
+        gaps, backdated = measure(times) if rows else ([], frozenset())
+        keys = _numbered(map(itemgetter(PAYLOAD), rows))
+        return cls(rows, keys, times, gaps, Writes(rows, gaps, backdated, after_meta))
 
     def without(self, links: Sequence[Link]) -> Timeline:
         gone = {link.copy.id for link in links}
         stays = [row.id not in gone for row in self.rows]
         gaps = self.gaps.copy()
-        for before, p in pairwise(compress(count(), stays)):
-            # Removing rows must invent neither a pause nor a burst.
-            if before != p - 1 and self.tight(p) and not self.instant(before, p):
-                gaps[p] = nan
+        for p in compress(count(1), map(ne, stays[1:], stays)):
+            if not stays[p]:
+                last_time = self.times[p - 1]
+            elif self.in_burst(p) and not abs(self.times[p] - last_time) < PAUSE:
+                gaps[p] = nan  # removing rows must invent neither a pause nor a burst
         return Timeline(
             list(compress(self.rows, stays)),
             _numbered(compress(self.keys, stays)),
             list(compress(self.times, stays)),
             list(compress(gaps, stays)),
-            self.after_meta,
-            sum(stays[: self.rewritten]),
+            self.writes,
         )
 
-    def same(self, a: int, b: int) -> bool:
-        return self.keys[a] == self.keys[b] and compatible(self.rows[a], self.rows[b])
-
-    def tight(self, p: int) -> bool:
-        """Row `p` exists, and continues the burst of the row before it."""
-        return p < len(self.rows) and 0 <= self.gaps[p] < BURST_GAP
-
-    def paused(self, p: int) -> bool:
-        return p < len(self.rows) and self.gaps[p] >= BURST_GAP
-
-    def same_insert(self, p: int) -> bool:
-        return 0 < self.gaps[p] < BULK_GAP
-
-    def bulk(self, p: int) -> bool:
-        """Row `p` and the row before it came from one list of messages, in which both may be real."""
-        return p < self.rewritten or self.same_insert(p)
-
-    def opening_burst_reaches(self, p: int) -> bool:
-        """Rows 0 to `p` are one burst. A short session that was rewritten shows no more than that."""
-        return p < self._opening_burst
+    def links(self, pairs: Iterable[tuple[int, int]], evidence: Evidence) -> list[Link]:
+        """`pairs` holds the positions of a copy and its original."""
+        rows = self.rows
+        return [Link(rows[copy], rows[original], evidence) for copy, original in pairs]
 
     @cached_property
-    def _opening_burst(self) -> int:
-        return self._burst_end(0)
+    def _provenance(self) -> Mapping[int, Written]:
+        return provenance(self.writes)
 
-    def _burst_end(self, start: int) -> int:
-        return next(p for p in count(start + 1) if not self.tight(p))
+    @cached_property
+    def parallel(self) -> frozenset[int]:
+        """The keys of the prompts that were sent several times at once, and each answered."""
+        return frozenset(self.keys[p] for p in parallel_prompts(self.rows))
+
+    def live(self, p: int) -> bool:
+        return self.rows[p].id not in self._provenance and self.keys[p] not in self.parallel
+
+    def rewritten(self, p: int) -> bool:
+        return self._provenance.get(self.rows[p].id) is Written.REWRITTEN
+
+    def unknown(self, p: int) -> bool:
+        return self._provenance.get(self.rows[p].id) is Written.UNKNOWN and self.keys[p] not in self.parallel
+
+    def carried(self, p: int) -> bool:
+        """Row `p` is older than one before it, as are those that compaction puts behind its summary."""
+        return self.times[p] < self._latest[p]
+
+    @cached_property
+    def _latest(self) -> list[float]:
+        return list(accumulate(self.times, max))
+
+    @cached_property
+    def opening(self) -> int:
+        """How many of the first rows are not known to be live."""
+        return next((p for p, row in enumerate(self.rows) if row.id not in self._provenance), len(self.rows))
+
+    def same_insert(self, p: int) -> bool:
+        """Row `p` and the row before it came from one list of messages, in which both may be real."""
+        return 0 < self.gaps[p] < BULK_GAP
+
+    def instant(self, p: int) -> bool:
+        return 0 <= self.gaps[p] < INSTANT
+
+    def in_burst(self, p: int) -> bool:
+        """Row `p` exists, and follows the row before it at once, or after one sleep on a lock."""
+        return p < len(self.gaps) and 0 <= self.gaps[p] < PAUSE
+
+    def paused(self, p: int) -> bool:
+        return p < len(self.gaps) and self.gaps[p] >= PAUSE
 
     def fractional(self, p: int) -> bool:
+        """Platforms give whole seconds, which two messages can share. Hermes's own clock does not."""
         return self.times[p] % 1 > 0
 
-    def instant(self, a: int, b: int) -> bool:
-        return abs(self.times[b] - self.times[a]) < BURST_GAP and (self.fractional(a) or self.fractional(b))
+    def after_meta(self, p: int) -> bool:
+        return p < len(self.rows) and self.rows[p].id in self.writes.after_meta
 
     def opens_turn(self, p: int) -> bool:
-        """Row `p` exists, and is a person's message that follows a finished reply."""
-        if not 0 < p < len(self.rows) or self.rows[p].role != USER:
-            return False
-        before, text = self.rows[p - 1], self.rows[p].content
-        nudged = before.finish_reason in _CUT_SHORT or (isinstance(text, bytes) and text.startswith(_NUDGE))
-        return before.is_reply and not nudged
+        return 0 < p < len(self.rows) and opens_turn(self.rows[p - 1], self.rows[p])
 
-    def _measure_rewrite(self) -> int:
-        """/retry, /compress and branching store a whole session anew, so a rewrite starts at row 0."""
-        start = 0
-        while start < len(self.rows) and (start == 0 or 0 <= self.gaps[start] < STALL):
-            end = self._burst_end(start)
-            if not any(self._betrays_rewrite(p) for p in range(start or 1, end)):
-                break
-            start = end
-        return start
+    def leaves_no_time(self, p: int, limit: float = INSTANT) -> bool:
+        """The rows on each side of row `p` are less than `limit` apart: no model ran between them."""
+        return self.in_burst(p) and self.in_burst(p + 1) and self.gaps[p] + self.gaps[p + 1] < limit
 
-    def _betrays_rewrite(self, p: int) -> bool:
-        return self.opens_turn(p) or self.same_insert(p) or self.rows[p].id in self.after_meta
+    @cached_property
+    def seams(self) -> list[int]:
+        """The positions where one turn runs into the next within a burst."""
+        prompts = [p for p, row in enumerate(self.rows) if row.role == USER and self.gaps[p] < PAUSE]
+        return [p for p in prompts if self.in_burst(p) and self.in_burst(p + 1) and self.opens_turn(p)]
+
+    @cached_property
+    def bursts(self) -> list[int]:
+        """For each row, the position where its burst begins. A bulk insert is a burst of its own."""
+        starts, start, in_bulk = [], 0, False
+        for p, gap in enumerate(self.gaps):
+            if gap >= PAUSE or (in_bulk and gap >= BULK_GAP):
+                start, in_bulk = p, False
+            in_bulk |= self.same_insert(p)
+            starts.append(start)
+        return starts

@@ -6,6 +6,7 @@
 
 `U` is a user row and `U#7` one with a platform id. `A` is a reply, `C` a tool call and `T` its
 result; `a` and `c` lack finish_reason. `M` is a session_meta row. `{column=value}` sets a column.
+`U@10` brings its own timestamp, whatever the clock says.
 """
 
 import json
@@ -13,7 +14,7 @@ import re
 
 EPOCH = 1_780_000_000
 _LINE = re.compile(r"(@?)([\d.]+)(?:/([\d.]+))?: (.*)")
-_ROW = re.compile(r"([-?]?)([UAaCcTM])(?:#(\S+))? ?(.*?)((?: ?\{\w+=.*?\}+)*)$", re.DOTALL)
+_ROW = re.compile(r"([-?]?)([UAaCcTM])(?:#([^\s@]+))?(?:@([\d.]+))? ?(.*?)((?: ?\{\w+=.*?\}+)*)$", re.DOTALL)
 _ROLES = {"U": "user", "A": "assistant", "C": "assistant", "T": "tool", "M": "session_meta"}
 
 
@@ -36,8 +37,9 @@ def parse(script):
         clock = EPOCH + float(pause) if absolute else clock + float(pause)
         for number, text in enumerate(burst.split(", ")):
             clock += float(step or 0.001) if number else 0
-            mark, letter, platform_id, words, extras = _ROW.fullmatch(text).groups()
-            cells = row(letter, words.replace("\\n", "\n"), platform_id) | {"timestamp": clock}
+            mark, letter, platform_id, own_time, words, extras = _ROW.fullmatch(text).groups()
+            cells = row(letter, words.replace("\\n", "\n"), platform_id)
+            cells["timestamp"] = EPOCH + float(own_time) if own_time else clock
             rows.append((mark, cells | dict(re.findall(r"\{(\w+)=(.*?)\}(?= \{|$)", extras))))
     return rows
 

@@ -4,14 +4,17 @@ from collections.abc import Iterable
 from itertools import compress
 from operator import ne
 
-from hermes_dedup.detect.row import without_system_note
+from hermes_dedup.detect.loading import DROPPABLE_COLUMNS, holds_text, is_recovered, only_adds_notes
 from hermes_dedup.keys import PAYLOAD_COLUMNS
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.hermes.cells import Cells
 from hermes_dedup.store.hermes.layout import DERIVED_COLUMNS
+from hermes_dedup.store.hermes.rows import HIDDEN
 
 PLATFORM_ID = "platform_message_id"
-_MUST_MATCH = frozenset(("session_id", "role", *PAYLOAD_COLUMNS))
+_MUST_MATCH = frozenset(("session_id", "role", "observed", *PAYLOAD_COLUMNS))
+_OWN = _MUST_MATCH.union(DERIVED_COLUMNS)
+_VACANT = (None, "")
 
 
 def differences(row: Cells, other: Cells) -> Cells:
@@ -26,22 +29,30 @@ def inheritance(own: Cells, copies: Iterable[Cells]) -> Cells:
     taken: Cells = {}
     for copy in copies:
         for name, value in copy.items():
-            vacant = own[name] in (None, "") and taken.get(name) in (None, "")
-            if vacant and value is not None and name not in _MUST_MATCH and name not in DERIVED_COLUMNS:
+            if name == "display_kind" and HIDDEN in (own[name], value):
+                if own[name] == HIDDEN and not taken.get(name):  # a message that was on show stays so
+                    taken[name] = value
+            elif (
+                value is not None and name not in _OWN and own[name] in _VACANT and taken.get(name) in _VACANT
+            ):
                 taken[name] = value
-                if name == PLATFORM_ID and own["role"] == "user" and "content" in copy:
+                if name == PLATFORM_ID and only_adds_notes(own["content"], copy.get("content")):
                     taken["content"] = copy["content"]  # the gateway's row has the text without the note
     return taken
 
 
 def same_message(own: Cells, copy: Cells) -> bool:
     """A second opinion on the rules, given a copy's `differences`: equal bytes, or a known exception."""
-    unequal = [
-        name
-        for name in _MUST_MATCH.intersection(copy)
-        if None in (own[name], copy[name]) or as_bytes(own[name]) != as_bytes(copy[name])
-    ]
-    if unequal != ["content"]:
-        return not unequal
-    a, b = as_bytes(own["content"]), as_bytes(copy["content"])
-    return without_system_note(a) == b or without_system_note(b) == a or bool(own.get("tool_calls"))
+    return all(_may_differ(name, own, copy[name]) for name in _MUST_MATCH.intersection(copy))
+
+
+def _may_differ(name: str, own: Cells, value: object) -> bool:
+    if None not in (own[name], value) and as_bytes(own[name]) == as_bytes(value):
+        return True
+    if name in DROPPABLE_COLUMNS:
+        return not value
+    if name != "content":
+        return False
+    if own["role"] == "tool":
+        return is_recovered(value)
+    return bool(own.get("tool_calls")) or holds_text(value, own["content"])

@@ -1,25 +1,62 @@
 """Reading a session's live messages as the rules see them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from operator import attrgetter
 
 from hermes_dedup.detect.row import Row
-from hermes_dedup.keys import PAYLOAD_COLUMNS
+from hermes_dedup.keys import KEY_COLUMNS, PAYLOAD_COLUMNS
+from hermes_dedup.sqltext import as_bytes, quote
 from hermes_dedup.store.file.database import Record
-from hermes_dedup.store.hermes.layout import Layout, Store
+from hermes_dedup.store.hermes.layout import DERIVED_COLUMNS, Layout, Store
 from hermes_dedup.store.hermes.messages import BATCH, fetch, row_ids
+
+HIDDEN = "hidden"  # the `display_kind` of a row that no client shows
 
 _as_row = partial(tuple.__new__, Row)
 
+# The columns in which true copies are known to differ, or which the rules read by name.
+_UNDERSTOOD = {
+    *("id", "session_id", "role", "timestamp", "finish_reason", "platform_message_id", "observed"),
+    *("active", "compacted", "_compressed_summary", "token_count", "effect_disposition"),
+    *("message_uid", "absorbed_message_uids", "tool_call_uid", "tool_call_uids"),
+    *PAYLOAD_COLUMNS,
+    *DERIVED_COLUMNS,
+    *KEY_COLUMNS,
+}
+# These values say no more than NULL does.
+_BLANK = {"observed": "0", "display_kind": f"'{HIDDEN}'"}
+
 
 def row_columns(layout: Layout) -> str:
-    """The select list for a `Row`, in its order. Columns cost time, so the rare ones come as one."""
-    rare = [name for name in PAYLOAD_COLUMNS[2:] if name in layout.columns]
-    joined = " || ".join(f"ifnull(length(CAST({name} AS BLOB)) || ':' || {name}, '-')" for name in rare)
-    details = f"iif(coalesce({', '.join(rare)}, NULL) IS NULL, NULL, {joined})" if rare else "NULL"
-    plain = ("id", "timestamp", "finish_reason", "platform_message_id", "api_content", "display_metadata")
-    return f"{layout.select('role', 'content', 'tool_calls')}, {details}, {layout.select(*plain)}"
+    """The select list for a `Row`, in its order. Columns cost time, so the rare ones come packed."""
+    details = [name for name in (*PAYLOAD_COLUMNS[2:], "observed") if name in layout.columns]
+    extras = [name for name in layout.columns if name not in _UNDERSTOOD]
+    return ", ".join(
+        (
+            layout.select("role", "content", "tool_calls"),
+            _packed({name: _value(name) for name in details}),
+            layout.select("id", "timestamp", "finish_reason", "platform_message_id"),
+            _packed({name: f"nullif({_value(name)}, '')" for name in extras}),
+        )
+    )
+
+
+def _value(name: str) -> str:
+    return f"nullif({quote(name)}, {_BLANK[name]})" if name in _BLANK else quote(name)
+
+
+def _packed(values: Mapping[str, str]) -> str:
+    """SQL for what `detect.row.unpack` reads, or NULL if no column is filled."""
+    if not values:
+        return "NULL"
+    parts = []
+    for name, value in values.items():
+        label = f"{len(as_bytes(name))}:{name}".replace("'", "''")
+        parts.append(
+            f"iif({value} IS NULL, '', '{label}' || length(CAST({value} AS BLOB)) || ':' || {value})"
+        )
+    return f"iif(coalesce({', '.join(values.values())}, NULL) IS NULL, NULL, {' || '.join(parts)})"
 
 
 def live_rows(store: Store, columns: str, session_id: str, size: int) -> list[Row]:

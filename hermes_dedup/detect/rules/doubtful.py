@@ -1,16 +1,35 @@
-"""Equal neighbours of which the file shows neither that they are copies nor that they are real."""
+"""Repeats of which the file shows neither that they are copies nor that they are real."""
 
 from collections.abc import Collection, Iterator
 
 from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, separate_sends
-from hermes_dedup.detect.timeline import BURST_GAP, TURN_LIMIT, Timeline
+from hermes_dedup.detect.rules.clone import keeps_timestamps
+from hermes_dedup.detect.rules.replay import suggests_replay
+from hermes_dedup.detect.runs import Run, find_runs
+from hermes_dedup.detect.timeline import Timeline
+from hermes_dedup.detect.timing import PAUSE, TURN_LIMIT
 from hermes_dedup.kinds import Kind
 
 DOUBTFUL = Evidence(Kind.DOUBTFUL, "same again {gap}; nothing shows whether it is a copy or a real repeat")
+RUN = Evidence(Kind.DOUBTFUL, "earlier turns again, in order; nothing shows that a model answered them")
 
 
-def doubtful(t: Timeline, accounted: Collection[int]) -> Iterator[Link]:
-    """`accounted` holds the ids of rows whose own copies were found, which shows them to be real."""
+def doubtful_runs(t: Timeline) -> list[Link]:
+    """Runs that look like a replay, and fall short of a proof."""
+    return find_runs(t, _looks_replayed)[0]
+
+
+def _looks_replayed(t: Timeline, run: Run) -> Evidence | None:
+    hurried = any(t.in_burst(p) and t.in_burst(p + 1) and t.opens_turn(p) for p, _ in run.pairs[1:])
+    suspect = (hurried and run.variety(t) > 1) or keeps_timestamps(t, run) or suggests_replay(t, run)
+    return RUN if suspect else None
+
+
+def doubtful_neighbours(t: Timeline, accounted: Collection[int]) -> Iterator[Link]:
+    """Equal rows or blocks that directly follow each other.
+
+    `accounted` holds the ids of rows whose own copies were found, which shows them to be real.
+    """
     done = 0
     examined: dict[bytes, int] = {}
     for stop, start in t.repeats.items():
@@ -24,7 +43,7 @@ def doubtful(t: Timeline, accounted: Collection[int]) -> Iterator[Link]:
             examined[row.role] = stop + length
         elif _is_whole(t, stop, size) and row.id not in accounted and not _shown_real(t, start, stop):
             done = stop + size
-            yield from (Link(t.rows[p], t.rows[p - size], DOUBTFUL) for p in range(stop, done))
+            yield from t.links(((p, p - size) for p in range(stop, done)), DOUBTFUL)
         else:
             examined[row.role] = stop + size
 
@@ -47,13 +66,13 @@ def _is_whole(t: Timeline, stop: int, size: int) -> bool:
 
 def _shown_real(t: Timeline, start: int, stop: int) -> bool:
     def waited(p: int) -> bool:
-        return t.times[p] - t.times[p - 1] >= BURST_GAP
+        return t.times[p] - t.times[p - 1] >= PAUSE
 
     size = stop - start
     answers = [p for p in range(stop, stop + size) if t.rows[p].role == ASSISTANT]
     if not answers:
-        return t.times[stop] - t.times[start] >= TURN_LIMIT
-    if any(waited(p) for p in answers):
+        return t.times[stop] - t.times[start] >= TURN_LIMIT or t.keys[stop] in t.parallel
+    if any(waited(p) for p in answers) or (size == 1 and t.parallel):
         return True
     # Up to 0.16 a healthy turn is one burst, so there the model's time shows before the turn.
     return waited(stop) and not any(waited(p - size) for p in answers)

@@ -1,0 +1,111 @@
+"""How a message changes on its way through Hermes: a replay stores what was loaded, not what was stored."""
+
+import re
+from collections.abc import Sequence
+
+from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Row, unpack
+from hermes_dedup.sqltext import as_bytes, decode
+
+# What the agent's copy of a prompt can start with: after an interrupted turn, and after /model.
+_NOTE = r"\[(?:System note: [^\]]*|Note: model was just switched [^\n]*?)\]"
+_NOTES = re.compile(rf"(?:{_NOTE}\n\n)+")
+_LEADING_NOTES = re.compile(rf"(?:{_NOTE}(?:\s+|$))*")
+_RECALLED = re.compile(r"<memory-context>.*?</memory-context>|</?memory-context>", re.DOTALL)
+_TIME = re.compile(r"\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d:\d\d[^\]\n]*\] ")
+_REVIEW = "Review the conversation above and "
+_RECOVERED = b"[Orphan recovery: "
+
+# Some writers leave these out. The call id stays, since it says what a result belongs to.
+DROPPABLE_COLUMNS = (
+    "tool_name",
+    "reasoning",
+    "reasoning_content",
+    "reasoning_details",
+    "codex_reasoning_items",
+    "codex_message_items",
+    "observed",
+)
+_DROPPABLE = frozenset(name.encode() for name in DROPPABLE_COLUMNS)
+
+
+def _text(content: object) -> str:
+    return "" if content is None else decode(as_bytes(content))
+
+
+def only_adds_notes(noted: object, plain: object) -> bool:
+    """`noted` is the text `plain`, behind Hermes's notes to the model."""
+    whole, end = _text(noted), _text(plain)
+    return bool(end) and whole.endswith(end) and bool(_NOTES.fullmatch(whole.removesuffix(end)))
+
+
+def without_notes(content: object) -> str:
+    text = _text(content)
+    notes = _NOTES.match(text)
+    return text[notes.end() :] if notes else text
+
+
+def loaded_text(content: object) -> str:
+    """A prompt or reply without its outer whitespace, recalled memories and leading notes."""
+    text = _RECALLED.sub("", _text(content)).strip()
+    return _LEADING_NOTES.sub("", text, count=1) if text.startswith("[") else text
+
+
+def without_time(text: str) -> str:
+    """A gateway can put the time in front of each prompt that it loads."""
+    time = _TIME.match(text)
+    return loaded_text(text[time.end() :]) if time else text
+
+
+def holds_text(copy: object, original: object) -> bool:
+    """All the words of `original` stand in `copy`, whatever loading has put around them."""
+    words = " ".join(loaded_text(original).split())
+    found = " ".join(loaded_text(copy).split())
+    return f" {words} " in f" {found} "
+
+
+def is_recovered(content: object) -> bool:
+    """Loading puts this notice in place of the result of an interrupted tool."""
+    return as_bytes(content).startswith(_RECOVERED)
+
+
+def keeps_details(copy: Row, original: Row) -> bool:
+    """The copy has the original's tool fields and reasoning, or lacks some that a writer may drop."""
+    if copy.details == original.details:
+        return True
+    has, had = unpack(copy.details), unpack(original.details)
+    return has.items() <= had.items() and had.keys() - has.keys() <= _DROPPABLE
+
+
+def may_be_dropped(rows: Sequence[Row], p: int) -> bool:
+    """One of Hermes's loaders leaves row `p` out of the history."""
+    row = rows[p]
+    if row.is_call:
+        return _is_unfinished(rows, p)
+    if row.role == TOOL:
+        return _is_unfinished(rows, _call_of(rows, p))
+    if row.role not in (USER, ASSISTANT):
+        return True
+    answers_review = row.role == ASSISTANT and p > 0 and _is_review(rows[p - 1])
+    return not loaded_text(row.content) or row.is_observed or _is_review(row) or answers_review
+
+
+def _is_review(row: Row) -> bool:
+    return row.role == USER and loaded_text(row.content).startswith(_REVIEW)
+
+
+# More results than this to one call are not looked at, which keeps the search linear.
+_MAX_RESULTS = 32
+
+
+def _call_of(rows: Sequence[Row], p: int) -> int:
+    return next((q for q in range(p, max(p - _MAX_RESULTS, 0), -1) if rows[q].role != TOOL), 0)
+
+
+def _is_unfinished(rows: Sequence[Row], call: int) -> bool:
+    """The step lacks its call or its results, or a tool was interrupted."""
+    results = []
+    for row in rows[call + 1 : call + _MAX_RESULTS]:
+        if row.role != TOOL:
+            break
+        results.append(as_bytes(row.content).lower())
+    return not rows[call].is_call or not results or any(b"interrupt" in result for result in results)

@@ -1,0 +1,105 @@
+"""For each row: was it written live, was it rewritten, or can that not be told?
+
+/retry, /compress, /branch and compaction store real messages anew, real repeats among them, as fast
+as any bug stores copies. So speed proves a copy only among the rows that were written live.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from enum import Enum, auto
+from itertools import count
+from typing import NamedTuple
+
+from hermes_dedup.detect.row import ASSISTANT, USER, Row, opens_turn
+from hermes_dedup.detect.timing import BULK_GAP, PAUSE, STALL
+
+# One pause shorter than STALL can be a lock. Two in a row are a conversation.
+_QUIET_BURSTS = 2
+
+
+class Written(Enum):
+    LIVE = auto()
+    REWRITTEN = auto()
+    UNKNOWN = auto()
+
+
+class Writes(NamedTuple):
+    """What a session shows of how it was written. The lists are indexed by position."""
+
+    rows: Sequence[Row]
+    gaps: Sequence[float]
+    backdated: Collection[int]
+    after_meta: Collection[int]  # ids of the rows that follow a session_meta row
+
+
+def provenance(w: Writes) -> dict[int, Written]:
+    """By row id, for the rows that are not known to be live."""
+    found: dict[int, Written] = {}
+    end = 0
+    for start in _openings(w):
+        if start >= end:
+            rewritten, end = _extent(w, start)
+            found.update((row.id, Written.REWRITTEN) for row in w.rows[start:rewritten])
+            found.update((row.id, Written.UNKNOWN) for row in w.rows[rewritten:end])
+    for p in [p for p, gap in enumerate(w.gaps) if 0 < gap < BULK_GAP]:
+        found[w.rows[p - 1].id] = found[w.rows[p].id] = Written.REWRITTEN
+    return found
+
+
+def _openings(w: Writes) -> Iterator[int]:
+    """Where a rewrite may begin: at the first row, and on each side of rows that compaction carried."""
+    yield 0
+    for p in sorted(w.backdated):
+        if w.gaps[p] < 0:
+            yield p
+        if p + 1 not in w.backdated and p + 1 < len(w.rows) and w.gaps[p + 1] < PAUSE:
+            yield p + 1
+
+
+def _extent(w: Writes, start: int) -> tuple[int, int]:
+    """Where the rows end that were rewritten from `start` on, and where those end that may have been."""
+    end = next(p for p in count(start + 1) if p == len(w.rows) or not 0 < w.gaps[p] < BULK_GAP)
+    if end > start + 1:  # one transaction, which no lock interrupts
+        return end, end
+    rewritten = end = start
+    quiet = 0
+    while end < len(w.rows) and quiet < _QUIET_BURSTS and (end == start or w.gaps[end] < STALL):
+        burst = _burst(w, end)
+        end = burst.stop
+        if _betrays_rewrite(w, burst):
+            rewritten, quiet = end, 0
+        else:
+            quiet += 1
+    if rewritten == start and _model_answers(w, end):
+        return start, start
+    return rewritten, end
+
+
+def _burst(w: Writes, start: int) -> range:
+    return range(start, next(p for p in count(start + 1) if p == len(w.rows) or not w.gaps[p] < PAUSE))
+
+
+def _betrays_rewrite(w: Writes, burst: range) -> bool:
+    """The burst goes on past the end of a turn. A backdated last row may be live, with a platform's time."""
+    inner = burst[1:-1] if w.gaps[burst[-1]] < 0 else burst[1:]
+    return any(opens_turn(w.rows[p - 1], w.rows[p]) or w.rows[p].id in w.after_meta for p in inner)
+
+
+def _model_answers(w: Writes, p: int) -> bool:
+    """No answer follows the end of a rewrite. So if the model took its time for one, the turn is live."""
+    if p == len(w.rows) or w.rows[p].role != ASSISTANT or not w.rows[p].finish_reason:
+        return False
+    return w.gaps[p] >= STALL and not _betrays_rewrite(w, _burst(w, p))
+
+
+def parallel_prompts(rows: Sequence[Row]) -> Iterator[int]:
+    """Positions of the prompts that were answered after a later one. The API server runs equal
+    requests side by side in one session, so that the order and timing of its rows prove nothing."""
+    waiting: list[int] = []
+    last_reply = -1
+    for p, row in enumerate(rows):
+        if row.role == USER:
+            waiting.append(p)
+        elif waiting and row.ends_turn and (last_reply != p - 1 or row.time != rows[p - 1].time):
+            if (prompt := waiting.pop()) < last_reply:
+                yield prompt
+            last_reply = p

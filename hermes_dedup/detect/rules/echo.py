@@ -1,0 +1,30 @@
+"""A user message that the gateway stored on receipt, with its platform id, and the agent again without."""
+
+from collections.abc import Iterator, Sequence
+
+from hermes_dedup.detect.row import Evidence, Link
+from hermes_dedup.detect.timeline import Timeline
+from hermes_dedup.detect.twins import twin
+from hermes_dedup.kinds import Kind
+
+ECHO = Evidence(Kind.ECHO, "same text {gap}, no reply between, echoes the row with the platform id")
+
+
+def echoes(t: Timeline, prompts: Sequence[int]) -> Iterator[Link]:
+    """`U# U`. `prompts` holds the positions of the rows with a platform id."""
+    taken = None
+    for p in prompts:
+        echo = twin(t, p, +1)
+        if echo is not None and (_stamped_on_receipt(t, p, echo) or _same_instant(t, p, echo, taken)):
+            taken = echo
+            yield Link(t.rows[echo], t.rows[p], ECHO)
+
+
+def _stamped_on_receipt(t: Timeline, p: int, echo: int) -> bool:
+    """The first has the platform's time, and the second the agent's."""
+    return not t.fractional(p) and t.fractional(echo)
+
+
+def _same_instant(t: Timeline, p: int, echo: int, taken: int | None) -> bool:
+    """Unless row `p` ends a pair: then the next row is a send that was queued behind it."""
+    return echo == p + 1 and t.instant(echo) and twin(t, p, -1) in (None, taken) and t.live(p)

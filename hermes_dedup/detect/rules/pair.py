@@ -1,0 +1,43 @@
+"""A user message that the agent stored, and the gateway again, with its platform id, when the turn ended."""
+
+from collections.abc import Iterator, Sequence
+
+from hermes_dedup.detect.row import Evidence, Link
+from hermes_dedup.detect.timeline import Timeline
+from hermes_dedup.detect.twins import twin
+from hermes_dedup.kinds import Kind
+
+PAIR = Evidence(Kind.PAIR, "same text {gap}, no reply between, carries the platform id")
+NOTED = Evidence(Kind.PAIR, "same text {gap} without Hermes's note, carries the platform id", since=2)
+PAST_CHATTER = PAIR._replace(since=2)
+
+
+def pairs(t: Timeline, prompts: Sequence[int], echoes: Sequence[Link]) -> Iterator[Link]:
+    """`U U#`, one to one. `prompts` holds the positions of the rows with a platform id."""
+    taken = {row.id for link in echoes for row in (link.copy, link.original)}
+    agent_stores_ids, possible_echo = False, None
+    for p in prompts:
+        first = twin(t, p, -1)
+        if first is None or (first == possible_echo and not t.live(first)):
+            agent_stores_ids |= _starts_turn(t, p)
+            possible_echo = twin(t, p, +1)  # only timing tells `U# U` from `U U#`, and a rewrite loses it
+        elif taken.isdisjoint((t.rows[first].id, t.rows[p].id)) and not (
+            _sent_after_rewrite(t, first, p) or (agent_stores_ids and _starts_turn(t, p))
+        ):
+            yield Link(t.rows[p], t.rows[first], _evidence(t, first, p))
+
+
+def _starts_turn(t: Timeline, p: int) -> bool:
+    """The gateway's copy ends a turn. Late Hermes stores the id with the row that starts one."""
+    return not t.in_burst(p) and t.paused(p + 1) and bool(t.rows[p + 1].finish_reason)
+
+
+def _sent_after_rewrite(t: Timeline, first: int, p: int) -> bool:
+    """A message's two writes never lie on both sides of a rewrite."""
+    return (t.same_insert(first) and not t.same_insert(p)) or (_starts_turn(t, p) and t.rewritten(first))
+
+
+def _evidence(t: Timeline, first: int, p: int) -> Evidence:
+    if t.keys[first] != t.keys[p]:
+        return NOTED
+    return PAST_CHATTER if any(row.is_observed for row in t.rows[first + 1 : p]) else PAIR

@@ -1,0 +1,71 @@
+"""A turn that a second flush stored again from its start."""
+
+from collections.abc import Iterator
+
+from hermes_dedup.detect import blocks
+from hermes_dedup.detect.row import TOOL, USER, Evidence, Link
+from hermes_dedup.detect.timeline import Timeline
+from hermes_dedup.detect.timing import STALL, TURN_LIMIT
+from hermes_dedup.kinds import Kind
+
+RESTART = Evidence(Kind.RESTART, "the turn again from its start, in a burst too fast for a model")
+
+# A flush that failed on a lock has waited up to 20 s for it, and then starts over.
+FLUSH_RETRY = 30.0
+
+
+def restarts(t: Timeline) -> Iterator[Link]:
+    """`U C, U C T A`."""
+    done = 0
+    for stop, start in t.repeats.items():
+        if start < done or t.rows[stop].role != USER or not t.in_burst(stop + 1):
+            continue
+        turn = range(start, stop)
+        if not _is_repeated_in_a_burst(t, turn):
+            continue
+        copy = blocks.flushed_block(t, turn)
+        if _broke_off_at_call(t, turn, copy) or _broke_off_at_result(t, turn, copy) or _twice(t, turn, copy):
+            done = stop  # that flush may have failed too
+            yield from t.links(blocks.pairs([turn, copy]), RESTART)
+
+
+def _is_repeated_in_a_burst(t: Timeline, turn: range) -> bool:
+    """The turn must open its own burst: in the middle of one, it came from a list of messages."""
+    return (
+        not t.in_burst(turn.start)
+        and 0 <= t.gaps[turn.stop] < TURN_LIMIT
+        and blocks.is_one_turn(t, turn)
+        and blocks.repeats(t, turn, turn.stop)
+        and blocks.is_burst(t, blocks.after(turn))
+    )
+
+
+def _broke_off_at_call(t: Timeline, turn: range, copy: range) -> bool:
+    """No healthy flush ends between a call and its result. A retry redoes it, or the next turn's flush."""
+    return (
+        t.rows[turn[-1]].is_call
+        and (t.gaps[copy.start] < FLUSH_RETRY or blocks.burst_goes_on(t, copy.stop))
+        and (t.live(copy.start) or (t.paused(copy.start) and not t.rewritten(copy.start)))
+    )
+
+
+def _broke_off_at_result(t: Timeline, turn: range, copy: range) -> bool:
+    """Sending it again for real would take a person, and two answers from the model."""
+    return (
+        t.rows[turn[-1]].role == TOOL
+        and t.gaps[copy.start] < STALL
+        and not blocks.burst_goes_on(t, copy.stop)
+        and t.live(copy.start)
+    )
+
+
+def _twice(t: Timeline, turn: range, copy: range) -> bool:
+    """Two finished turns in one burst could be an import of real ones, unless their writers differ."""
+    two_writers = blocks.is_paced(t, turn) or blocks.drops_finish_reason(t, turn, copy)
+    return (
+        t.rows[turn[-1]].is_reply
+        and t.leaves_no_time(copy.start)
+        and (two_writers or t.times[copy.start] == t.times[turn.start])
+        and not blocks.burst_goes_on(t, copy.stop)
+        and t.live(copy.start)
+    )

@@ -1,0 +1,187 @@
+"""A turn that three writers each stored: the live log, the agent's flush and the gateway."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from hermes_dedup.detect import blocks
+from hermes_dedup.detect.row import USER, Evidence, Link
+from hermes_dedup.detect.timeline import Timeline
+from hermes_dedup.detect.timing import PAUSE, STALL, TURN_LIMIT
+from hermes_dedup.kinds import Kind
+
+TRIPLE = Evidence(Kind.TRIPLE, "the turn again, in one of two bursts too fast for a model")
+REWRITTEN = Evidence(Kind.TRIPLE, "the turn again, in a rewritten stretch where every turn is tripled")
+
+# Chance does not make this many different turns each stand three times in a row.
+_DIFFERENT_TURNS = 3
+_DIFFERENT_SIGNED_TURNS = 2  # or this many, where only the third block lacks finish_reason
+
+
+def triples(t: Timeline) -> Iterator[Link]:
+    """`U C T A, U C T A, U C T a`: the turn as it happened, then at least two bursts."""
+    done = copied_until = 0
+    for stop, start in t.repeats.items():
+        if start < done or t.rows[stop].role != USER or not t.in_burst(stop + 1):
+            continue
+        found = _bursts(t, range(start, stop))
+        if len(found) < 3:
+            continue
+        if _signed_by_gateway(t, found) or _flushed_twice(t, found) or _failed_turn(t, found, copied_until):
+            yield from t.links(blocks.pairs(found), TRIPLE)
+            done = copied_until = found[-1].stop
+        else:
+            done = found[max(1, len(found) - 3)].start  # real turns, and then a triple
+
+
+def _bursts(t: Timeline, turn: range) -> list[range]:
+    """The turn, and the bursts that repeat it, one upon the other."""
+    if not (0 <= t.gaps[turn.stop] < TURN_LIMIT and blocks.is_one_turn(t, turn)):
+        return []
+    if not (blocks.repeats(t, turn, turn.stop) and blocks.is_burst(t, blocks.after(turn))):
+        return []
+    found = [turn, blocks.flushed_block(t, turn)]
+    while (len(turn) > 1 or len(found) < 3) and blocks.repeats(t, found[1], found[-1].stop):
+        block = blocks.after(found[-1])
+        if not (0 <= t.gaps[block.start] < STALL and blocks.is_burst(t, block)):
+            break
+        found.append(block)
+    return found
+
+
+def _signed_by_gateway(t: Timeline, found: list[range]) -> bool:
+    """Only the last block lacks finish_reason, and no model can have run before each of the copies."""
+    turn, second, *_, last = found
+    return (
+        blocks.drops_finish_reason(t, turn, last)
+        and (t.leaves_no_time(second.start, PAUSE) or t.leaves_no_time(last.start, PAUSE))
+        and (len(found) == 3 or t.in_burst(second.start))
+        and not t.same_insert(last.start)
+        and (blocks.is_paced(t, turn) or (len(found) == 3 and t.live(second.start)))
+    )
+
+
+def _flushed_twice(t: Timeline, found: list[range]) -> bool:
+    """The model took its time for the turn, and none at all for two more, which end the burst."""
+    turn, second, third, *_ = found
+    return (
+        blocks.is_paced(t, turn)
+        and t.leaves_no_time(third.start, PAUSE)
+        and not blocks.burst_goes_on(t, found[-1].stop)
+        and t.live(second.start)
+    )
+
+
+def _failed_turn(t: Timeline, found: list[range], copied_until: int) -> bool:
+    """`U, U, U`: a message, the time that its turn took to fail, and then two rows at once."""
+    turn, second, third, *_ = found
+    return (
+        len(turn) == 1
+        and t.paused(second.start)
+        and t.instant(third.start)
+        and not any(row.platform_id for row in t.rows[turn.start : third.stop])
+        and not _agent_answers(t, third.stop)
+        and (turn.start == copied_until or not t.in_burst(turn.start) or _sent_by_retry(t, turn.start))
+        and t.live(second.start)
+    )
+
+
+def _sent_by_retry(t: Timeline, p: int) -> bool:
+    """/retry rewrites the session up to a reply, and sends the message again at once."""
+    return t.rewritten(p) and t.opens_turn(p)
+
+
+def _agent_answers(t: Timeline, p: int) -> bool:
+    """The gateway's apology for a failed turn comes at once, and has no finish_reason."""
+    if p == len(t.rows) or t.rows[p].role == USER:
+        return False
+    return not t.in_burst(p) or bool(t.rows[p].finish_reason or t.rows[p].tool_calls)
+
+
+@dataclass
+class _Stretch:
+    """Turns of a rewrite, among which no answered one stands alone."""
+
+    triples: list[list[range]] = field(default_factory=list)
+    doubles: list[list[range]] = field(default_factory=list)  # /retry and /undo cut off a third block
+
+    def confirm_doubles(self) -> None:
+        """Two blocks count only if the bug was still at work afterwards."""
+        self.triples += self.doubles
+        self.doubles = []
+
+
+def rewritten_triples(t: Timeline, *, tripled_later: bool) -> Iterator[Link]:
+    """In a rewrite only structure is left, and three equal turns can be real. So the session must open
+    with a tripled stretch that chance cannot explain. `tripled_later` says that timing proved a triple."""
+    if not t.repeats or t.opening < 3:
+        return
+    stretches = list(_stretches(t))
+    proved = [_rules_out_chance(t, stretch) for stretch in stretches]
+    if tripled_later:
+        proved[0] |= bool(stretches[0].triples)
+        stretches[-1].confirm_doubles()
+    for stretch, sure in zip(stretches, proved, strict=True):
+        if sure and proved[0]:
+            for found in stretch.triples:
+                yield from t.links(blocks.pairs(found), REWRITTEN)
+
+
+def _rules_out_chance(t: Timeline, stretch: _Stretch) -> bool:
+    whole = [found for found in stretch.triples if len(found) == 3]
+    signed = [found for found in whole if blocks.drops_finish_reason(t, found[0], found[2])]
+    return (
+        any(_meta_follows_second_block(t, found) for found in stretch.triples)
+        or len({t.keys[turn.start] for turn, *_ in whole}) >= _DIFFERENT_TURNS
+        or len({t.keys[turn.start] for turn, *_ in signed}) >= _DIFFERENT_SIGNED_TURNS
+    )
+
+
+def _meta_follows_second_block(t: Timeline, found: list[range]) -> bool:
+    """The gateway stores session_meta just before its own block. A healthy one stores it after the first."""
+    return t.after_meta(found[1].stop)
+
+
+def _stretches(t: Timeline) -> Iterator[_Stretch]:
+    following = {start: stop for stop, start in t.repeats.items()}
+    stretch, p = _Stretch(), 0
+    while p < t.opening:
+        found = _rewritten_blocks(t, range(p, following[p])) if p in following else []
+        if not found:
+            if _is_lone_reply(t, p):
+                yield stretch
+                stretch = _Stretch()
+            p += 1
+            continue
+        if len(found) == 3 or _meta_follows_second_block(t, found):
+            stretch.triples.append(found)
+            stretch.confirm_doubles()
+        else:
+            stretch.doubles.append(found)
+        p = found[-1].stop
+    yield stretch
+
+
+def _is_lone_reply(t: Timeline, p: int) -> bool:
+    """A failed turn is stored once or thrice, and the gateway then adds its apology once."""
+    apology = t.repeats.get(p - 1) == p - 2
+    return t.rows[p].is_reply and not apology
+
+
+def _rewritten_blocks(t: Timeline, turn: range) -> list[range]:
+    """The turn, and the one or two blocks of the rewrite that the bug could have made of it."""
+    if not blocks.is_one_turn(t, turn) or not blocks.repeats(t, turn, turn.stop) or t.after_meta(turn.stop):
+        return []
+    second = blocks.flushed_block(t, turn)
+    third = blocks.after(second)
+    found = [turn, second]
+    if third.stop <= t.opening and blocks.repeats(t, second, third.start):
+        found.append(third)
+    if second.stop > t.opening or blocks.has_finish_reason(t, found[-1] if len(found) == 3 else range(0)):
+        return []
+    if all(t.rows[p].role == USER for p in turn):  # they could be failed sends, each stored once
+        return found if len(found) == 3 and t.after_meta(third.start) else []
+    # Only the notice of the iteration limit, a user row, makes the later blocks longer than the first.
+    added = blocks.after(turn).stop
+    if added < len(t.rows) and t.rows[added].role != USER:
+        return []
+    return found if len(found) == 3 else [turn, blocks.after(turn)]

@@ -1,0 +1,242 @@
+"""Lining up a run of rows with the history that it repeats. The rules say what a run proves."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from math import inf, isnan
+
+from hermes_dedup.detect import loading
+from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, separate_sends, unpack
+from hermes_dedup.detect.timeline import Timeline
+from hermes_dedup.detect.timing import STALL
+
+# A replay starts at the first row, or at the tail that compaction keeps, so only the latest places
+# of a common prompt are tried.
+_RECENT_STARTS = 8
+# A session that repeats itself endlessly gets this many comparisons, which keeps the search linear.
+_STEPS, _STEPS_PER_ROW = 20_000, 6
+
+
+@dataclass
+class Run:
+    """Rows that repeat earlier ones in order, each with its original's time or with a new one in a burst."""
+
+    from_start: bool  # it begins with the session's first message
+    follows_copies: bool  # which an earlier rule may have taken out, leaving no gap
+    pairs: list[tuple[int, int]] = field(default_factory=list)  # positions of (copy, original)
+    same_time: set[int] = field(default_factory=set)  # the copies that have their original's timestamp
+    to_end: bool = False  # it goes on through the last message before it
+    verbatim: bool = True  # loading has changed and dropped nothing
+
+    @property
+    def start(self) -> int:
+        return self.pairs[0][0]
+
+    @property
+    def end(self) -> int:
+        return self.pairs[-1][0] + 1
+
+    def answers(self, t: Timeline) -> list[tuple[int, int]]:
+        return [pair for pair in self.pairs if t.rows[pair[0]].role == ASSISTANT]
+
+    def variety(self, t: Timeline) -> int:
+        """How many different prompts it holds, with their answers."""
+        answered = (o for c, o in self.pairs[:-1] if t.rows[c].role == USER and t.rows[c + 1].role != USER)
+        return len({t.keys[original] for original in answered})
+
+    def links(self, t: Timeline, evidence: Evidence) -> list[Link]:
+        if not self.verbatim:
+            evidence = Evidence(evidence.kind, f"{evidence.words}, as Hermes loaded them", since=2)
+        return t.links(self.pairs, evidence)
+
+
+Judge = Callable[[Timeline, Run], Evidence | None]
+
+
+def may_hold_runs(t: Timeline) -> bool:
+    """A quick test. Equal rows are not required, since loading can change every row."""
+    return bool(t.seams) or (bool(t.writes.backdated) and len(set(t.times)) < len(t.times))
+
+
+def find_runs(t: Timeline, judge: Judge) -> tuple[list[Link], list[Run]]:
+    """The links of the runs that `judge` accepts, and at each other place the runs that it turned down."""
+    links: list[Link] = []
+    rejected: list[Run] = []
+    if not may_hold_runs(t):
+        return links, rejected
+    history, p = _History(t), 0
+    while p < len(t.rows):
+        for run in history.runs_at(p):
+            if evidence := judge(t, run):
+                links += run.links(t, evidence)
+                history.add_copies(run)
+                p = run.end
+                break
+            rejected.append(run)
+        else:
+            history.add(p)
+            p += 1
+    return links, rejected
+
+
+@dataclass
+class _Clock:
+    """The times that one write can give to the rows of a history."""
+
+    t: Timeline
+    started: bool = False  # a row has been given a new time
+    newest_kept: float = -inf  # among the originals of the prompts that kept their time
+    oldest_renewed: float = inf  # and among those of the prompts that did not
+
+    def allows(self, p: int, original: int, same_time: bool) -> bool:
+        """New times form one burst. The prompts that get one are those that came after the loading."""
+        if not same_time and self.started and not 0 <= self.t.gaps[p] < STALL:
+            return False
+        if self.t.rows[p].role != USER:
+            return True
+        time = self.t.times[original]
+        return not (time >= self.oldest_renewed if same_time else time <= self.newest_kept)
+
+    def note(self, p: int, original: int, same_time: bool) -> None:
+        self.started |= not same_time
+        if self.t.rows[p].role == USER and same_time:
+            self.newest_kept = max(self.newest_kept, self.t.times[original])
+        elif self.t.rows[p].role == USER:
+            self.oldest_renewed = min(self.oldest_renewed, self.t.times[original])
+
+
+class _History:
+    """The rows so far, as the sources from which Hermes could store them again."""
+
+    def __init__(self, t: Timeline) -> None:
+        self._t = t
+        self._messages: list[int] = []  # the positions that are not copies
+        self._places: dict[object, list[int]] = defaultdict(list)  # prompt or time -> indexes in _messages
+        self._roots: dict[int, int] = {}  # copy -> the position where its message was first seen
+        self._stamps: set[tuple[int, float]] = set()  # the times that each message's copies have
+        self._hurried = {t.bursts[p] for p in t.seams}
+        self._copied_until = self._steps = 0
+        self._text = cache(lambda p: loading.loaded_text(t.rows[p].content))
+        self._may_be_dropped = cache(partial(loading.may_be_dropped, t.rows))
+
+    def add(self, p: int) -> None:
+        self._places[self._t.times[p]].append(len(self._messages))
+        if self._t.rows[p].role == USER:
+            self._places[self._text(p)].append(len(self._messages))
+        self._messages.append(p)
+
+    def add_copies(self, run: Run) -> None:
+        for copy, original in run.pairs:
+            self._roots[copy] = root = self._roots.get(original, original)
+            self._stamps.add((root, self._t.times[copy]))
+        for p in range(run.start, run.end):
+            if p not in self._roots:
+                self.add(p)
+        self._copied_until = run.end
+
+    def runs_at(self, p: int) -> list[Run]:
+        """The likeliest first. Hermes's memory lacks the earlier copies; a history that it loads has them."""
+        if self._steps > _STEPS + _STEPS_PER_ROW * p:
+            return []
+        runs = [self._align(self._messages, start, p) for start in dict.fromkeys(self._starts(p))]
+        runs.sort(key=lambda run: len(run.pairs), reverse=True)
+        if self._roots and runs:
+            runs.append(self._align(range(p), 0, p))
+        return sorted((run for run in runs if run.pairs), key=lambda run: not run.to_end)
+
+    def _starts(self, p: int) -> Iterator[int]:
+        t = self._t
+        if p and (t.rows[p].role == USER or t.rows[p].role == t.rows[0].role):
+            yield 0
+        yield from self._places.get(t.times[p], [])[-_RECENT_STARTS:]
+        if t.rows[p].role == USER and t.bursts[p] in self._hurried:
+            yield from self._places.get(self._text(p), [])[-_RECENT_STARTS:]
+
+    def _align(self, source: Sequence[int], index: int, p: int) -> Run:
+        t, clock = self._t, _Clock(self._t)
+        run = Run(from_start=index == 0, follows_copies=p == self._copied_until or isnan(t.gaps[p]))
+        while index < len(source):
+            self._steps += 1
+            original = source[index]
+            same_time = p < len(t.rows) and self._has_time_of(p, original)
+            possible = p < len(t.rows) and clock.allows(p, original, same_time)
+            if possible and (taken := self._covers(p, source, index)):
+                run.pairs.append((p, source[index + taken - 1] if t.rows[p].is_call else original))
+                run.same_time.update([p] if same_time else [])
+                run.verbatim &= t.keys[p] == t.keys[original]
+                clock.note(p, original, same_time)
+                index, p = index + taken, p + 1
+            elif self._may_be_dropped(original):
+                index, run.verbatim = index + 1, False
+            elif possible and run.pairs and _stands_for(t, p, original):
+                index, p, run.verbatim = index + 1, p + 1, False
+            else:
+                _leave_new_turn(t, run)
+                return run
+        run.to_end = True
+        return run
+
+    def _has_time_of(self, p: int, original: int) -> bool:
+        time = self._t.times[p]
+        return time == self._t.times[original] or (self._roots.get(original, original), time) in self._stamps
+
+    def _covers(self, p: int, source: Sequence[int], index: int) -> int:
+        """How many rows of the source, from `index` on, loading would turn into row `p`."""
+        t = self._t
+        copy, original = t.rows[p], t.rows[source[index]]
+        if copy.role != original.role or separate_sends(copy, original):
+            return 0
+        if t.keys[p] == t.keys[source[index]]:
+            return 1
+        if copy.role == TOOL:
+            same = copy.content == original.content or loading.is_recovered(copy.content)
+            return int(same and loading.keeps_details(copy, original))
+        if copy.tool_calls == original.tool_calls and self._has_text_of(p, source[index]):
+            return int(loading.keeps_details(copy, original))
+        return self._joins(p, source, index)
+
+    def _has_text_of(self, p: int, original: int) -> bool:
+        if self._text(original) in (self._text(p), loading.without_time(self._text(p))):
+            return True
+        copy, row = self._t.rows[p], self._t.rows[original]
+        as_sent = copy.content == unpack(row.extras).get(b"api_content", b"")
+        return as_sent and loading.holds_text(copy.content, row.content)
+
+    def _joins(self, p: int, source: Sequence[int], index: int) -> int:
+        """Loading joins the texts of neighbours that have one role. The last of them may be a call."""
+        rows, rest, first = self._t.rows, self._text(p), source[index]
+        if not self._text(first) or rows[first].is_call:
+            return 0
+        for count, part in enumerate(map(source.__getitem__, range(index, len(source))), 1):
+            self._steps += 1
+            text = self._text(part)
+            rest = rest if rest.startswith(text) else loading.without_time(rest)
+            if rows[part].role == rows[p].role and f"{rest}\n".startswith(f"{text}\n" if text else ""):
+                rest = loading.loaded_text(rest.removeprefix(text))
+            elif count == 1 or not self._may_be_dropped(part):
+                break
+            if not rest and rows[part].tool_calls == rows[p].tool_calls:
+                kept_from = rows[part if rows[p].is_call else first]
+                return count if loading.keeps_details(rows[p], kept_from) else 0
+        return 0
+
+
+def _stands_for(t: Timeline, p: int, original: int) -> bool:
+    """Row `p` says something else, but is in the place of `original`: a pruned result, a redacted prompt."""
+    row, other = t.rows[p], t.rows[original]
+    if row.role == other.role == TOOL:
+        return loading.keeps_details(row, other)
+    return row.role == other.role == USER and t.times[p] == t.times[original]
+
+
+def _leave_new_turn(t: Timeline, run: Run) -> None:
+    """Where a run stops short of the history's end, its last turn may be a new one that is only equal."""
+    last = next((n for n in reversed(range(len(run.pairs))) if t.rows[run.pairs[n][0]].role == USER), None)
+    if last is None or run.pairs[last][0] in run.same_time:
+        return
+    more_turns_follow = t.opens_turn(run.end) and t.leaves_no_time(run.end)
+    outpaced = any(t.instant(copy) and t.paused(original) for copy, original in run.pairs[last + 1 :])
+    if not (more_turns_follow or outpaced):
+        del run.pairs[last:]
+        run.same_time &= {copy for copy, _ in run.pairs}
