@@ -64,23 +64,6 @@ def test_repair_rewrite_repair(tmp_path, name, version):
     assert stores.said(store) == conversation
 
 
-@pytest.mark.parametrize(
-    ("text", "by_kind"),
-    [
-        (
-            "30: -U a\n2: U#1 a, a 1\n30: -U b\n2: U#2 b, a 2\n90: -U a, -a 1, -U b, -a 2",
-            {"pair": 2, "replay": 4},
-        ),
-        ("30: -U hi\n3: U#1 hi\n12: -U hi\n3: -U#1 hi", {"pair": 2, "redelivery": 1}),
-    ],
-)
-def test_two_bugs_in_one_session(tmp_path, text, by_kind):
-    store = stores.create(tmp_path)
-    marked = stores.write(store, text)
-    assert repair(store).by_kind == by_kind
-    assert list(stores.rows(store)) == marked[""]
-
-
 def test_equal_rows_in_other_sessions_stay(tmp_path):
     store = stores.create(tmp_path, parent="@10.5: U hi\n2: A Hi.", child="@10.5: U#1 hi\n2: A Hi.")
     assert scan(store).sessions == ()

@@ -74,12 +74,28 @@ def whole_turns(rows: Sequence[Row], ordered: Sequence[Link]) -> list[Link]:
         return list(ordered)
     single = {link.copy.id for link in ordered if link.evidence.kind in _SINGLE_ROW_KINDS}
     held: set[int] = set()
-    last = None
+    end = _End()
     for turn in _turns([row for row in rows if row.id not in single]):
-        if _would_tear(turn, first, last, rows[0]):
+        if _would_tear(turn, first, end, rows[0]):
             held.update(row.id for row in turn)
-        last = next((row for row in reversed(turn) if row.id in held or row.id not in first), last)
+        for row in turn:
+            if row.id in held or row.id not in first:
+                end.add(row)
     return [link for link in ordered if link.copy.id not in held]
+
+
+class _End:
+    """What a new answer would follow: the last row that stays, or all the prompts that wait for one."""
+
+    def __init__(self) -> None:
+        self.ids: set[int] = set()
+        self._waiting = False
+
+    def add(self, row: Row) -> None:
+        if not (self._waiting and row.role == USER):
+            self.ids = set()
+        self.ids.add(row.id)
+        self._waiting = row.role == USER
 
 
 def _turns(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
@@ -90,14 +106,9 @@ def _turns(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
             start = p
 
 
-def _would_tear(turn: Sequence[Row], first: Mapping[int, Row], last: Row | None, opening: Row) -> bool:
-    """`last` is the latest row that stays before the turn, and `opening` the session's first."""
-    for p, row in enumerate(turn):
-        before = first.get(turn[p - 1].id) if p else None
-        if row.id not in first:
-            if before and before is not last:  # it would follow something else than it did
-                return True
-            last = row
-        elif p and not before and opening.id < first[row.id].id < turn[0].id:  # it belongs to this turn now
-            return True
-    return False
+def _would_tear(turn: Sequence[Row], first: Mapping[int, Row], end: _End, opening: Row) -> bool:
+    """Only the start of a turn may go, or copies from within it. `opening` is the session's first row."""
+    stays = next((p for p, row in enumerate(turn) if row.id not in first), len(turn))
+    if 0 < stays < len(turn) and first[turn[stays - 1].id].id not in end.ids:
+        return True  # the rest of the turn would follow something else than it did
+    return any(opening.id < first[row.id].id < turn[0].id for row in turn[stays:] if row.id in first)

@@ -18,7 +18,7 @@ _RECENT_STARTS = 8
 _STEPS, _STEPS_PER_ROW = 20_000, 6
 
 
-@dataclass
+@dataclass(eq=False)
 class Run:
     """Rows that repeat earlier ones in order, each with its original's time or with a new one in a burst."""
 
@@ -136,14 +136,18 @@ class _History:
         self._copied_until = run.end
 
     def runs_at(self, p: int) -> list[Run]:
-        """The likeliest first. Hermes's memory lacks the earlier copies; a history that it loads has them."""
+        """The likeliest first. Hermes's memory lacks the earlier copies; a history that it loads has them.
+
+        Where no row keeps its time, a longer run than the whole memory could end in a new turn.
+        """
         if self._steps > _STEPS + _STEPS_PER_ROW * p:
             return []
         runs = [self._align(self._messages, start, p) for start in dict.fromkeys(self._starts(p))]
-        runs.sort(key=lambda run: len(run.pairs), reverse=True)
+        complete = [run for run in runs if run.to_end and not run.same_time]
         if self._roots and runs:
             runs.append(self._align(range(p), 0, p))
-        return sorted((run for run in runs if run.pairs), key=lambda run: not run.to_end)
+        runs.sort(key=lambda run: (run in complete, len(run.pairs), run.to_end), reverse=True)
+        return [run for run in runs if run.pairs]
 
     def _starts(self, p: int) -> Iterator[int]:
         t = self._t
