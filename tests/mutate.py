@@ -3,7 +3,8 @@
 python -m tests.mutate [FILE...]
 
 A mutant drops one operand of `and` or `or`, fixes one condition to true or to false, or makes one
-named threshold ten times smaller or larger. Each runs in a fork, so this needs Linux or macOS.
+named threshold ten times smaller or larger. Lines that end in `# speed` only save time, and are left
+alone. Each mutant runs in a fork, so this needs Linux or macOS.
 """
 
 import ast
@@ -42,12 +43,15 @@ def changes(node):
 
 
 def mutants(file):
-    tree = ast.parse(file.read_text(encoding="utf-8"))
+    source = file.read_text(encoding="utf-8")
+    tree, lines = ast.parse(source), source.splitlines()
     for index, node in enumerate(ast.walk(tree)):
         for description, change in changes(node):
+            line = getattr(node, "lineno", None) or node.iter.lineno
+            if lines[line - 1].endswith("# speed"):
+                continue
             mutant = copy.deepcopy(tree)
             change(list(ast.walk(mutant))[index])
-            line = getattr(node, "lineno", None) or node.iter.lineno
             yield line, description, compile(ast.fix_missing_locations(mutant), file, "exec")
 
 

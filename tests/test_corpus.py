@@ -1,5 +1,6 @@
 """Stores whose true conversation is known. They are not part of the project, and are used if present."""
 
+import json
 import re
 import shlex
 import shutil
@@ -12,16 +13,19 @@ from hermes_dedup import upgrade
 from hermes_dedup.commands.downgrade import downgrade
 from hermes_dedup.commands.undo import undo
 from tests.support import hermes, stores
+from tests.test_released import released
+
+__all__ = ["released"]
 
 SHARED = hermes.ROOT.parent / "shared"
-CORPUS = sorted(SHARED.glob("corpus/*/state.db"))
+CORPUS = sorted([*SHARED.glob("corpus/*/state.db"), *SHARED.glob("field/*/state.db")])
 
 pytestmark = pytest.mark.skipif(not CORPUS, reason="there is no corpus beside the checkout")
 
 
-def score(*command):
+def score(*command, files=CORPUS):
     """For each store: the copies removed, all its copies, and the rest of the verdict."""
-    scorer = [sys.executable, SHARED / "tools" / "score.py", shlex.join(command)]
+    scorer = [sys.executable, SHARED / "tools" / "score.py", shlex.join(command), *(f.parent for f in files)]
     return re.findall(
         r"(\d+)/(\d+) copies removed, (.*)", subprocess.run(scorer, capture_output=True, text=True).stdout
     )
@@ -35,6 +39,15 @@ def test_nothing_is_lost_and_nearly_every_copy_goes():
         assert verdict == baseline
         assert verdict.startswith("0 messages lost")
         assert int(removed) >= 0.98 * int(copies)
+
+
+def test_replays_go_from_a_store_that_the_released_rules_upgraded(tmp_path, released):
+    folder = SHARED / "field" / "replays-v22"
+    store = shutil.copyfile(folder / "state.db", tmp_path / "state.db")
+    released("upgrade", store)
+    upgrade(store)
+    spoken = [i for i, row in stores.rows(store).items() if row["role"] != "session_meta"]
+    assert spoken == sorted(ids[0] for ids in json.loads((folder / "truth.json").read_text())["messages"])
 
 
 @pytest.mark.parametrize("source", CORPUS, ids=lambda path: path.parent.name)

@@ -1,32 +1,56 @@
-"""One harness for every case in cases.py."""
+"""Every case in tests/cases/, each as a session of one real store."""
 
 import pytest
 
-from hermes_dedup import repair, scan, upgrade
-from hermes_dedup.commands.show import show
-from hermes_dedup.commands.undo import undo
+from hermes_dedup import repair, scan, show, undo, upgrade
 from tests.cases import CASES
-from tests.support import hermes, stores
+from tests.support import hermes, script, stores
+from tests.test_released import released
+
+__all__ = ["released"]
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_repair_undo_repair(tmp_path, name):
-    kind, text = CASES[name]
-    store = stores.create(tmp_path, "schema31")
+def store_of_cases(folder, layout):
+    """The store, and for each case the ids of its rows by mark."""
+    store = stores.create(folder, layout)
+    add_columns(store)
+    marked = {name: stores.write(store, text, name) for name, (_, text) in CASES.items()}
+    calls = "SELECT total(json_array_length(tool_calls)) FROM messages WHERE session_id = sessions.id"
+    stores.sql(store, f"UPDATE sessions SET tool_call_count = ({calls})")
+    return store, marked
+
+
+def add_columns(store):
     present = {name for (name,) in stores.sql(store, "SELECT name FROM pragma_table_info('messages')")}
-    for column in {"observed", "display_kind", "attachment"} - present:
+    for column in sorted({"observed", "display_kind", "attachment"} - present):
         stores.sql(store, f"ALTER TABLE messages ADD {column}")
-    marked = stores.write(store, text)
-    original = stores.data(store)
 
-    verdicts = show(store, "s").rows
-    assert [row.id for row in verdicts if row.verdict == "goes"] == marked["-"]
-    assert [row.id for row in verdicts if row.verdict == "doubtful"] == marked["?"]
-    assert list(scan(store).by_kind) == ([kind] if kind else [])
+
+def by_session(store, value=lambda row: row["id"]):
+    found = {name: [] for name in CASES}
+    for row in stores.rows(store).values():
+        found[row["session_id"]].append(value(row))
+    return found
+
+
+def staying(marked):
+    return {name: sorted(marks[""] + marks["?"]) for name, marks in marked.items()}
+
+
+def test_repair_undo_repair(tmp_path):
+    store, marked = store_of_cases(tmp_path, "schema31")
+    original = stores.data(store)
+    assert {s.session_id: list(s.by_kind) for s in scan(store).sessions if s.by_kind} == {
+        name: [kind] for name, (kind, _) in CASES.items() if kind
+    }
+    for name, marks in marked.items():
+        verdicts = show(store, name).rows
+        assert [row.id for row in verdicts if row.verdict == "goes"] == marks["-"], name
+        assert [row.id for row in verdicts if row.verdict == "doubtful"] == marks["?"], name
 
     repair(store)
     repaired = stores.data(store)
-    assert list(repaired[0]) == sorted(marked[""] + marked["?"])
+    assert by_session(store) == staying(marked)
     stores.assert_sound(store)
     assert repair(store).removed == 0
 
@@ -38,30 +62,102 @@ def test_repair_undo_repair(tmp_path, name):
     assert stores.data(store) == repaired
 
 
-# In a rewrite the gap is lost, and `U U#` is a pair whatever it was; nor does a rewrite keep api_content.
+def test_every_doubtful_row_can_be_merged_and_restored(tmp_path):
+    store, marked = store_of_cases(tmp_path, "schema31")
+    original = stores.data(store)
+    repair(store, sessions=list(CASES), include_doubtful=True)
+    assert {name: len(ids) for name, ids in by_session(store).items()} == {
+        name: len(marks[""]) for name, marks in marked.items()
+    }
+    undo(store)
+    assert stores.data(store) == original
+
+
+def test_what_the_released_rules_left_goes_and_nothing_else(tmp_path, released):
+    store, marked = store_of_cases(tmp_path, "schema31")
+    released("upgrade", store)
+    before = by_session(store)
+
+    upgrade(store)
+
+    left = {name: set(ids).intersection(marked[name]["-"]) for name, ids in by_session(store).items()}
+    assert {name for name, ids in left.items() if ids} == NO_NEW_PROOF
+    for name, ids in by_session(store).items():
+        assert set(before[name]) - set(ids) <= set(marked[name]["-"]), name
+    assert upgrade(store).removed == 0
+
+
+# The first rules had a proof of this sort and missed these, so it may not link the rows that they judged.
+NO_NEW_PROOF = {
+    "double_write: directly after a bulk rewrite",
+    "triple: a pause before, and a lock between",
+    "replay: from the first turn on",
+    "replay: a turn with its own value stays whole",
+}
+
+# In a rewrite the gap is lost, and `U U#` is a pair whatever it was; nor does a rewrite keep every column.
 AMBIGUOUS_ONCE_REWRITTEN = {
     "keep: a resend days later",
     "keep: a resend that the agent stored with its id",
     "keep: a send after a rewrite",
     "keep: a value that one row could not keep",
     "keep: one platform id, two owners",
+    "keep: a third prompt, whose resend has the id",
+    "keep: a send after a branch",
+    "keep: two values in a fork's column",
+    "double_write: a value passes on, and the next stays",
+    "replay: one turn, but only once in a burst",  # the copy that spoke for the next turn is gone
 }
 
 
 @pytest.mark.parametrize("version", ["0.16.0", "0.19.0"])  # one stamps the rows anew, one keeps their times
-@pytest.mark.parametrize("name", [name for name in CASES if name not in AMBIGUOUS_ONCE_REWRITTEN])
-def test_repair_rewrite_repair(tmp_path, name, version):
-    store = stores.create(tmp_path, version, s=CASES[name][1])
+def test_repair_rewrite_repair(tmp_path, version):
+    store, _ = store_of_cases(tmp_path, version)
     repair(store)
     ids = set(stores.rows(store))
-    hermes.rewrite(version, store)
+    rewrite = "db.replace_messages(name, db.get_messages_as_conversation(name))"
+    hermes.run(version, store, f"for name in {list(CASES)!r}: {rewrite}")
     assert ids.isdisjoint(stores.rows(store))
-    conversation = stores.said(store)
+    conversations = by_session(store)
 
     repair(store)
     upgrade(store)
 
-    assert stores.said(store) == conversation
+    changed = {name for name, ids in by_session(store).items() if ids != conversations[name]}
+    assert changed - AMBIGUOUS_ONCE_REWRITTEN == set()
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("30: U hi {display_kind=hidden}\n2: U#1 hi", None),
+        ("30: U hi, U hi {display_kind=hidden}\n2: A hello", None),
+        ("30: U hi {display_kind=hidden}, U hi\n2: A hello", None),
+        ("30: U hi {display_kind=hidden}, U hi {display_kind=hidden}\n2: A hello", "hidden"),
+        ("30: U hi, U hi {display_kind=steer}\n2: A hello", "steer"),
+    ],
+)
+def test_a_merge_never_hides_a_message(tmp_path, text, kind):
+    store = stores.create(tmp_path)
+    add_columns(store)
+    stores.write(store, text)
+    original = stores.data(store)
+    assert repair(store).removed == 1
+    assert next(iter(stores.rows(store).values()))["display_kind"] == kind
+    undo(store)
+    assert stores.data(store) == original
+
+
+@pytest.mark.parametrize(
+    ("default", "value", "removed"),
+    [("''", "'a.png'", 1), ("0", "0", 1), ("0", "1", 0), ("x'00'", "x'0001'", 0)],
+)
+def test_a_forks_default_is_a_value_unless_it_is_empty(tmp_path, default, value, removed):
+    store, column = stores.create(tmp_path, s=script.PAIR), "it's {a}: flag"
+    stores.sql(store, f'ALTER TABLE messages ADD "{column}" NOT NULL DEFAULT {default}')
+    stores.sql(store, f'UPDATE messages SET "{column}" = {value} WHERE id = 1')
+    named = [column in row.evidence for row in show(store, "s").rows if row.verdict == "doubtful"]
+    assert (repair(store).removed, named) == (removed, [] if removed else [True])
 
 
 def test_equal_rows_in_other_sessions_stay(tmp_path):

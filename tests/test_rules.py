@@ -28,6 +28,7 @@ def test_verdicts(name):
     planned = plan(live)
     assert (removed(planned), doubtful(planned)) == (marked["-"], marked["?"])
     assert {removal.link.evidence.kind for removal in planned.removals} == ({kind} if kind else set())
+    assert all(gone.tool_calls == kept.tool_calls for gone, kept, _ in planned.removals)
     assert not {removal.keep.id for removal in planned.removals}.intersection(marked["-"])
     if marked["?"]:
         on_request = plan(live, include_doubtful=True)
@@ -39,10 +40,23 @@ def test_verdicts(name):
     [
         ("30: -U a\n2: U#1 a, a 1\n30: -U b\n2: U#2 b, a 2\n90: -U a, -a 1, -U b, -a 2", {"pair", "replay"}),
         ("30: -U hi\n3: U#1 hi\n12: -U hi\n3: -U#1 hi", {"pair", "redelivery"}),
+        (
+            "30: U a, C ls\n0.4: -U a, -C ls, T x, A 1\n30: U b\n2: A 2\n"
+            + "30: -U a, -C ls, -T x, -A 1, -U b, -A 2",
+            {"restart", "replay"},
+        ),
+        ("30: U hi\n5: U hi, -U hi\n3: A Hi.", {"double_write"}),
+        ("30: U hi\n5: U hi, -U hi, A Hi.", {"double_write"}),
+        ("30: U hi\n5: U hi, -U hi\n3: a Hi.", {"double_write"}),
+        ("30: U hi, -U hi\n5: U hi, -U hi", {"double_write"}),
+        ("30: U#1 hi\n5: U hi, -U hi", {"double_write"}),
+        ("30: U a, A 1\n0.05: U hi\n5: U hi, -U hi", {"double_write"}),
+        ("30: -U hi, -U hi\n3: U#1 hi, a hello", {"double_write", "pair"}),
+        (TRIPLE + "30: U hi\n3: C ls, T files, -U#1 hi, a hello", {"triple", "pair"}),
         ("30: U#1 hi, -U hi, -U hi\n3: A hello", {"double_write", "echo"}),
     ],
 )
-def test_two_bugs_in_one_session(case):
+def test_each_copy_is_put_down_to_its_own_bug(case):
     live, marked = scripted(EARLIER + case[0])
     planned = plan(live)
     assert removed(planned) == marked["-"]
@@ -65,6 +79,20 @@ def test_rows_without_a_time_prove_nothing_by_it():
     assert removed(plan([row._replace(time=b"soon") for row in live])) == []
 
 
+def test_a_row_without_a_time_does_not_hide_a_replay():
+    live, marked = scripted(TWO + "9: U c\n30: -U@10 a, -A 1, -U@20 b, -A 2")
+    live[4] = live[4]._replace(time=None)
+    assert removed(plan(live)) == marked["-"]
+
+
+def test_cells_of_other_types_are_no_obstacle():
+    live, marked = scripted(TRIPLE + TRIPLE)
+    assert (
+        removed(plan([row._replace(content=7) if row.role == b"user" else row for row in live]))
+        == marked["-"]
+    )
+
+
 def test_a_session_may_hold_nothing_but_session_meta():
     assert removed(plan(scripted("30: M, M")[0])) == []
 
@@ -83,6 +111,7 @@ def test_one_settled_row_does_not_settle_a_pair(memory):
 
 FIRST_RULES_HAD_THE_PROOF = {
     "pair: agent then gateway": True,
+    "pair: system note": True,
     "pair: model-switch note": False,
     "pair: the group talks meanwhile": False,
     "double_write: milliseconds apart": True,
@@ -121,6 +150,12 @@ def test_a_replay_that_the_first_rules_began_to_remove_is_finished():
 def test_a_replay_of_a_pair_that_the_first_rules_merged():
     text = "@10.5: U a\n2: U#1 a, a 1\n@20.5: U b\n2: A 2\n30: "
     assert after_first_rules(text + r"U a\n\na, a 1, U b, A 2", {1: 2}) == {6: 2, 7: 3, 8: 4, 9: 5}
+    assert after_first_rules(text + "U@10.5 a, U#1 a, a 1, U b, A 2", {1: 2, 6: 2}) == {
+        7: 2,
+        8: 3,
+        9: 4,
+        10: 5,
+    }
     assert after_first_rules(text + "U a, U a, a 1, U b, A 2", {1: 2}) == {}  # a writer may have numbered it
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hermes_dedup.detect.row import USER, separate_sends
+from hermes_dedup.detect.row import USER
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import PAUSE
 
@@ -11,9 +11,11 @@ from hermes_dedup.detect.timing import PAUSE
 _MAX_PROMPTS = 8
 
 
+def may_repeat_turn(t: Timeline, p: int) -> bool:
+    return t.rows[p].role == USER and t.in_burst(p + 1)  # speed
+
+
 def is_one_turn(t: Timeline, block: range) -> bool:
-    if t.rows[block.start].role != USER:
-        return False
     prompts = 0
     for p in block[1:]:
         if t.rows[p].role == USER:
@@ -26,11 +28,11 @@ def is_one_turn(t: Timeline, block: range) -> bool:
 def repeats(t: Timeline, block: range, p: int) -> bool:
     """The rows from `p` on repeat the block. After an empty answer, the text beside a call can differ."""
     end = p + len(block)
-    if end > len(t.rows) or separate_sends(t.rows[block.start], t.rows[p]):
+    if end > len(t.rows):
         return False
-    return t.keys[p:end] == t.keys[block.start : block.stop] or all(
-        t.keys[a] == t.keys[b] or _same_call(t, a, b) for b, a in enumerate(block, p)
-    )
+    if t.keys[p:end] == t.keys[block.start : block.stop]:  # speed
+        return True
+    return all(t.keys[a] == t.keys[b] or _same_call(t, a, b) for b, a in enumerate(block, p))
 
 
 def _same_call(t: Timeline, a: int, b: int) -> bool:

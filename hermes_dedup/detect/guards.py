@@ -29,7 +29,7 @@ def check_values(ordered: Sequence[Link]) -> list[Link]:
     A row without a value must not become the bridge between two different ones, so each copy is
     compared with all that its message has gathered.
     """
-    if not any(link.copy.platform_id or link.copy.extras for link in ordered):
+    if not any(link.copy.platform_id or link.copy.extras for link in ordered):  # speed
         return list(ordered)
     checked = []
     first: dict[int, Row] = {}
@@ -54,7 +54,7 @@ def _clash(rows: Sequence[Row], copy: Row) -> str | None:
     """The name of a column in which the copy and one of the rows each have their own value."""
     for name, value in unpack(copy.extras).items():
         if any(unpack(row.extras).get(name, value) != value for row in rows):
-            return name.decode(errors="replace").replace("{", "{{").replace("}", "}}")
+            return name.decode(errors="replace")
     return None
 
 
@@ -66,11 +66,11 @@ def _brings_a_value(rows: Sequence[Row], copy: Row) -> bool:
 
 def whole_turns(rows: Sequence[Row], ordered: Sequence[Link]) -> list[Link]:
     """A turn that cannot go whole stays whole, so that no answer loses its prompt, nor a result its call."""
-    if all(link.evidence.kind in _SINGLE_ROW_KINDS for link in ordered):
+    if all(link.evidence.kind in _SINGLE_ROW_KINDS for link in ordered):  # speed
         return list(ordered)
     first = firsts(ordered)
     gone = [row.id in first for row in rows]
-    if all(rows[p].role == USER for p in compress(count(1), map(ne, gone[1:], gone))):
+    if all(rows[p].role == USER for p in compress(count(1), map(ne, gone[1:], gone))):  # speed
         return list(ordered)
     single = {link.copy.id for link in ordered if link.evidence.kind in _SINGLE_ROW_KINDS}
     held: set[int] = set()

@@ -7,8 +7,9 @@ from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Row, unpack
 from hermes_dedup.sqltext import as_bytes, decode
 
 # What the agent's copy of a prompt can start with: after an interrupted turn, and after /model.
-_NOTE = r"\[(?:System note: [^\]]*|Note: model was just switched [^\n]*?)\]"
-_NOTES = re.compile(rf"(?:{_NOTE}\n\n)+")
+_SWITCH = "Note: model was just switched "
+_NOTE = rf"\[(?:System note: [^\]]*|{_SWITCH}[^\n]*?)\]"
+_NOTES = re.compile(rf"\A(?:{_NOTE}\n\n)+")
 _LEADING_NOTES = re.compile(rf"(?:{_NOTE}(?:\s+|$))*")
 _RECALLED = re.compile(r"<memory-context>.*?</memory-context>|</?memory-context>", re.DOTALL)
 _TIME = re.compile(r"\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d:\d\d[^\]\n]*\] ")
@@ -35,19 +36,20 @@ def _text(content: object) -> str:
 def only_adds_notes(noted: object, plain: object) -> bool:
     """`noted` is the text `plain`, behind Hermes's notes to the model."""
     whole, end = _text(noted), _text(plain)
-    return bool(end) and whole.endswith(end) and bool(_NOTES.fullmatch(whole.removesuffix(end)))
+    return whole.endswith(end) and bool(_NOTES.fullmatch(whole.removesuffix(end)))
+
+
+def has_switch_note(content: object) -> bool:
+    return _SWITCH in _text(content)
 
 
 def without_notes(content: object) -> str:
-    text = _text(content)
-    notes = _NOTES.match(text)
-    return text[notes.end() :] if notes else text
+    return _NOTES.sub("", _text(content), count=1)
 
 
 def loaded_text(content: object) -> str:
     """A prompt or reply without its outer whitespace, recalled memories and leading notes."""
-    text = _RECALLED.sub("", _text(content)).strip()
-    return _LEADING_NOTES.sub("", text, count=1) if text.startswith("[") else text
+    return _LEADING_NOTES.sub("", _RECALLED.sub("", _text(content)).strip(), count=1)
 
 
 def without_time(text: str) -> str:
@@ -70,27 +72,25 @@ def is_recovered(content: object) -> bool:
 
 def keeps_details(copy: Row, original: Row) -> bool:
     """The copy has the original's tool fields and reasoning, or lacks some that a writer may drop."""
-    if copy.details == original.details:
-        return True
     has, had = unpack(copy.details), unpack(original.details)
-    return has.items() <= had.items() and had.keys() - has.keys() <= _DROPPABLE
+    return all(
+        has.get(name) == had.get(name) or (name in _DROPPABLE and not has.get(name)) for name in has | had
+    )
 
 
 def may_be_dropped(rows: Sequence[Row], p: int) -> bool:
     """One of Hermes's loaders leaves row `p` out of the history."""
     row = rows[p]
-    if row.is_call:
-        return _is_unfinished(rows, p)
-    if row.role == TOOL:
+    if row.is_call or row.role == TOOL:
         return _is_unfinished(rows, _call_of(rows, p))
     if row.role not in (USER, ASSISTANT):
         return True
-    answers_review = row.role == ASSISTANT and p > 0 and _is_review(rows[p - 1])
+    answers_review = row.role == ASSISTANT and _is_review(rows[p - 1])
     return not loaded_text(row.content) or row.is_observed or _is_review(row) or answers_review
 
 
 def _is_review(row: Row) -> bool:
-    return row.role == USER and loaded_text(row.content).startswith(_REVIEW)
+    return loaded_text(row.content).startswith(_REVIEW)
 
 
 # More results than this to one call are not looked at, which keeps the search linear.

@@ -50,14 +50,14 @@ def plan_session(
     """`live` is in id order. `redo` merges again what was undone."""
     whole = Timeline.of(live)
     with_ids = any(map(attrgetter("platform_id"), whole.rows))
-    if not (whole.repeats or with_ids or memory.removed or may_hold_runs(whole)):
+    if not (whole.repeats or with_ids or memory.removed or may_hold_runs(whole)):  # speed
         return Plan()
     candidates, rest = _apply_rules(live, whole, memory, with_ids=with_ids)
     found, held = _guard(whole, candidates, memory)
     if len(found) + len(held) < len(candidates):
         rest = whole.without(found + held)
     doubts = _doubts(rest, found, memory) + held
-    if doubts:
+    if doubts:  # speed
         everything = _whole_turns(whole, check_values(in_order(found + doubts)), memory)
         doubts = [link for link in everything if link.evidence.kind == Kind.DOUBTFUL]
     undone: list[Link] = []
@@ -94,7 +94,7 @@ def _apply_rules(
     doubled = {link.original.id for link in apply(double_writes(t))}
     apply(doubled_prompts(t, doubled.union(memory.merged.get(Kind.DOUBLE_WRITE, ()))))
     apply(repeated_results(t))
-    if with_ids:
+    if with_ids:  # speed
         apply(_platform_copies(t, memory))
     if len(found) > before:
         apply(_histories(t))  # a history replayed from memory lacks the copies that the file had
@@ -103,7 +103,7 @@ def _apply_rules(
 
 def _histories(t: Timeline) -> list[Link]:
     links, unproved = find_runs(t, lambda t, run: clone(t, run) or replay(t, run))
-    return [*links, *first_turn_replays(t, unproved, links)] if links else links
+    return [*links, *first_turn_replays(t, unproved, links)] if links else []
 
 
 def _platform_copies(t: Timeline, memory: Memory) -> list[Link]:
@@ -137,7 +137,7 @@ def _guard(t: Timeline, candidates: list[Link], memory: Memory) -> tuple[list[Li
     sure = [link for link in checked if link.evidence.kind != Kind.DOUBTFUL]
     safe = _whole_turns(t, sure, memory)
     held = []
-    if len(safe) < len(checked):
+    if len(safe) < len(checked):  # speed
         going = {link.copy.id for link in safe}
         held = [_as_doubtful(link) for link in checked if link.copy.id not in going]
     found = memory.unsettled(safe)
@@ -150,7 +150,7 @@ def _as_doubtful(link: Link) -> Link:
 
 def _whole_turns(t: Timeline, ordered: list[Link], memory: Memory) -> list[Link]:
     """A turn of which older rules took a part counts as whole with that part."""
-    if not memory.removed:
+    if not memory.removed:  # speed
         return whole_turns(t.rows, ordered)
     gone = {link.copy.id for link in memory.removed}
     links = whole_turns(_restored(t.rows, memory.removed), in_order([*ordered, *memory.removed]))
@@ -177,7 +177,7 @@ def _choose_survivors(rows: Sequence[Row], links: Sequence[Link]) -> tuple[Remov
     for link in links:
         if link.evidence.kind == Kind.PAIR and not first[link.copy.id].platform_id:
             heirs.setdefault(first[link.copy.id].id, link)
-    if not heirs:
+    if not heirs:  # speed
         return tuple([Removal(link.copy, first[link.copy.id], link) for link in links])
     following = dict(pairwise(row.id for row in rows if row.id not in first))
     heirs = {i: link for i, link in heirs.items() if link.copy.id <= following.get(i, link.copy.id)}

@@ -42,7 +42,7 @@ class Row(NamedTuple):
     @property
     def is_observed(self) -> bool:
         """It was said to a group that the bot listens to, and not to the bot."""
-        return self.role == USER and b"observed" in unpack(self.details)
+        return b"observed" in unpack(self.details)
 
 
 class Evidence(NamedTuple):
@@ -77,9 +77,9 @@ def opens_turn(before: Row, row: Row) -> bool:
 
 def separate_sends(a: Row, b: Row) -> bool:
     """The platform or the gateway recorded these rows as two different inputs."""
-    return _differ(a.platform_id, b.platform_id) or (
-        _differ(a.extras, b.extras) and _differ(_owner(a), _owner(b))
-    )
+    if _differ(a.platform_id, b.platform_id):
+        return True
+    return a.extras != b.extras and _differ(_owner(a), _owner(b))
 
 
 def _differ(a: object, b: object) -> bool:

@@ -11,8 +11,8 @@ from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, separ
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import STALL
 
-# A replay starts at the first row, or at the tail that compaction keeps, so only the latest places
-# of a common prompt are tried.
+# A replay starts at the first row, or near the end: at compaction's tail, or where a flush lost its
+# place. So only the latest places of a common message are tried.
 _RECENT_STARTS = 8
 # A session that repeats itself endlessly gets this many comparisons, which keeps the search linear.
 _STEPS, _STEPS_PER_ROW = 20_000, 6
@@ -56,14 +56,15 @@ Judge = Callable[[Timeline, Run], Evidence | None]
 
 def may_hold_runs(t: Timeline) -> bool:
     """A quick test. Equal rows are not required, since loading can change every row."""
-    return bool(t.seams) or (bool(t.writes.backdated) and len(set(t.times)) < len(t.times))
+    old_times_again = bool(t.writes.backdated) and len(set(t.times)) < len(t.times)  # speed
+    return old_times_again or bool(t.seams)
 
 
 def find_runs(t: Timeline, judge: Judge) -> tuple[list[Link], list[Run]]:
     """The links of the runs that `judge` accepts, and at each other place the runs that it turned down."""
     links: list[Link] = []
     rejected: list[Run] = []
-    if not may_hold_runs(t):
+    if not may_hold_runs(t):  # speed
         return links, rejected
     history, p = _History(t), 0
     while p < len(t.rows):
@@ -100,10 +101,12 @@ class _Clock:
 
     def note(self, p: int, original: int, same_time: bool) -> None:
         self.started |= not same_time
-        if self.t.rows[p].role == USER and same_time:
-            self.newest_kept = max(self.newest_kept, self.t.times[original])
-        elif self.t.rows[p].role == USER:
-            self.oldest_renewed = min(self.oldest_renewed, self.t.times[original])
+        if self.t.rows[p].role == USER:
+            time = self.t.times[original]
+            if same_time:
+                self.newest_kept = max(self.newest_kept, time)
+            else:
+                self.oldest_renewed = min(self.oldest_renewed, time)
 
 
 class _History:
@@ -112,26 +115,24 @@ class _History:
     def __init__(self, t: Timeline) -> None:
         self._t = t
         self._messages: list[int] = []  # the positions that are not copies
-        self._places: dict[object, list[int]] = defaultdict(list)  # prompt or time -> indexes in _messages
-        self._roots: dict[int, int] = {}  # copy -> the position where its message was first seen
-        self._stamps: set[tuple[int, float]] = set()  # the times that each message's copies have
+        self._places: dict[object, list[int]] = defaultdict(list)  # words or time -> indexes in _messages
         self._hurried = {t.bursts[p] for p in t.seams}
         self._copied_until = self._steps = 0
         self._text = cache(lambda p: loading.loaded_text(t.rows[p].content))
         self._may_be_dropped = cache(partial(loading.may_be_dropped, t.rows))
 
     def add(self, p: int) -> None:
-        self._places[self._t.times[p]].append(len(self._messages))
-        if self._t.rows[p].role == USER:
-            self._places[self._text(p)].append(len(self._messages))
+        for place in (self._t.times[p], self._words(p)):
+            self._places[place].append(len(self._messages))
         self._messages.append(p)
 
+    def _words(self, p: int) -> object:
+        return self._text(p) if self._t.rows[p].role == USER else (self._t.keys[p],)
+
     def add_copies(self, run: Run) -> None:
-        for copy, original in run.pairs:
-            self._roots[copy] = root = self._roots.get(original, original)
-            self._stamps.add((root, self._t.times[copy]))
+        copies = {copy for copy, _ in run.pairs}
         for p in range(run.start, run.end):
-            if p not in self._roots:
+            if p not in copies:
                 self.add(p)
         self._copied_until = run.end
 
@@ -140,22 +141,22 @@ class _History:
 
         Where no row keeps its time, a longer run than the whole memory could end in a new turn.
         """
-        if self._steps > _STEPS + _STEPS_PER_ROW * p:
+        if self._steps > _STEPS + _STEPS_PER_ROW * p:  # speed
             return []
         runs = [self._align(self._messages, start, p) for start in dict.fromkeys(self._starts(p))]
         complete = [run for run in runs if run.to_end and not run.same_time]
-        if self._roots and runs:
+        if self._copied_until and runs:  # speed
             runs.append(self._align(range(p), 0, p))
         runs.sort(key=lambda run: (run in complete, len(run.pairs), run.to_end), reverse=True)
         return [run for run in runs if run.pairs]
 
     def _starts(self, p: int) -> Iterator[int]:
         t = self._t
-        if p and (t.rows[p].role == USER or t.rows[p].role == t.rows[0].role):
+        if t.rows[p].role in (USER, t.rows[0].role):  # speed
             yield 0
         yield from self._places.get(t.times[p], [])[-_RECENT_STARTS:]
-        if t.rows[p].role == USER and t.bursts[p] in self._hurried:
-            yield from self._places.get(self._text(p), [])[-_RECENT_STARTS:]
+        if t.bursts[p] in self._hurried and (t.rows[p].role == USER or t.rows[p - 1].is_reply):  # speed
+            yield from self._places.get(self._words(p), [])[-_RECENT_STARTS:]
 
     def _align(self, source: Sequence[int], index: int, p: int) -> Run:
         t, clock = self._t, _Clock(self._t)
@@ -163,7 +164,7 @@ class _History:
         while index < len(source):
             self._steps += 1
             original = source[index]
-            same_time = p < len(t.rows) and self._has_time_of(p, original)
+            same_time = p < len(t.rows) and t.times[p] == t.times[original]
             possible = p < len(t.rows) and clock.allows(p, original, same_time)
             if possible and (taken := self._covers(p, source, index)):
                 run.pairs.append((p, source[index + taken - 1] if t.rows[p].is_call else original))
@@ -176,14 +177,10 @@ class _History:
             elif possible and run.pairs and _stands_for(t, p, original):
                 index, p, run.verbatim = index + 1, p + 1, False
             else:
-                _leave_new_turn(t, run)
-                return run
-        run.to_end = True
+                break
+        run.to_end = index == len(source)
+        _leave_new_turns(t, run)
         return run
-
-    def _has_time_of(self, p: int, original: int) -> bool:
-        time = self._t.times[p]
-        return time == self._t.times[original] or (self._roots.get(original, original), time) in self._stamps
 
     def _covers(self, p: int, source: Sequence[int], index: int) -> int:
         """How many rows of the source, from `index` on, loading would turn into row `p`."""
@@ -191,7 +188,7 @@ class _History:
         copy, original = t.rows[p], t.rows[source[index]]
         if copy.role != original.role or separate_sends(copy, original):
             return 0
-        if t.keys[p] == t.keys[source[index]]:
+        if t.keys[p] == t.keys[source[index]]:  # speed
             return 1
         if copy.role == TOOL:
             same = copy.content == original.content or loading.is_recovered(copy.content)
@@ -210,7 +207,7 @@ class _History:
     def _joins(self, p: int, source: Sequence[int], index: int) -> int:
         """Loading joins the texts of neighbours that have one role. The last of them may be a call."""
         rows, rest, first = self._t.rows, self._text(p), source[index]
-        if not self._text(first) or rows[first].is_call:
+        if not self._text(first):
             return 0
         for count, part in enumerate(map(source.__getitem__, range(index, len(source))), 1):
             self._steps += 1
@@ -234,13 +231,22 @@ def _stands_for(t: Timeline, p: int, original: int) -> bool:
     return row.role == other.role == USER and t.times[p] == t.times[original]
 
 
-def _leave_new_turn(t: Timeline, run: Run) -> None:
-    """Where a run stops short of the history's end, its last turn may be a new one that is only equal."""
-    last = next((n for n in reversed(range(len(run.pairs))) if t.rows[run.pairs[n][0]].role == USER), None)
-    if last is None or run.pairs[last][0] in run.same_time:
-        return
-    more_turns_follow = t.opens_turn(run.end) and t.leaves_no_time(run.end)
-    outpaced = any(t.instant(copy) and t.paused(original) for copy, original in run.pairs[last + 1 :])
-    if not (more_turns_follow or outpaced):
-        del run.pairs[last:]
-        run.same_time &= {copy for copy, _ in run.pairs}
+def _leave_new_turns(t: Timeline, run: Run) -> None:
+    """A replay can lack the latest turns, and the new ones that follow it can equal those."""
+    prompts = [n for n, (copy, _) in enumerate(run.pairs) if t.rows[copy].role == USER]
+    stops_short = not run.to_end and not (run.pairs and t.leaves_no_time(run.end))
+    while prompts and _may_be_new(t, run, prompts[-1], stops_short):
+        del run.pairs[prompts.pop() :]
+        run.to_end = stops_short = False
+    run.same_time &= {copy for copy, _ in run.pairs}
+
+
+def _may_be_new(t: Timeline, run: Run, n: int, stops_short: bool) -> bool:
+    """The run's last turn begins at its pair `n`. Up to 0.16, a new turn ends the burst of its flush."""
+    (prompt, _), *rest = run.pairs[n:]
+    if prompt in run.same_time:
+        return False
+    if any(t.paused(copy) for copy, _ in rest):
+        return True
+    outpaced = any(t.paused(original) for _, original in rest)
+    return not outpaced and (stops_short or (n > 0 and t.paused(prompt)))

@@ -53,7 +53,7 @@ class Timeline:
             b.id for a, b in pairwise(live if len(rows) < len(live) else ()) if a.role == META
         )
         times = [time if isinstance(time, _NUMBER) else nan for time in map(attrgetter("time"), rows)]
-        gaps, backdated = measure(times) if rows else ([], frozenset())
+        gaps, backdated = measure(times)
         keys = _numbered(map(itemgetter(PAYLOAD), rows))
         return cls(rows, keys, times, gaps, Writes(rows, gaps, backdated, after_meta))
 
@@ -95,7 +95,7 @@ class Timeline:
         return self._provenance.get(self.rows[p].id) is Written.REWRITTEN
 
     def unknown(self, p: int) -> bool:
-        return self._provenance.get(self.rows[p].id) is Written.UNKNOWN and self.keys[p] not in self.parallel
+        return self._provenance.get(self.rows[p].id) is Written.UNKNOWN
 
     def carried(self, p: int) -> bool:
         """Row `p` is older than one before it, as are those that compaction puts behind its summary."""
@@ -139,10 +139,10 @@ class Timeline:
         return self.in_burst(p) and self.in_burst(p + 1) and self.gaps[p] + self.gaps[p + 1] < limit
 
     @cached_property
-    def seams(self) -> list[int]:
+    def seams(self) -> frozenset[int]:
         """The positions where one turn runs into the next within a burst."""
-        prompts = [p for p, row in enumerate(self.rows) if row.role == USER and self.gaps[p] < PAUSE]
-        return [p for p in prompts if self.in_burst(p) and self.in_burst(p + 1) and self.opens_turn(p)]
+        prompts = [p for p, row in enumerate(self.rows) if row.role == USER and self.gaps[p] < PAUSE]  # speed
+        return frozenset(p for p in prompts if self.leaves_no_time(p, 2 * PAUSE) and self.opens_turn(p))
 
     @cached_property
     def bursts(self) -> list[int]:

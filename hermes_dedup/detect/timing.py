@@ -24,7 +24,7 @@ def measure(times: Sequence[float]) -> tuple[list[float], frozenset[int]]:
     from the latest one. An unknown time or gap is NaN, which satisfies no test.
     """
     gaps = [inf, *map(sub, times[1:], times)]
-    if min(gaps) > 0:
+    if min(gaps) > 0:  # speed
         return gaps, frozenset()
     backdated, latest = set(), -inf
     for p, time in enumerate(times):

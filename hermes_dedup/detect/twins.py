@@ -10,8 +10,9 @@ from hermes_dedup.detect.timing import TURN_LIMIT
 
 def unpaired(t: Timeline, paired: Collection[bytes]) -> list[int]:
     """The positions of the prompts with a platform id. `paired` holds the ids that an earlier run merged."""
-    with_id = [p for p, row in enumerate(t.rows) if row.platform_id]
-    return [p for p in with_id if _is_prompt(t.rows[p]) and t.rows[p].platform_id not in paired]
+    with_id = [(p, row) for p, row in enumerate(t.rows) if row.platform_id and row.role == USER]
+    to_the_bot = [(p, row) for p, row in with_id if not row.is_observed]  # speed
+    return [p for p, row in to_the_bot if row.platform_id not in paired]
 
 
 def twin(t: Timeline, p: int, step: int) -> int | None:
@@ -22,10 +23,6 @@ def twin(t: Timeline, p: int, step: int) -> int | None:
     if not 0 <= q < len(t.rows) or t.rows[q].platform_id or not abs(t.times[q] - t.times[p]) < TURN_LIMIT:
         return None
     return q if t.keys[q] == t.keys[p] or _only_adds_notes(t.rows[q], t.rows[p]) else None
-
-
-def _is_prompt(row: Row) -> bool:
-    return row.role == USER and not row.is_observed
 
 
 def _only_adds_notes(noted: Row, plain: Row) -> bool:

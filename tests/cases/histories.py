@@ -4,6 +4,8 @@ from tests.cases.common import EARLIER, NOTE, TIME
 
 # Two live turns, with a platform's whole seconds on the prompts.
 TWO = "@10: U a\n2.5: A 1\n@20: U b\n2.5: A 2\n"
+# Two other turns in one burst, which make the rules look for replays.
+LIST = "9: U x, A 8, U y, A 9"
 
 
 def between(middle):
@@ -29,7 +31,7 @@ COPIES = {
             30: U go, A So.
             90/0.000001: -U ok, -A Done., -U ok, -A Done., -U hi, -A Hi., -U go, -A So.""",
         "only the tail": EARLIER + "30: U a, A 1\n30: U b, A 2\n90: -U a, -A 1, -U b, -A 2",
-        "a stall": "30: U a, A 1\n30: U b, A 2\n30: U c, A 3\n9: -U a, -A 1, -U b, -A 2, -U c\n0.4: -A 3",
+        "a stall": "30: U a, A 1\n30: U b, A 2\n30: U c, A 3\n9: -U a, -A 1, -U b\n0.4: -A 2, -U c, -A 3",
         "every flush stores everything": """
             30: U ok, A Done.
             30: -U ok, -A Done., U ok, A Done.
@@ -91,6 +93,111 @@ COPIES = {
         + "30: -U a, -A 1, U c, C ls, T pruned, A 3, -U b, -A 2",
         "a turn with its own value stays whole": between("9: U c {api_content=x}\n2: A 3")
         + "30: -U a, -A 1, ?U c {api_content=y}, ?A 3, -U b, -A 2",
+        "by a gateway, of one turn with a tool step": "@10: U go\n2.5: C ls, T x\n2: A So.\n"
+        + "30: -U@10 go, -C ls, -T x, -A So.",
+        "by a gateway, before the answer to a new prompt": TWO
+        + "9: U c, -U@10 a, -A 1, -U@20 b, -A 2\n2: A 3",
+        "by a gateway, of a history that had new times": TWO
+        + "@30.5: -U a, -A 1, -U@30.502 b, -A 2\n"
+        + "30: -U@10 a, -A 1, -U@20 b, -A 2, -U@30.5 a, -A 1, -U@30.502 b, -A 2",
+        "of a history that began with a summary": "30: a summary\n9: U a\n2: A 1\n9: U b\n2: A 2\n"
+        + "9: U c\n9: -a summary, -U a, -A 1, -U b, -A 2, -U c\n2: A 3",
+        "directly after the turn": TWO + "0.004: -U a, -A 1, -U b, -A 2",
+        "all but the last turn": TWO + "9: U c\n2: A 3\n9: -U a, -A 1, -U b, -A 2",
+        "one part after the other": TWO
+        + "9: U c\n2: A 3\n9: -U a, -A 1, -U b, -A 2, -U c, -A 3, -U a, -A 1, -U b, -A 2",
+        "a part, and then a new turn": "30: U a, A 1\n30: U b, A 2\n30: U c, A 3\n30: U d, A 4\n"
+        + "30: -U a, -A 1, -U b, -A 2, U c, A 3",
+        "a part, and then other turns": "30: U a, A 1\n30: U b, A 2\n30: U c, A 3\n"
+        + "30: -U a, -A 1, -U b, -A 2, U d, A 4",
+        "a new turn that repeats an earlier copy": "30: U a, A 1\n30: U b, A 2\n30: -U a, -A 1, -U b, -A 2\n"
+        + "30: -U a, -A 1, -U b, -A 2, U a, A 1, U c, A 3",
+        "one turn, but only once in a burst": "30: U a, A 1\n30: -U a, -A 1, U a, A 1, U b, A 2",
+        "not an equal first turn from another writer": "@10: U a\n2.5: A 1\n9: ?U a, ?A 1\n@30: U b\n"
+        + "2.5: A 2\n"
+        + "30: -U@10 a, -A 1, -U@21.5 a, -A 1, -U@30 b, -A 2",
+        "not a later turn that was delivered again": TWO
+        + "5: U@20 b\n2: A 2\n30: -U@10 a, -A 1, -U@20 b, -A 2, -U@20 b, -A 2",
+        "not the first turn again, much later": TWO + "9: U a, A 1\n9: -U a, -A 1, -U b, -A 2, -U a, -A 1",
+        "not a turn with reasoning that the first lacks": TWO
+        + "9: U c\n2: A 3\n30: -U a, -A 1, -U b, -A 2, U c, A 3 {reasoning=hm}",
+        "not a result for another call": TWO
+        + "9: U c\n2: C ls, T x\n2: A 3\n"
+        + "30: -U a, -A 1, -U b, -A 2, U c, C ls, T x {tool_call_id=other}, A 3",
+        "without the name of the tool": TWO
+        + "9: U c\n2: C ls, T x {tool_name=ls}\n2: A 3\n30: -U a, -A 1, -U b, -A 2, -U c, -C ls, -T x, -A 3",
+        "not another call": TWO + "9: U c\n2: C ls, T x\n30: -U a, -A 1, -U b, -A 2, U c, C pwd, T x",
+        "not a send with another platform id": TWO
+        + "9: U#1 c\n2: A 3\n30: -U a, -A 1, -U b, -A 2, U#2 c, A 3",
+        "not a reply in the prompt's words": TWO + "9: U c\n30: -U a, -A 1, -U b, -A 2, A c",
+        "not a prompt with more words": TWO + "9: U c\n9: U d\n30: -U a, -A 1, -U b, -A 2, U cd",
+        "not a prompt joined to a new one": TWO
+        + r"9: U c"
+        + "\n"
+        + r"30: -U a, -A 1, -U b, -A 2, U c\n\nnew",
+        "not a prompt joined across a reply": TWO
+        + "9: U c\n2: A 3\n9: U d\n"
+        + r"30: -U a, -A 1, -U b, -A 2, U c\n\nd, U c\n\n3",
+        "not what was sent in other words": TWO + "9: U c {api_content=d}\n30: -U a, -A 1, -U b, -A 2, U d",
+        "with a reply joined to a call": between("9: a Soon.\n2: C ls {reasoning=hm}, T x\n2: A 3")
+        + r"30: -U a, -C ls {content=1\nSoon.} {reasoning=hm}, -T x, -A 3, -U b, -A 2",
+        "without a call that has no result": between("9: U c\n2: C ls") + "30: -U a, -A 1, -U c, -U b, -A 2",
+        "without a result that has no call": between("9: T x") + "30: -U a, -A 1, -U b, -A 2",
+        "with a redacted prompt, whose turn stays": between("@30: U confirm reboot\n2: A 3")
+        + "30: -U@10 a, -A 1, U@30 expired, A 3, -U@50 b, -A 2",
+        "from the middle of a turn": "@1.5: U z\n2: C ls, T x\n2: A 0\n"
+        + TWO
+        + "9: -C ls, -T x, -A 0, -U a, -A 1, -U b, -A 2",
+        "by a gateway that met a lock": TWO + "30: -U@10 a, -A 1, -U@20 b\n0.15: -A 2",
+        "not a new turn like the one that it lacks": TWO
+        + "9: U c\n2: A 3, -U@10 a, -A 1, -U@20 b, -A 2\n0.5: U c\n0.5: A 3",
+        "nor one that is written as a burst": "30: U a, A 1\n30: U b, A 2\n30: U c, A 3\n"
+        + "9: -U a, -A 1, -U b, -A 2\n0.5: U c, A 3",
+        "a part, and then a queued prompt": "30: U a, A 1\n30: U b, A 2\n30: U c, A 3\n30: U d, A 4\n"
+        + "30: -U a, -A 1, -U b, -A 2, U c, A 3, U e\n2: A 5",
+        "the tail, directly after the turn": "@1.5: U z\n2: A 0\n" + TWO + "0.004: -U a, -A 1, -U b, -A 2",
+        "the tail, with stripped whitespace": "@1.5: U z\n2: A 0\n30: U a\\n\n2: A 1\n30: U b\n2: A 2\n"
+        + "9: -U a, -A 1, -U b, -A 2",
+        "the tail, from the first of two equal prompts": "@1.5: U z\n2: A 0\n"
+        + TWO
+        + "9: U a\n2: A 3\n9: -U a, -A 1, -U b, -A 2, -U a, -A 3",
+        "not a real turn just before it": "@10: U a\n2.5: A 1\n@20: U b\n2.5: A 2\n"
+        + "30: U a, A 1, -U@10 a, -A 1, -U@20 b, -A 2",
+        "of a file in which a replay stands before an answer": TWO
+        + "@30: U c, -U@10 a, -A 1, -U@20 b, -A 2\n2: A 3\n"
+        + r"30: -U@10 a, -A 1, -U@20 b, -A 2, -U@30 c\n\na, -A 1, -U@20 b, -A 2\n3",
+        "before the answer to two prompts": TWO
+        + "9: U c\n9: U d\n"
+        + r"9: -U a, -A 1, -U b, -A 2, -U c\n\nd"
+        + "\n2: A 3",
+        "not a prompt that was answered again": TWO
+        + "9: U c\n2: A 3\n9: U d\n2: A 4\n"
+        + "9: -U@10 a, -A 1, -U@20 b, -A 2, U@31.5 c, A 5",
+        "without a system row": between("9: U rules {role=system}") + "30: -U a, -A 1, -U b, -A 2",
+        "with an empty text for none": between("9: U c\n2: C ls, T x\n2: A 3").replace(
+            "C ls", "C ls {content=\\n}"
+        )
+        + "30: -U a, -A 1, -U c, -C ls, -T x, -A 3, -U b, -A 2",
+        "without an interrupted step of several results": between(
+            "9: U c\n2: C ls, T w, T x, T y, T Interrupted"
+        )
+        + "30: -U a, -A 1, -U c, -U b, -A 2",
+        "not joined replies with reasoning of their own": TWO
+        + "9: U c\n2: A 3\n9: a 4\n"
+        + r"30: -U a, -A 1, -U b, -A 2, U c, A 3\n4 {reasoning=hm}",
+        "not a prompt joined to a reply": TWO + "9: U c\n2: A 3\n" + r"30: -U a, -A 1, -U b, -A 2, U c\n\n3",
+        "with empty reasoning for none": TWO + "30: -U a, -A 1 {reasoning=}, -U b, -A 2",
+        "not a result whose call id is empty": TWO
+        + "9: U c\n2: C ls, T x\n"
+        + "30: -U a, -A 1, -U b, -A 2, U c, C ls, T x {tool_call_id=}",
+        "twice in one burst": TWO + "9: -U a, -A 1, -U b, -A 2, -U a, -A 1, -U b, -A 2",
+        "not with a second platform id": TWO + "9: -U#1 a, -A 1, -U b, -A 2\n9: U#2 a, A 1, -U b, -A 2",
+        "not a turn that a later prompt has followed": TWO
+        + "9: U c\n2: C ls, T x\n9: U d\n9: -U a, -A 1, -U b, -A 2, U c, C ls, T x\n2: A 3",
+        "not a first turn that a rewrite may have repeated": "30: U a\n0.5: A 1, ?U a, ?A 1\n9: U b\n2: A 2\n"
+        + "9: -U a, -A 1, -U a, -A 1, -U b, -A 2",
+        "not the real turn before a gateway's copies of copies": "@10: U a\n2.5: A 1\n5: -U@10 a, -A 1\n"
+        + "@30.5: ?U a, ?A 1, -U@10 a, -A 1, -U@10 a, -A 1, -U@30.5 a, -A 1",
     },
     "clone": {
         "copies of copies": "@10.5: U a\n@12.5: A 1\n" + "@10.5: -U a\n@12.5: -A 1\n" * 3,
@@ -123,6 +230,12 @@ COPIES = {
         "stripped whitespace": r"@10.5: U a\n, A@12.5 1\n, -U@10.5 a, -A@12.5 1",
         "the newer rows had no time yet": TWO + "30: -U@10 a, -A@12.5 1, -U b, -A 2",
         "only the last turn": EARLIER + "@50.5: U a, A@52.5 1, -U@50.5 a, -A@52.5 1",
+        "the first turns": TWO + "9: U c\n2: A 3\n9: -U@10 a, -A@12.5 1, -U@20 b, -A@22.5 2",
+        "prompts that got no reply": "@10.5: U a, U@20.5 b, -U@10.5 a, -U@20.5 b",
+        "a real turn follows a part": TWO
+        + "9: U c\n2: A 3\n9: -U@10 a, -A@12.5 1, -U@20 b, -A@22.5 2\n9: U c\n2: A 3",
+        "not a resend of the prompt that it lacks": TWO
+        + "9: U c, -U@10 a, -A@12.5 1, -U@20 b, -A@22.5 2\n30: ?U c\n2: A 3",
     },
 }
 
@@ -135,4 +248,34 @@ LOOK_ALIKES = {
     "a script that ran twice": "1: U a\n0.5: A 1\n0.5: U b\n0.5: A 2\n" * 2,
     "a run inside a rewrite": "30: U a, A 1, U b, A 2, U a, A 3, ?U a, ?A 1, ?U b, ?A 2, ?U a, ?A 3",
     "repeats that a rewrite gave new times": TWO + "30/0.000001: ?U a, ?A 1, ?U b, ?A 2",
+    "a lone reply with the last one's time": "@10.5: U go\n2: A Done.\n9: A summary, A@12.5 Done.",
+    "a lone prompt with its old time": "@10.5: U go\n9: U more, U@10.5 go",
+    "a repeat in the tail, with the first one's times": "@90.5: U summary, A Yes., U@10.5 go, A@12.5 Done., "
+    + "?U@10.5 go, ?A@12.5 Done.",
+    "two prompts delivered again, to a fast model": "@10.5: U a\n0.5: A 1\n@20.5: U b\n0.5: A 2\n"
+    + "9: ?U@10.5 a\n0.5: ?A 1, ?U@20.5 b\n0.5: ?A 2",
+    "delivered again, with a fast tool step": "@10: U go\n2.5: C ls, T x, A So.\n9: ?U@10 go\n"
+    + "2: ?C ls, ?T x, ?A So.",
+    "delivered again, and then rewritten": "@90.5: U@10 a, A 1, U@20 b, A 2, ?U@10 a, ?A 1, ?U@20 b, ?A 2",
+    "a tail that equals the head": TWO + "30: U summary, A Yes., ?U a, ?A 1, ?U b, ?A 2",
+    "a tail of loaded and of newer turns": "@90.5: U summary, A Yes., U@10 a, A@12.5 1, U@20 b, A@22.5 2, "
+    + "?U a, ?A 1, ?U b, ?A 2",
+    "a tail that was carried twice": "@500.5: U summary, A Yes.\n" + TWO + "30: ?U a, ?A 1, ?U b, ?A 2",
+    "two turns again, from a fast model": TWO + "9: ?U a, ?A 1\n0.5: ?U b, ?A 2\n" + LIST,
+    "three turns again, from a fast model": TWO
+    + "9: U c\n2: A 3\n9: ?U a, ?A 1\n0.5: ?U b, ?A 2\n0.5: ?U c, ?A 3\n"
+    + LIST,
+    "three later turns again, in a bulk insert": "@1.5: U z\n2: A 0\n"
+    + TWO
+    + "9: U c\n2: A 3\n9/0.000001: ?U a, ?A 1, ?U b, ?A 2, ?U c, ?A 3",
+    "the last turn twice more, in a list": EARLIER + "30: U a, A 1\n30: U a, A 1\n30: U a, A 1, ?U a, ?A 1",
+    "the first turn, in a list": TWO + "30: U a, A 1, U c, A 3",
+    "three sends in one second, to a very fast model": "@100: U ok\n0.3: A So., ?U@100 ok\n"
+    + "0.25: ?A So., ?U@100 ok\n0.15: ?A So.",
+    "one answered prompt among failed ones, again": "30: U z\n2: A 0\n30: U a\n9: U b\n2: A 1\n9: U b\n"
+    + "2: A 2\n"
+    + "9: ?U a, ?U b, ?A 1, ?U b, ?A 2",
+    "a tail that equals the head, and goes on": TWO
+    + "30: U summary, A Yes., ?U a, ?A 1, ?U b, ?A 2, U more, A Yes.",
+    "two turns again, one with a new id": "@10: U#1 a\n2.5: A 1\n9: U b\n2: A 2\n9: U#2 a, A 1, U b, A 2",
 }

@@ -3,6 +3,12 @@
 from tests.cases.common import EARLIER, NOTE, SWITCH
 from tests.support.script import PAIR
 
+
+def stretch(last):
+    """Two prompts that are doubled seconds apart, and then these rows."""
+    return EARLIER + "30: U a\n4: ?U a\n3: A 1\n30: U b\n4: ?U b\n3: A 2\n" + last
+
+
 COPIES = {
     "pair": {
         "agent then gateway": PAIR,
@@ -19,12 +25,20 @@ COPIES = {
         "both notes": f"30: -U {NOTE}{SWITCH}hi\n1: U#1 hi",
         "the group talks meanwhile": "30: U hi\n1: U#5 lunch? {observed=1}\n1: -U#1 hi, a hello",
         "after a send that was stored once": "30: U#1 hi\n9: -U hi\n2: U#2 hi, a hello",
+        "answered at the model's pace": "30: -U hi\n2: U#1 hi\n2: A hello",
+        "once the agent stores ids": "30: U#1 a\n2: A 1\n30: -U hi\n2: U#2 hi, a hello",
+        "and an apology later": "30: U#1 a\n2: A 1\n30: -U hi\n2: U#2 hi\n2: a Sorry.",
+        "rewritten, and answered after it": "30: U#1 a\n2: A 1\n30: -U hi, U#2 hi\n2: A hello",
+        "a send queued behind it": EARLIER + "30: -U hi\n2: U#1 hi, ?U hi\n2: A hello",
+        "equal values in a fork's column": "30: -U hi {attachment=a.png}\n2: U#1 hi {attachment=a.png}",
+        "a hidden row": "30: -U hi {display_kind=hidden}\n2: U#1 hi {display_kind=text}",
     },
     "echo": {
         "whole second, then the echo": "@100: U#1 hi\n6.87: -U hi, A hello",
         "a later resend stays": "@100: U#1 hi\n6.87: -U hi\n20: ?U hi\n2: A hello",
         "an earlier send stays": "30: U hi\n@100: U#1 hi\n6.87: -U hi, A hello",
         "from one instant": "30: U#1 hi, -U hi\n3: A hello",
+        "twice from one instant": EARLIER + "30: U#1 hi, -U hi\n9: U#2 hi, -U hi\n3: A hello",
     },
     "double_write": {
         "milliseconds apart": "30: U hi\n0.043: -U hi\n3: A hello",
@@ -56,6 +70,22 @@ COPIES = {
             3: A 4""",
         "two results for one call": "30: U go\n2: C ls, T x\n40: -T x\n2: A So.",
         "two results, rewritten": "30/0.000001: U go, C ls, T x, -T x, A So.",
+        "two calls with one id, three results": """
+            30: U go
+            2: C ls {tool_calls=[{"id":"call_0"},{"id":"call_0"}]}, T x, ?T x, -T x
+            2: A So.""",
+        "two results, after a call that got none": "30: U go\n2: C ls\n9: U again\n2: C ls, T x, -T x",
+        "a fast model at first": "30: U a, -U a\n0.5: A 1\n30: U b, -U b\n3: A 2",
+        "not the rewrite before it": "30: U a, ?U a, C ls, T x, A 1\n30: U b, -U b\n3: A 2",
+        "not a rewrite's later rows": "30: U a\n0.5: U b, ?U b\n0.5: A 1\n30: U c, -U c\n3: A 2",
+        "a value passes on, and the next stays": EARLIER
+        + "30: U hi, -U hi {attachment=a}, ?U hi {attachment=b}\n3: A hello",
+        "after a fast first turn": "30: U a\n0.5: A 1\n0.5: U b, -U b\n0.5: A 2",
+        "directly after a bulk rewrite": "30/0.000001: U a, A 1\n0.3: U b, -U b\n0.5: A 2",
+        "not the resends in a stretch's failed turns": EARLIER
+        + "30: U a, -U a\n9: U b, -U b\n9: U c\n4: ?U c\n3: A 1",
+        "three times, with no reply": EARLIER + "30: U hi, -U hi, -U hi",
+        "after a rewrite that ends in a resend": "30: U a, A 1, U hi, ?U hi\n5: ?U hi, -U hi",
     },
     "redelivery": {
         "a retyped one stays": "30: U#1 hi\n12: -U#1 hi\n31: -U#1 hi\n40: U#2 hi\n3: A hello",
@@ -98,4 +128,43 @@ LOOK_ALIKES = {
     "a resend, branched and compacted": "@500.5/0: U summary, A Understood.\n@20.5: U go, ?U go, A Done.",
     "each first send fails": "30: U a\n9: ?U a\n3: A 1\n30: U b\n8: ?U b\n3: A 2\n30: U c\n7: ?U c\n3: A 3",
     "two values in a fork's column": "30: U hi {attachment=a.png}\n2: ?U#1 hi {attachment=b.png}",
+    "a resend within seconds, each time": stretch("30: U c\n2: ?U c\n3: A 3"),
+    "a third prompt with two platform ids": stretch("30: U#1 c\n0.3: ?U c\n3: A 3"),
+    "a third prompt in the middle of a burst": stretch("0.01: U c, ?U c, A 3"),
+    "a third prompt that ends a rewrite": stretch("30/0.000001: U c, ?U c\n3: A 3"),
+    "a third prompt, answered twice": stretch("30: U c\n0.3: U c\n3: A 3\n1: A 4"),
+    "the only quick double may be rewritten": "30: U c, ?U c\n0.5: A 3\n" + stretch("").removeprefix(EARLIER),
+    "a resend in the middle of a later burst": EARLIER + "30: U summary, U hi, ?U hi, A hello",
+    "equal replies in one batch": EARLIER + "30/0: U go, A So., ?A So.",
+    "equal results of two calls in one batch": EARLIER
+    + '30: U go\n2: C ls {tool_calls=[{"id":"call_0"},{"id":"call_0"}]}\n1/0: T x, ?T x',
+    "two calls in a row, and their results": "30: U go\n2: C ls\n1: C pwd, T x, ?T x",
+    "results of a call that is gone": "30: U go\n2: T x, ?T x",
+    "results of requests side by side": EARLIER + "30: U go, U go\n2: C ls, T x, ?T x\n2: A So.\n1: A So.",
+    "a second result that differs": "30: U go\n2: C ls, T x\n2: C ls, T y, T x",
+    "a resend in the same whole second": "@100: U#1 hi\n@101: ?U hi\n3: A hello",
+    "a resend after a rewrite's platform row": "30: U#1 hi, ?U hi, a hello",
+    "tool steps, then a queued resend": EARLIER + "30: U#1 hi\n2: C ls, T x, U hi\n2: A hello",
+    "an echo and the next send, rewritten": "30: U#1 hi, ?U hi, U#2 hi, a hello",
+    "a send after a branch": "30: U a, A 1, U hi\n9: ?U#1 hi\n2: A hello",
+    "a reply with a platform id": "30: U go\n2: A So.\n2: A#1 So.\n2: A#1 So.",
+    "a reply that quotes a note": f"30: A {NOTE}hi\n2: U#1 hi",
+    "a note alone": f"30: U {NOTE}\n2: U#1 hi",
+    "a rewrite that stalled before the reply": "30: U hi, ?U hi\n0.5: A hello",
+    "a branch's start, then a summary": "30: U hi, ?U hi\n90: a summary",
+    "a branch's start, then a new send": "30: U hi, ?U hi\n90: U there {finish_reason=stop}",
+    "a branch whose replies were stamped anew": "30: U hi, ?U hi\n90: A hello, U more, A So.",
+    "a carried resend, deep in the tail": "@500.5/0.000001: U summary, A Yes.\n@20.5: U a, A 1\n"
+    + "0.5: U go, ?U go, A Done.",
+    "a coarse clock": EARLIER + "@100/0: U yes, ?U yes\n3.5: A Done.",
+    "six quick notices": EARLIER + "30: U ping\n" + "0.3: ?U ping\n" * 5,
+    "a third prompt, whose resend has the id": "30: U#0 x\n2: A 0\n"
+    + stretch("30: U c\n0.3: ?U#1 c\n3: A 3"),
+    "equal requests among doubled prompts": EARLIER
+    + "30: U a\n0.3: ?U a\n3: A 1\n30: U b\n4: ?U b\n3: A 2\n30: U c\n4: U c\n3: A 3\n1: A 4",
+    "a reply with an empty list of calls": "30: U hi\n2: A hello {tool_calls=[]}\n5: U#1 hi, a hello",
+    "equal replies to requests from one batch": EARLIER
+    + "30: U hi, U hi\n2/0: C ls, T x, A Hi.\n1/0: C ls, T x, A Hi.",
+    "a rewrite that stalled, before doubled prompts": "30: U z, A 0, U y, A 9\n0.3: U c, M, ?U c, A 3\n"
+    + "30: U a\n0.3: ?U a\n3: A 1\n30: U b\n4: ?U b\n3: A 2",
 }

@@ -53,6 +53,45 @@ COPIES = {
         "rewritten: without session_meta": """
             30: U go, c ls, T x, a So., -U go, -c ls, -T x, -a So., -U go, -c ls, -T x, -a So.
             0.001: U hi, a Hi., -U hi, -a Hi., -U hi, -a Hi., U ok, a So., -U ok, -a So., -U ok, -a So.""",
+        "flushed three times": "30: U hi\n2: A Hi., -U hi, -A Hi., -U hi, -A Hi., -U hi, -a Hi.",
+        "a pause before, and no session_meta": "30: U hi\n0.5: A Hi.\n0.3: -U hi, -A Hi., -U hi, -a Hi.",
+        "no live log": EARLIER + "30: U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi.",
+        "no live log, after a real turn": EARLIER
+        + "30: U hi\n2: A Hi.\n9: U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi.",
+        "a queued message follows": "30: U hi\n2: A Hi., -U hi, -A Hi., -U hi, -A Hi., U more\n2: A So.",
+        "an equal one is queued": "30: U hi\n2: A Hi., -U hi, -A Hi., -U hi, -a Hi., U hi\n2: A Hi.",
+        "a failed send, and an equal one at once": EARLIER + "30: U hi\n2: -U hi, -U hi, ?U hi\n2: A Hi.",
+        "/retry, and its turn fails": "30: U a, a 1, U b, a 2\n0.05: U hi\n2: -U hi, -U hi",
+        "with a prompt that Hermes added": """
+            30: U go
+            2: A Half.
+            1: U [System: go on]
+            2: A Rest., -U go, -A Half., -U [System: go on], -A Rest.
+            0.001: -U go, -a Half., -U [System: go on], -a Rest.""",
+        "rewritten: two turns that only the gateway left unsigned": """
+            30: U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi., U ok, A So., -U ok, -A So., -U ok, -a So.""",
+        "rewritten: a later stretch proves too little": """
+            30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi., U why, a Thus.
+            0.001: U ok, a So., ?U ok, ?a So., ?U ok, ?a So.""",
+        "rewritten: an apology is no lone reply": """
+            30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi., U go, ?U go, ?U go, a Sorry.
+            0.001: U ok, a So., -U ok, -a So., -U ok, -a So.""",
+        "rewritten: a real turn follows": """
+            30: U hi, a Hi., -U hi, -a Hi., M
+            30: U hi, a Hi.""",
+        "rewritten: a first send that failed": "30: U hi, -U hi, M, -U hi",
+        "a pause before, and a lock between": "30: U hi\n2: A Hi.\n0.6: -U hi, -A Hi.\n0.15: -U hi, -a Hi.",
+        "a first turn from a fast model": "30: U hi\n0.5: A Hi., -U hi, -A Hi., -U hi, -a Hi.",
+        "the next turn is slow to start": "30: U hi\n2: A Hi., -U hi, -A Hi., -U hi, -a Hi.\n"
+        + "5: ?U hi, ?a Hi.",
+        "a failed turn, and the next after a pause": EARLIER + "30: U hi\n2: -U hi, -U hi\n9: U more",
+        "no live log, behind an equal turn": EARLIER
+        + "30: U hi, A Hi., U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi.",
+        "rewritten: its last turn is sent again": """
+            30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi., U ok, a So.
+            9: U ok, a So.
+            30: U why
+            2: A Thus., -U why, -A Thus., -U why, -a Thus.""",
     },
     "restart": {
         "after a call": "30: U go, C ls\n0.4: -U go, -C ls, T x, A So.",
@@ -61,6 +100,9 @@ COPIES = {
         "after a result": EARLIER + "30: U go, C ls, T x\n0.4: -U go, -C ls, -T x, A So.",
         "logged, then flushed": "30: U hi\n2: A Hi., -U hi, -A Hi.",
         "agent, then gateway": EARLIER + "30: U hi, A Hi., -U hi, -a Hi.",
+        "after a long wait for a lock": EARLIER + "30: U go, C ls\n20: -U go, -C ls, T x, A So.",
+        "at once": EARLIER + "30: U go, C ls, -U go, -C ls, T x, A So.",
+        "with one timestamp": EARLIER + "30/0: U hi, A Hi., -U hi, -A Hi.",
     },
 }
 
@@ -81,4 +123,74 @@ LOOK_ALIKES = {
     "a burst after the same turn as it ran": "30: U ok\n2: A Done.\n30: ?U ok, ?A Done.",
     "a rewrite that met a lock": "30: U ok\n0.124: A Done., M, ?U ok, ?A Done.",
     "a rewrite that waited for a lock": "30: U ok\n0.9: A Done., ?U ok, ?A Done.",
+    "a crash, and a resend minutes later": EARLIER + "30: U go\n2: C ls\n120: ?U go, ?C ls, T x, A So.",
+    "a crash, and a resend hours later": EARLIER
+    + "30: U go\n2: C ls\n9000: ?U go, ?C ls, T x, A So., U a, A 1",
+    "a crash, and a resend as it ran": EARLIER + "30: U go\n2: C ls\n9: U go\n2: C ls, T x",
+    "a crash, and another call": EARLIER + "30: U go, C ls\n9: U go, C pwd, T x",
+    "a crash, and a reply in the call's words": EARLIER + "30: U go, C ls\n9: U go, A",
+    "a crash and a resend, branched": "30: U go, C ls, ?U go, ?C ls, T x, A So.",
+    "a crash and a resend, branched with a stall": "30: U go, C ls\n0.4: U go, C ls, T x, A So., U a, A 1",
+    "a crash and a resend, behind a summary": EARLIER + "30: U summary, U go, C ls, ?U go, ?C ls, T x",
+    "a crash, and a send with another id": EARLIER + "30: U#1 go, C ls\n9: U#2 go, C ls, T x",
+    "a crash in a later turn": EARLIER + "30: U a\n2: A 1\n9: U go\n2: C ls\n9: U a\n0.01: A 2",
+    "a failed turn and its resend, in a list": EARLIER
+    + "30: U go, C ls, T x, ?U go, ?C ls, ?T x, A So., U a, A 1",
+    "two equal turns, imported": EARLIER + "30: U hi, A Hi., ?U hi, ?A Hi.",
+    "three equal turns, imported": EARLIER + "30: U hi, A Hi., ?U hi, ?A Hi., ?U hi, ?A Hi.",
+    "a live turn, and a list that starts with it": EARLIER + "30: U hi\n2: A Hi., ?U hi, ?A Hi., U a, A 1",
+    "a live turn, and a list that has it twice": EARLIER
+    + "30: U hi\n2: A Hi.\n9: ?U hi, ?A Hi., ?U hi, ?A Hi., U a, A 1",
+    "a live turn, and two from a fast model": EARLIER
+    + "30: U hi\n2: A Hi.\n0.5: ?U hi, ?A Hi.\n0.5: ?U hi, ?A Hi.",
+    "and the last of them from the gateway": EARLIER
+    + "30: U hi\n2: A Hi.\n0.5: ?U hi, ?A Hi.\n0.5: ?U hi, ?a Hi.",
+    "a live turn, and a list of two hours later": EARLIER
+    + "30: U hi\n2: A Hi.\n9000: ?U hi, ?A Hi., ?U hi, ?A Hi.",
+    "a list with two replies that differ": EARLIER + "30: U hi\n2: A Hi.\n9: U hi, A Ho., ?U hi, ?A Ho.",
+    "a queued repeat, answered fast": EARLIER + "30: U hi\n2: A Hi.\n0.08: ?U hi\n0.08: ?A Hi.",
+    "three turns of a rewrite, the last unsigned": "30: U hi, A Hi., ?U hi, ?A Hi., ?U hi, ?a Hi.",
+    "four turns of a list, the last unsigned": EARLIER
+    + "30/0.000001: U hi, A Hi."
+    + ", ?U hi, ?A Hi." * 2
+    + ", ?U hi, ?a Hi.",
+    "a live turn, and two in a bulk insert": "30: U hi\n2: A Hi.\n9/0.000001: ?U hi, ?A Hi., ?U hi, ?a Hi.",
+    "three failed sends": EARLIER + "30: U hi\n5: ?U hi\n0.15: ?U hi",
+    "three failed sends, rewritten": "30: U hi\n0.5: ?U hi, ?U hi",
+    "three sends in the middle of a list": EARLIER + "30: U summary, U hi, ?U hi, ?U hi",
+    "a list, and then two sends": EARLIER + "30: U summary, U hi\n5/0.000001: ?U hi, ?U hi",
+    "tripled turns that do not open the rewrite": "30: U why, a Thus.\n"
+    + "".join(f"0.001: U {n}, a {n}, ?U {n}, ?a {n}, ?U {n}, ?a {n}\n" for n in "xyz"),
+    "two different turns, each three times": "30: U hi, a Hi., ?U hi, ?a Hi., ?U hi, ?a Hi.\n"
+    + "0.001: U ok, a So., ?U ok, ?a So., ?U ok, ?a So.",
+    "a healthy gateway's three turns, each three times": "30: U x, a x, M, ?U x, ?a x, ?U x, ?a x\n"
+    + "".join(f"0.001: U {n}, a {n}, ?U {n}, ?a {n}, ?U {n}, ?a {n}\n" for n in "yz"),
+    "three prompts, each sent three times": "30: U a, ?U a, ?U a, U b, ?U b, ?U b, U c, ?U c, ?U c, a So.",
+    "a failed send and its resend, before session_meta": "30: U hi, ?U hi, M, U there, a So.",
+    "two turns that end before session_meta": "30: U a, a 1, U b, a 2, ?U a, ?a 1, ?U b, ?a 2, M, U c",
+    "two replies to one prompt, before session_meta": "30: U a, a 1, U a, a 2, M, U c",
+    "a send, and two requests that one model answered": EARLIER + "30: U hi\n5: ?U hi\n0.15: ?U hi, A Hi.",
+    "a live turn, another as it ran, and a burst": EARLIER
+    + "30: U hi\n2: A Hi.\n9: U hi\n2: A Hi.\n0.5: ?U hi, ?a Hi.",
+    "four turns of a later list, the last unsigned": EARLIER
+    + "30: U x, A 8, U hi, A Hi."
+    + ", ?U hi, ?A Hi." * 3
+    + ", U y, A 9",
+    "a turn that failed, and was sent again at once": EARLIER
+    + "30: U go\n2: C ls, T x, U more\n0.5: ?U go, ?C ls, ?T x, ?U more",
+    "a crash, and a resend that a fast model answered": EARLIER
+    + "30: U go\n2: C pwd, T y\n2: C ls\n9: U go, C pwd, T y\n0.5: C ls, T x",
+    "a failed send, and two equal turns in a list": EARLIER + "30: U hi\n5: ?U hi, A Hi., ?U hi, ?A Hi.",
+    "a live turn, and a list with a second reply": EARLIER + "30: U hi\n2: A Hi., ?U hi, ?A Hi., a Reminder.",
+    "two turns again, with a lock between them": EARLIER
+    + "30: U a, A 1, U b, C ls\n5: ?U a, ?A 1\n0.15: ?U b, ?C ls, T x",
+    "a list that repeats a turn with two prompts": EARLIER
+    + "30: U go\n2: C ls, T x, U more, ?U go, ?C ls, ?T x, ?U more",
+    "a queued repeat whose reply took its time": EARLIER
+    + "30: U go\n2: C ls, T x\n2: A So., U go, C ls, T x\n2: A So., ?U go, ?c ls, ?T x, ?a So.",
+    "three equal steps, before session_meta": "30: U go, c ls, T x, ?c ls, ?T x, M, ?c ls, ?T x, a So.",
+    "a failed turn and two real ones, rewritten": "30: U go, c ls, T x, ?U go, ?c ls, ?T x, a So., M, "
+    + "?U go, ?c ls, ?T x, ?a So.",
+    "two turns that differ in the middle": "30: U a, C ls, T x, A 1, U a, C pwd, T x, A 1",
+    "a step with one more result": "30: U go, C ls, T x, C ls, T x, T y",
 }

@@ -14,7 +14,7 @@ import re
 
 EPOCH = 1_780_000_000
 _LINE = re.compile(r"(@?)([\d.]+)(?:/([\d.]+))?: (.*)")
-_ROW = re.compile(r"([-?]?)([UAaCcTM])(?:#([^\s@]+))?(?:@([\d.]+))? ?(.*?)((?: ?\{\w+=.*?\}+)*)$", re.DOTALL)
+_ROW = re.compile(r"([-?]?)([UAaCcTM])(?:#([^\s@]+))?(?:@([\d.]+))? ?(.*?)((?: ?\{\w+=.*?\}+)*)\Z", re.DOTALL)
 _ROLES = {"U": "user", "A": "assistant", "C": "assistant", "T": "tool", "M": "session_meta"}
 
 
@@ -35,12 +35,12 @@ def parse(script):
     for line in filter(None, map(str.strip, script.splitlines())):
         absolute, pause, step, burst = _LINE.fullmatch(line).groups()
         clock = EPOCH + float(pause) if absolute else clock + float(pause)
-        for number, text in enumerate(burst.split(", ")):
+        for number, text in enumerate(burst.replace("\\n", "\n").split(", ")):
             clock += float(step or 0.001) if number else 0
             mark, letter, platform_id, own_time, words, extras = _ROW.fullmatch(text).groups()
-            cells = row(letter, words.replace("\\n", "\n"), platform_id)
+            cells = row(letter, words, platform_id)
             cells["timestamp"] = EPOCH + float(own_time) if own_time else clock
-            rows.append((mark, cells | dict(re.findall(r"\{(\w+)=(.*?)\}(?= \{|$)", extras))))
+            rows.append((mark, cells | dict(re.findall(r"\{(\w+)=(.*?)\}(?= \{|$)", extras, re.DOTALL))))
     return rows
 
 

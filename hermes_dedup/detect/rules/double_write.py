@@ -18,7 +18,7 @@ RESULT = Evidence(Kind.DOUBLE_WRITE, "same result {gap}, for a call that was mad
 TOO_FAST = 0.5
 # A bridge stores the prompt, and the agent does so again once it has started, which can take seconds.
 AGENT_START = 20.0
-# Two doubled prompts in a row are an ordinary bad day for a model.
+# Two doubled and answered prompts in a row are an ordinary bad day for a model.
 _MIN_STRETCH = 3
 
 
@@ -57,15 +57,15 @@ def _is_bare_prompt(row: Row) -> bool:
 
 def repeated_results(t: Timeline) -> Iterator[Link]:
     """`C T T`: more equal results than there were calls with that id."""
-    if not any(t.rows[p].role == TOOL and t.rows[p - 1].role == TOOL for p in t.repeats):
+    if not any(t.rows[p].role == TOOL and t.rows[p - 1].role == TOOL for p in t.repeats):  # speed
         return
     unanswered: Counter[object] = Counter()
     results: dict[int, Row] = {}
     for p, row in enumerate(t.rows):
         if row.role != TOOL:
-            if not (p and t.rows[p - 1].is_call):
+            if not t.rows[p - 1].is_call:
                 unanswered = Counter()
-            unanswered.update(_call_ids(row) if row.is_call else ())
+            unanswered.update(_call_ids(row) if row.is_call else ())  # speed
             results = {}
             continue
         call_id = decode(unpack(row.details).get(b"tool_call_id", b""))
@@ -85,15 +85,17 @@ def _call_ids(row: Row) -> list[str]:
 
 
 class _Doubled(NamedTuple):
+    end: int  # the position after its rows
     too_fast: bool
     link: Link | None  # none if its copy is already gone
 
 
 def doubled_prompts(t: Timeline, doubled: Collection[int]) -> Iterator[Link]:
     """`U U A, U U A, U U A`. `doubled` holds the ids of the rows whose instant copies were found."""
-    if any(before == p - 1 and t.rows[p].role == USER for p, before in t.repeats.items()):
+    if any(before == p - 1 and t.rows[p].role == USER for p, before in t.repeats.items()):  # speed
         for stretch in _stretches(t, doubled):
-            if len(stretch) >= _MIN_STRETCH and any(prompt.too_fast for prompt in stretch):
+            answered = sum(prompt.end < len(t.rows) and t.rows[prompt.end].role != USER for prompt in stretch)
+            if answered >= _MIN_STRETCH and any(prompt.too_fast for prompt in stretch):
                 yield from (prompt.link for prompt in stretch if prompt.link)
 
 
@@ -105,11 +107,11 @@ def _stretches(t: Timeline, doubled: Collection[int]) -> Iterator[list[_Doubled]
         if row.role != USER or p < done:
             continue
         if row.id in doubled:
-            stretch.append(_Doubled(too_fast=True, link=None))
+            stretch.append(_Doubled(p + 1, too_fast=True, link=None))
         elif _has_double(t, p, doubled):
             done, gap = p + 2, t.times[p + 1] - t.times[p]
             link = Link(t.rows[p + 1], row, STRETCH) if 0 <= gap < AGENT_START else None
-            stretch.append(_Doubled(too_fast=0 < gap < TOO_FAST and t.live(p), link=link))
+            stretch.append(_Doubled(done, too_fast=0 < gap < TOO_FAST and t.live(p), link=link))
         else:
             yield stretch
             stretch = []

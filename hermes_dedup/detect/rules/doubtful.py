@@ -20,7 +20,7 @@ def doubtful_runs(t: Timeline) -> list[Link]:
 
 
 def _looks_replayed(t: Timeline, run: Run) -> Evidence | None:
-    hurried = any(t.in_burst(p) and t.in_burst(p + 1) and t.opens_turn(p) for p, _ in run.pairs[1:])
+    hurried = not t.seams.isdisjoint(range(run.start + 1, run.end))
     suspect = (hurried and run.variety(t) > 1) or keeps_timestamps(t, run) or suggests_replay(t, run)
     return RUN if suspect else None
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from hermes_dedup.detect.loading import has_switch_note
 from hermes_dedup.detect.row import Evidence, Link
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.twins import twin
 from hermes_dedup.kinds import Kind
 
 PAIR = Evidence(Kind.PAIR, "same text {gap}, no reply between, carries the platform id")
-NOTED = Evidence(Kind.PAIR, "same text {gap} without Hermes's note, carries the platform id", since=2)
-PAST_CHATTER = PAIR._replace(since=2)
 
 
 def pairs(t: Timeline, prompts: Sequence[int], echoes: Sequence[Link]) -> Iterator[Link]:
@@ -38,6 +37,6 @@ def _sent_after_rewrite(t: Timeline, first: int, p: int) -> bool:
 
 
 def _evidence(t: Timeline, first: int, p: int) -> Evidence:
-    if t.keys[first] != t.keys[p]:
-        return NOTED
-    return PAST_CHATTER if any(row.is_observed for row in t.rows[first + 1 : p]) else PAIR
+    """The first rules knew neither the note about /model, nor to look past a group's talk."""
+    new = has_switch_note(t.rows[first].content) or any(row.is_observed for row in t.rows[first + 1 : p])
+    return PAIR._replace(since=2) if new else PAIR

@@ -11,7 +11,7 @@ REDELIVERY = Evidence(Kind.REDELIVERY, "same text and same platform id {gap}, no
 
 def redeliveries(t: Timeline, pairs: Sequence[Link]) -> Iterator[Link]:
     """`U# U#`, before it got a reply. Each delivery may itself be one of the `pairs`."""
-    if not any(t.rows[p].platform_id for p in t.repeats):
+    if not any(t.rows[p].platform_id for p in t.repeats):  # speed
         return
     first_write = {link.copy.id: link.original for link in pairs}
     unanswered: dict[tuple[int, bytes], Row] = {}

@@ -55,9 +55,13 @@ def _keeps_prompt_times(t: Timeline, run: Run) -> bool:
 
 
 def _answered_without_model(t: Timeline, run: Run) -> bool:
-    """A prompt that is delivered again has its time too, but the model then takes its own."""
+    """A prompt that is delivered again has its time too, but the model then takes its own.
+
+    One text can be sent twice in a second, so only different prompts leave room for a lock.
+    """
+    at_once = t.in_burst if run.variety(t) > 1 else t.instant
     return any(
-        _outpaces(t, copy, original) or (t.in_burst(copy) and t.rows[copy - 1].role == USER)
+        _outpaces(t, copy, original) or (at_once(copy) and t.rows[copy - 1].role == USER)
         for copy, original in run.answers(t)
     )
 
@@ -68,7 +72,7 @@ def _outpaces(t: Timeline, copy: int, original: int) -> bool:
 
 def _turns_meet(t: Timeline, start: int, stop: int) -> bool:
     """A healthy burst holds one turn."""
-    return any(t.leaves_no_time(p) and t.opens_turn(p) for p in range(start + 1, stop))
+    return any(map(t.leaves_no_time, t.seams.intersection(range(start + 1, stop))))
 
 
 def _several_turns_at_once(t: Timeline, run: Run) -> bool:

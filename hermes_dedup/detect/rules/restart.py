@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hermes_dedup.detect import blocks
-from hermes_dedup.detect.row import TOOL, USER, Evidence, Link
+from hermes_dedup.detect.row import TOOL, Evidence, Link
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import STALL, TURN_LIMIT
 from hermes_dedup.kinds import Kind
@@ -18,7 +18,7 @@ def restarts(t: Timeline) -> Iterator[Link]:
     """`U C, U C T A`."""
     done = 0
     for stop, start in t.repeats.items():
-        if start < done or t.rows[stop].role != USER or not t.in_burst(stop + 1):
+        if start < done or not blocks.may_repeat_turn(t, stop):
             continue
         turn = range(start, stop)
         if not _is_repeated_in_a_burst(t, turn):

@@ -21,12 +21,15 @@ def triples(t: Timeline) -> Iterator[Link]:
     """`U C T A, U C T A, U C T a`: the turn as it happened, then at least two bursts."""
     done = copied_until = 0
     for stop, start in t.repeats.items():
-        if start < done or t.rows[stop].role != USER or not t.in_burst(stop + 1):
+        if start < done or not blocks.may_repeat_turn(t, stop):
             continue
         found = _bursts(t, range(start, stop))
         if len(found) < 3:
             continue
-        if _signed_by_gateway(t, found) or _flushed_twice(t, found) or _failed_turn(t, found, copied_until):
+        proved = (
+            _signed_by_gateway(t, found) or _flushed_twice(t, found) or _failed_turn(t, found, copied_until)
+        )
+        if proved and not _may_hold_a_later_turn(t, found):
             yield from t.links(blocks.pairs(found), TRIPLE)
             done = copied_until = found[-1].stop
         else:
@@ -48,13 +51,17 @@ def _bursts(t: Timeline, turn: range) -> list[range]:
     return found
 
 
+def _may_hold_a_later_turn(t: Timeline, found: list[range]) -> bool:
+    """Three blocks after a pause can be a triple of their own."""
+    return len(found) > 3 and t.paused(found[1].start)
+
+
 def _signed_by_gateway(t: Timeline, found: list[range]) -> bool:
     """Only the last block lacks finish_reason, and no model can have run before each of the copies."""
     turn, second, *_, last = found
     return (
         blocks.drops_finish_reason(t, turn, last)
         and (t.leaves_no_time(second.start, PAUSE) or t.leaves_no_time(last.start, PAUSE))
-        and (len(found) == 3 or t.in_burst(second.start))
         and not t.same_insert(last.start)
         and (blocks.is_paced(t, turn) or (len(found) == 3 and t.live(second.start)))
     )
@@ -65,7 +72,7 @@ def _flushed_twice(t: Timeline, found: list[range]) -> bool:
     turn, second, third, *_ = found
     return (
         blocks.is_paced(t, turn)
-        and t.leaves_no_time(third.start, PAUSE)
+        and t.leaves_no_time(third.start)
         and not blocks.burst_goes_on(t, found[-1].stop)
         and t.live(second.start)
     )
@@ -92,9 +99,7 @@ def _sent_by_retry(t: Timeline, p: int) -> bool:
 
 def _agent_answers(t: Timeline, p: int) -> bool:
     """The gateway's apology for a failed turn comes at once, and has no finish_reason."""
-    if p == len(t.rows) or t.rows[p].role == USER:
-        return False
-    return not t.in_burst(p) or bool(t.rows[p].finish_reason or t.rows[p].tool_calls)
+    return p < len(t.rows) and t.rows[p].role != USER and (t.paused(p) or bool(t.rows[p].finish_reason))
 
 
 @dataclass
@@ -113,7 +118,7 @@ class _Stretch:
 def rewritten_triples(t: Timeline, *, tripled_later: bool) -> Iterator[Link]:
     """In a rewrite only structure is left, and three equal turns can be real. So the session must open
     with a tripled stretch that chance cannot explain. `tripled_later` says that timing proved a triple."""
-    if not t.repeats or t.opening < 3:
+    if t.opening < 3:  # speed
         return
     stretches = list(_stretches(t))
     proved = [_rules_out_chance(t, stretch) for stretch in stretches]
@@ -169,19 +174,19 @@ def _is_lone_reply(t: Timeline, p: int) -> bool:
 
 def _rewritten_blocks(t: Timeline, turn: range) -> list[range]:
     """The turn, and the one or two blocks of the rewrite that the bug could have made of it."""
-    if not blocks.is_one_turn(t, turn) or not blocks.repeats(t, turn, turn.stop) or t.after_meta(turn.stop):
+    if t.rows[turn.start].role != USER or not blocks.is_one_turn(t, turn):
+        return []
+    if not blocks.repeats(t, turn, turn.stop) or t.after_meta(turn.stop):
+        return []
+    # Only the notice of the iteration limit, a user row, makes the later blocks longer than the first.
+    added = blocks.after(turn).stop
+    if added > t.opening or (added < len(t.rows) and t.rows[added].role != USER):
         return []
     second = blocks.flushed_block(t, turn)
     third = blocks.after(second)
-    found = [turn, second]
-    if third.stop <= t.opening and blocks.repeats(t, second, third.start):
-        found.append(third)
-    if second.stop > t.opening or blocks.has_finish_reason(t, found[-1] if len(found) == 3 else range(0)):
-        return []
+    thrice = third.stop <= t.opening and blocks.repeats(t, second, third.start)
     if all(t.rows[p].role == USER for p in turn):  # they could be failed sends, each stored once
-        return found if len(found) == 3 and t.after_meta(third.start) else []
-    # Only the notice of the iteration limit, a user row, makes the later blocks longer than the first.
-    added = blocks.after(turn).stop
-    if added < len(t.rows) and t.rows[added].role != USER:
-        return []
-    return found if len(found) == 3 else [turn, blocks.after(turn)]
+        return [turn, second, third] if thrice and t.after_meta(third.start) else []
+    if not thrice:
+        return [turn, blocks.after(turn)]
+    return [] if blocks.has_finish_reason(t, third) else [turn, second, third]
