@@ -9,7 +9,7 @@ from enum import Enum, auto
 from itertools import count
 from typing import NamedTuple
 
-from hermes_dedup.detect.row import ASSISTANT, USER, Row, opens_turn
+from hermes_dedup.detect.row import ASSISTANT, PAYLOAD, USER, Row, opens_turn
 from hermes_dedup.detect.timing import BULK_GAP, PAUSE, STALL
 
 # One pause shorter than STALL can be a lock. Two in a row are a conversation.
@@ -51,7 +51,7 @@ def _openings(w: Writes) -> Iterator[int]:
     for p in sorted(w.backdated):
         if w.gaps[p] < 0:
             yield p
-        if p + 1 not in w.backdated and p + 1 < len(w.rows) and w.gaps[p + 1] < PAUSE:
+        if p + 1 not in w.backdated and p + 1 < len(w.rows):
             yield p + 1
 
 
@@ -69,7 +69,7 @@ def _extent(w: Writes, start: int) -> tuple[int, int]:
             rewritten, quiet = end, 0
         else:
             quiet += 1
-    if rewritten == start and _model_answers(w, end):
+    if rewritten == start and _one_prompt(w.rows[start:end]) and _model_answers(w, end):
         return start, start
     return rewritten, end
 
@@ -82,6 +82,10 @@ def _betrays_rewrite(w: Writes, burst: range) -> bool:
     """The burst goes on past the end of a turn. A backdated last row may be live, with a platform's time."""
     inner = burst[1:-1] if w.gaps[burst[-1]] < 0 else burst[1:]
     return any(opens_turn(w.rows[p - 1], w.rows[p]) or w.rows[p].id in w.after_meta for p in inner)
+
+
+def _one_prompt(rows: Sequence[Row]) -> bool:
+    return all(row[PAYLOAD] == rows[0][PAYLOAD] for row in rows)
 
 
 def _model_answers(w: Writes, p: int) -> bool:

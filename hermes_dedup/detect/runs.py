@@ -116,7 +116,6 @@ class _History:
         self._t = t
         self._messages: list[int] = []  # the positions that are not copies
         self._places: dict[object, list[int]] = defaultdict(list)  # words or time -> indexes in _messages
-        self._hurried = {t.bursts[p] for p in t.seams}
         self._copied_until = self._steps = 0
         self._text = cache(lambda p: loading.loaded_text(t.rows[p].content))
         self._may_be_dropped = cache(partial(loading.may_be_dropped, t.rows))
@@ -155,7 +154,7 @@ class _History:
         if t.rows[p].role in (USER, t.rows[0].role):  # speed
             yield 0
         yield from self._places.get(t.times[p], [])[-_RECENT_STARTS:]
-        if t.bursts[p] in self._hurried and (t.rows[p].role == USER or t.rows[p - 1].is_reply):  # speed
+        if t.in_list(p) and (t.rows[p].role == USER or t.rows[p - 1].is_reply):  # speed
             yield from self._places.get(self._words(p), [])[-_RECENT_STARTS:]
 
     def _align(self, source: Sequence[int], index: int, p: int) -> Run:

@@ -117,6 +117,10 @@ class Timeline:
     def instant(self, p: int) -> bool:
         return 0 <= self.gaps[p] < INSTANT
 
+    def same_instant(self, p: int) -> bool:
+        """Like `instant`, and not because row `p` is measured from a later time than its neighbour's."""
+        return self.instant(p) and self.times[p] - self.times[p - 1] < INSTANT
+
     def in_burst(self, p: int) -> bool:
         """Row `p` exists, and follows the row before it at once, or after one sleep on a lock."""
         return p < len(self.gaps) and 0 <= self.gaps[p] < PAUSE
@@ -143,6 +147,14 @@ class Timeline:
         """The positions where one turn runs into the next within a burst."""
         prompts = [p for p, row in enumerate(self.rows) if row.role == USER and self.gaps[p] < PAUSE]  # speed
         return frozenset(p for p in prompts if self.leaves_no_time(p, 2 * PAUSE) and self.opens_turn(p))
+
+    def in_list(self, p: int) -> bool:
+        """The burst of row `p` holds several turns."""
+        return self.bursts[p] in self._lists
+
+    @cached_property
+    def _lists(self) -> frozenset[int]:
+        return frozenset(self.bursts[p] for p in self.seams)
 
     @cached_property
     def bursts(self) -> list[int]:

@@ -156,6 +156,7 @@ LOOK_ALIKES = {
     "a branch whose replies were stamped anew": "30: U hi, ?U hi\n90: A hello, U more, A So.",
     "a carried resend, deep in the tail": "@500.5/0.000001: U summary, A Yes.\n@20.5: U a, A 1\n"
     + "0.5: U go, ?U go, A Done.",
+    "a resend at the start of a later list": EARLIER + "30: U hi, ?U hi, a summary, U go, A So.",
     "a coarse clock": EARLIER + "@100/0: U yes, ?U yes\n3.5: A Done.",
     "six quick notices": EARLIER + "30: U ping\n" + "0.3: ?U ping\n" * 5,
     "a third prompt, whose resend has the id": "30: U#0 x\n2: A 0\n"
@@ -167,4 +168,6 @@ LOOK_ALIKES = {
     + "30: U hi, U hi\n2/0: C ls, T x, A Hi.\n1/0: C ls, T x, A Hi.",
     "a rewrite that stalled, before doubled prompts": "30: U z, A 0, U y, A 9\n0.3: U c, M, ?U c, A 3\n"
     + "30: U a\n0.3: ?U a\n3: A 1\n30: U b\n4: ?U b\n3: A 2",
+    "a carried send, and its resend stamped anew": "@90.5: U summary, U@20.5 hi, ?U hi\n2: A hello",
+    "a branched resend, and a queued prompt": "30: U hi, ?U hi\n0.15: U more\n2: A hello",
 }

@@ -193,4 +193,6 @@ LOOK_ALIKES = {
     + "?U go, ?c ls, ?T x, ?a So.",
     "two turns that differ in the middle": "30: U a, C ls, T x, A 1, U a, C pwd, T x, A 1",
     "a step with one more result": "30: U go, C ls, T x, C ls, T x, T y",
+    "newer turns behind a long carried tail": "@90.5: U summary, U@20.5 hi\n0.3: A Hi., ?U hi, ?A Hi.",
+    "a failed turn, and its resend in a second": EARLIER + "30: U go, C ls, T x\n0.9: U go, C ls, T x, A So.",
 }

@@ -17,7 +17,6 @@ STALL_SHARE = 0.05
 @dataclass
 class Session:
     random: Random
-    stalls: float = STALL_SHARE
     platform_clock: bool = False  # prompts carry the platform's whole second
     stored: list = field(default_factory=list)
     history: list = field(default_factory=list)  # the true conversation, as first stored
@@ -42,7 +41,7 @@ class Session:
     def burst(self, rows, *, real=False, **cells):
         for cell in rows:
             self.wait(0.0003, 0.03)
-            if self.random.random() < self.stalls:
+            if self.random.random() < STALL_SHARE:
                 self.clock += self.random.uniform(0.02, 0.15)
             self.stored.append(cell | {"timestamp": cell.get("sent", self.clock)} | cells)
             self.stored[-1].pop("sent", None)
@@ -58,7 +57,8 @@ class Session:
 
     def think(self, rows=()):
         """The model takes its time for each answer, and for a failure."""
-        for _ in range(max(1, sum(cell["role"] == "assistant" for cell in rows))):
+        fails = not rows or rows[-1]["role"] != "assistant"
+        for _ in range(fails + sum(cell["role"] == "assistant" for cell in rows)):
             self.wait(0.4, 20)
 
     def as_it_happens(self, rows):
@@ -243,10 +243,12 @@ def compact(s):
 REWRITES = [rewrite_in_bulk, rewrite_with_times, rewrite_row_by_row, branch, compact]
 
 
-def session(seed, writers, accidents=(), **how):
+def session(seed, writers, accidents=()):
     """One writer stores up to nine turns. After each, one of the accidents may strike."""
     random = Random(seed)
-    s, writer = Session(random, platform_clock=random.random() < 0.3, **how), random.choice(writers)
+    s, writer = Session(random, platform_clock=random.random() < 0.3), random.choice(writers)
+    if writer is side_by_side:  # compaction would cut off the replies that show them real: a known limit
+        accidents = [accident for accident in accidents if accident is not compact]
     for _ in range(random.randint(1, 9)):
         queued = writer in HEALTHY and random.random() < 0.1
         s.wait(*((0.02, 0.2) if queued else (1.5, 60)))

@@ -26,7 +26,7 @@ def double_writes(t: Timeline) -> list[Link]:
     """`U U`: neighbours from one instant."""
     firsts: dict[int, int] = {}
     for p, before in t.repeats.items():
-        if before == p - 1 and t.instant(p):
+        if before == p - 1 and t.same_instant(p):
             firsts[p] = firsts.get(before, before)
     twice = [p for p, first in firsts.items() if _prompt_twice(t, first, p) or _answer_twice(t, first, p)]
     proved = [p for p in twice if t.live(firsts[p])]
@@ -41,8 +41,9 @@ def _first_prompt_stands_apart(t: Timeline) -> bool:
 
 
 def _prompt_twice(t: Timeline, first: int, p: int) -> bool:
-    """A person's message starts a burst. In the middle of one, both rows were copied from a list."""
-    return _is_bare_prompt(t.rows[p]) and _is_bare_prompt(t.rows[p - 1]) and not t.in_burst(first)
+    """A person's message starts a burst of one turn. In any other, both rows were copied from a list."""
+    bare = _is_bare_prompt(t.rows[p]) and _is_bare_prompt(t.rows[p - 1])
+    return bare and not t.in_burst(first) and not t.in_list(p)
 
 
 def _answer_twice(t: Timeline, first: int, p: int) -> bool:

@@ -15,7 +15,7 @@ def echoes(t: Timeline, prompts: Sequence[int]) -> Iterator[Link]:
     taken = None
     for p in prompts:
         echo = twin(t, p, +1)
-        if echo is not None and (_stamped_on_receipt(t, p, echo) or _same_instant(t, p, echo, taken)):
+        if echo is not None and (_stamped_on_receipt(t, p, echo) or _written_together(t, p, echo, taken)):
             taken = echo
             yield Link(t.rows[echo], t.rows[p], ECHO)
 
@@ -25,6 +25,6 @@ def _stamped_on_receipt(t: Timeline, p: int, echo: int) -> bool:
     return not t.fractional(p) and t.fractional(echo)
 
 
-def _same_instant(t: Timeline, p: int, echo: int, taken: int | None) -> bool:
+def _written_together(t: Timeline, p: int, echo: int, taken: int | None) -> bool:
     """Unless row `p` ends a pair: then the next row is a send that was queued behind it."""
-    return echo == p + 1 and t.instant(echo) and twin(t, p, -1) in (None, taken) and t.live(p)
+    return echo == p + 1 and t.same_instant(echo) and twin(t, p, -1) in (None, taken) and t.live(p)

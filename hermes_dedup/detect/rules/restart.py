@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from hermes_dedup.detect import blocks
 from hermes_dedup.detect.row import TOOL, Evidence, Link
 from hermes_dedup.detect.timeline import Timeline
-from hermes_dedup.detect.timing import STALL, TURN_LIMIT
+from hermes_dedup.detect.timing import TURN_LIMIT
 from hermes_dedup.kinds import Kind
 
 RESTART = Evidence(Kind.RESTART, "the turn again from its start, in a burst too fast for a model")
 
 # A flush that failed on a lock has waited up to 20 s for it, and then starts over.
 FLUSH_RETRY = 30.0
+# The least time in which a turn is sent again and the model is asked twice.
+TWO_ANSWERS = 0.6
 
 
 def restarts(t: Timeline) -> Iterator[Link]:
@@ -53,7 +55,7 @@ def _broke_off_at_result(t: Timeline, turn: range, copy: range) -> bool:
     """Sending it again for real would take a person, and two answers from the model."""
     return (
         t.rows[turn[-1]].role == TOOL
-        and t.gaps[copy.start] < STALL
+        and t.gaps[copy.start] < TWO_ANSWERS
         and not blocks.burst_goes_on(t, copy.stop)
         and t.live(copy.start)
     )

@@ -84,7 +84,7 @@ def _failed_turn(t: Timeline, found: list[range], copied_until: int) -> bool:
     return (
         len(turn) == 1
         and t.paused(second.start)
-        and t.instant(third.start)
+        and t.same_instant(third.start)
         and not any(row.platform_id for row in t.rows[turn.start : third.stop])
         and not _agent_answers(t, third.stop)
         and (turn.start == copied_until or not t.in_burst(turn.start) or _sent_by_retry(t, turn.start))
