@@ -178,6 +178,8 @@ def test_earlier_double_writes_count_towards_a_stretch():
     live, marked = scripted("30: U a\n3: A 1\n30: U b\n4: -U b\n3: A 2\n30: U c\n3: A 3")
     assert removed(plan(live, Memory(merged={Kind.DOUBLE_WRITE: {1, 6}}))) == marked["-"]
     assert removed(plan(live, Memory(merged={Kind.DOUBLE_WRITE: {1, 4, 6}}))) == []
+    live, _ = scripted("30: U a\n0.5: A 1\n30: U b\n4: U b\n3: A 2\n30: U c\n4: U c\n3: A 3")
+    assert removed(plan(live, Memory(merged={Kind.DOUBLE_WRITE: {1}}))) == []  # it may have been rewritten
 
 
 def test_what_was_undone_stays_with_its_turn_until_it_is_redone():

@@ -108,7 +108,7 @@ def _stretches(t: Timeline, doubled: Collection[int]) -> Iterator[list[_Doubled]
         if row.role != USER or p < done:
             continue
         if row.id in doubled:
-            stretch.append(_Doubled(p + 1, too_fast=True, link=None))
+            stretch.append(_Doubled(p + 1, too_fast=t.live(p), link=None))
         elif _has_double(t, p, doubled):
             done, gap = p + 2, t.times[p + 1] - t.times[p]
             link = Link(t.rows[p + 1], row, STRETCH) if 0 <= gap < AGENT_START else None
