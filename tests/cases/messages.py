@@ -140,7 +140,8 @@ LOOK_ALIKES = {
     + '30: U go\n2: C ls {tool_calls=[{"id":"call_0"},{"id":"call_0"}]}\n1/0: T x, ?T x',
     "two calls in a row, and their results": "30: U go\n2: C ls\n1: C pwd, T x, ?T x",
     "results of a call that is gone": "30: U go\n2: T x, ?T x",
-    "results of requests side by side": EARLIER + "30: U go, U go\n2: C ls, T x, ?T x\n2: A So.\n1: A So.",
+    "results of requests side by side": EARLIER
+    + "30: U go\n0.3: U go\n2: C ls, T x, ?T x\n2: A So.\n1: A So.",
     "a second result that differs": "30: U go\n2: C ls, T x\n2: C ls, T y, T x",
     "a resend in the same whole second": "@100: U#1 hi\n@101: ?U hi\n3: A hello",
     "a resend after a rewrite's platform row": "30: U#1 hi, ?U hi, a hello",
@@ -157,6 +158,8 @@ LOOK_ALIKES = {
     "a carried resend, deep in the tail": "@500.5/0.000001: U summary, A Yes.\n@20.5: U a, A 1\n"
     + "0.5: U go, ?U go, A Done.",
     "a resend at the start of a later list": EARLIER + "30: U hi, ?U hi, a summary, U go, A So.",
+    "three sends in a rewrite that stalled twice": "30: U hi\n0.3: ?U hi, ?U hi\n0.5: A hello",
+    "a carried send, and its resend": "@90.5: U summary, U@20.5 a, A@22.5 1, U@40.5 hi, ?U hi\n2: A hello",
     "a coarse clock": EARLIER + "@100/0: U yes, ?U yes\n3.5: A Done.",
     "six quick notices": EARLIER + "30: U ping\n" + "0.3: ?U ping\n" * 5,
     "a third prompt, whose resend has the id": "30: U#0 x\n2: A 0\n"
