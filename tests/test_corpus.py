@@ -46,8 +46,8 @@ def test_replays_go_from_a_store_that_the_released_rules_upgraded(tmp_path, rele
     store = shutil.copyfile(folder / "state.db", tmp_path / "state.db")
     released("upgrade", store)
     upgrade(store)
-    spoken = [i for i, row in stores.rows(store).items() if row["role"] != "session_meta"]
-    assert spoken == sorted(ids[0] for ids in json.loads((folder / "truth.json").read_text())["messages"])
+    messages = json.loads((folder / "truth.json").read_text())["messages"]
+    assert list(stores.rows(store)) == sorted(ids[0] for ids in messages)
 
 
 @pytest.mark.parametrize("source", CORPUS, ids=lambda path: path.parent.name)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Row, unpack
+from hermes_dedup.keys import PAYLOAD_COLUMNS
 from hermes_dedup.sqltext import as_bytes, decode
 
 # What the agent's copy of a prompt can start with: after an interrupted turn, and after /model.
@@ -17,15 +18,7 @@ _REVIEW = "Review the conversation above and "
 _RECOVERED = b"[Orphan recovery: "
 
 # Some writers leave these out. The call id stays, since it says what a result belongs to.
-DROPPABLE_COLUMNS = (
-    "tool_name",
-    "reasoning",
-    "reasoning_content",
-    "reasoning_details",
-    "codex_reasoning_items",
-    "codex_message_items",
-    "observed",
-)
+DROPPABLE_COLUMNS = (*PAYLOAD_COLUMNS[PAYLOAD_COLUMNS.index("tool_name") :], "observed")
 _DROPPABLE = frozenset(name.encode() for name in DROPPABLE_COLUMNS)
 
 
