@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hermes_dedup.detect.row import USER
+from hermes_dedup.detect.row import USER, equal_but_for_text
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import PAUSE
 
@@ -37,7 +37,7 @@ def repeats(t: Timeline, block: range, p: int) -> bool:
 
 def _same_call(t: Timeline, a: int, b: int) -> bool:
     first, second = t.rows[a], t.rows[b]
-    return first.is_call and first._replace(content=None)[:4] == second._replace(content=None)[:4]
+    return first.is_call and equal_but_for_text(first, second)
 
 
 def is_burst(t: Timeline, block: range) -> bool:

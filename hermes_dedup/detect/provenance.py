@@ -17,7 +17,8 @@ _QUIET_BURSTS = 2
 
 
 class Written(Enum):
-    LIVE = auto()
+    """A row that is neither was written live."""
+
     REWRITTEN = auto()
     UNKNOWN = auto()
 
@@ -103,7 +104,7 @@ def parallel_prompts(rows: Sequence[Row]) -> Iterator[int]:
     for p, row in enumerate(rows):
         if row.role == USER:
             waiting.append(p)
-        elif waiting and row.ends_turn and (last_reply != p - 1 or row.time != rows[p - 1].time):
+        elif waiting and row.is_reply and (last_reply != p - 1 or row.time != rows[p - 1].time):
             if (prompt := waiting.pop()) < last_reply:
                 yield prompt
             last_reply = p

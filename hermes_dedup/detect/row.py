@@ -75,6 +75,10 @@ def opens_turn(before: Row, row: Row) -> bool:
     return row.role == USER and before.ends_turn and not nudge
 
 
+def equal_but_for_text(a: Row, b: Row) -> bool:
+    return a._replace(content=b.content)[PAYLOAD] == b[PAYLOAD]
+
+
 def separate_sends(a: Row, b: Row) -> bool:
     """The platform or the gateway recorded these rows as two different inputs."""
     if _differ(a.platform_id, b.platform_id):

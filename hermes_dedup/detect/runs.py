@@ -60,13 +60,16 @@ def may_hold_runs(t: Timeline) -> bool:
     return old_times_again or bool(t.seams)
 
 
-def find_runs(t: Timeline, judge: Judge) -> tuple[list[Link], list[Run]]:
-    """The links of the runs that `judge` accepts, and at each other place the runs that it turned down."""
+def find_runs(t: Timeline, judge: Judge, stall: float = STALL) -> tuple[list[Link], list[Run]]:
+    """The links of the runs that `judge` accepts, and at each other place the runs that it turned down.
+
+    `stall` is the longest pause that the new times of a run may have.
+    """
     links: list[Link] = []
     rejected: list[Run] = []
     if not may_hold_runs(t):  # speed
         return links, rejected
-    history, p = _History(t), 0
+    history, p = _History(t, stall), 0
     while p < len(t.rows):
         for run in history.runs_at(p):
             if evidence := judge(t, run):
@@ -86,13 +89,14 @@ class _Clock:
     """The times that one write can give to the rows of a history."""
 
     t: Timeline
+    stall: float
     started: bool = False  # a row has been given a new time
     newest_kept: float = -inf  # among the originals of the prompts that kept their time
     oldest_renewed: float = inf  # and among those of the prompts that did not
 
     def allows(self, p: int, original: int, same_time: bool) -> bool:
         """New times form one burst. The prompts that get one are those that came after the loading."""
-        if not same_time and self.started and not 0 <= self.t.gaps[p] < STALL:
+        if not same_time and self.started and not 0 <= self.t.gaps[p] < self.stall:
             return False
         if self.t.rows[p].role != USER:
             return True
@@ -112,8 +116,8 @@ class _Clock:
 class _History:
     """The rows so far, as the sources from which Hermes could store them again."""
 
-    def __init__(self, t: Timeline) -> None:
-        self._t = t
+    def __init__(self, t: Timeline, stall: float) -> None:
+        self._t, self._stall = t, stall
         self._messages: list[int] = []  # the positions that are not copies
         self._places: dict[object, list[int]] = defaultdict(list)  # words or time -> indexes in _messages
         self._copied_until = self._steps = 0
@@ -158,7 +162,7 @@ class _History:
             yield from self._places.get(self._words(p), [])[-_RECENT_STARTS:]
 
     def _align(self, source: Sequence[int], index: int, p: int) -> Run:
-        t, clock = self._t, _Clock(self._t)
+        t, clock = self._t, _Clock(self._t, self._stall)
         run = Run(from_start=index == 0, follows_copies=p == self._copied_until or isnan(t.gaps[p]))
         while index < len(source):
             self._steps += 1

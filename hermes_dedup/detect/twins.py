@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from hermes_dedup.detect.loading import only_adds_notes
-from hermes_dedup.detect.row import TOOL, USER, Row
+from hermes_dedup.detect.row import TOOL, USER, Row, equal_but_for_text
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import TURN_LIMIT
 
@@ -26,5 +26,4 @@ def twin(t: Timeline, p: int, step: int) -> int | None:
 
 
 def _only_adds_notes(noted: Row, plain: Row) -> bool:
-    otherwise_equal = noted._replace(content=plain.content)[:4] == plain[:4]
-    return otherwise_equal and only_adds_notes(noted.content, plain.content)
+    return equal_but_for_text(noted, plain) and only_adds_notes(noted.content, plain.content)

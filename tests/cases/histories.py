@@ -240,11 +240,17 @@ COPIES = {
 }
 
 LOOK_ALIKES = {
+    "equal turns in a tail, with the first ones' times": "@500: U summary, U@10.5 a, A@12.5 1, U@21.5 b, "
+    "A@23.5 2, ?U@10.5 a, ?A@12.5 1, ?U@21.5 b, ?A@23.5 2",
+    "a replay that waited long for a lock": "@10: U a\n2.3: A 1\n@20: U b\n2.3: A 2\n@30: U c\n2.3: A 3\n"
+    "60: ?U a, ?A 1, ?U b\n1.5: ?A 2, ?U c, ?A 3",
+    "one prompt with its answers again": EARLIER + "30: U go\n2: A 1\n30: U go\n2: A 2\n30: U go\n2: A 3\n"
+    "60: ?U go, ?A 1, ?U go, ?A 2, ?U go, ?A 3",
     "a lone match of text and time": "@10.5: U go\n2: A Done.\n"
     + "@90.5: U summary, A Yes., U@80.5 run, A@12.5 Done.",
     "a carried turn with the first one's times": "@10.5: U go\n2: A Done.\n"
     + "@90.5: U summary, A Yes., ?U@10.5 go, ?A@12.5 Done.",
-    "delivered again, and answered alike": TWO + "30: ?U@10 a\n2: ?A 1, U@20 b\n2: A 2",
+    "delivered again, and answered alike": TWO + "30: ?U@10 a\n2: ?A 1, ?U@20 b\n2: ?A 2",
     "a script that ran twice": "1: U a\n0.5: A 1\n0.5: U b\n0.5: A 2\n" * 2,
     "a run inside a rewrite": "30: U a, A 1, U b, A 2, U a, A 3, ?U a, ?A 1, ?U b, ?A 2, ?U a, ?A 3",
     "repeats that a rewrite gave new times": TWO + "30/0.000001: ?U a, ?A 1, ?U b, ?A 2",

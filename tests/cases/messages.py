@@ -93,7 +93,18 @@ COPIES = {
     },
 }
 
+WITH_IDS = "@10: U#1 a\n3.2: A 1\n@100.3: U go\n@900: ?U#2 go\n"
+
 LOOK_ALIKES = {
+    "a resend after the agent had begun": EARLIER + "@100: U#1 go\n3.3: C ls, T x\n60: U go\n3: A done",
+    "a resend long after the platform's row": EARLIER + "@100: U#1 hi\n900.3: ?U hi\n3: A done",
+    "a resend with its id, still running": WITH_IDS,
+    "a resend with its id, which failed too": WITH_IDS + "@990: U#3 other\n3: A ok",
+    "a resend with its id, answered after a group's talk": WITH_IDS + "0.1: U#3 lol {observed=1}\n2: A ok",
+    "equal requests, one cut short": EARLIER + "30: U q, U q\n2: A r1 {finish_reason=length}\n1: A r2",
+    "three equal requests, and their results": EARLIER
+    + "30: U q\n0.3: ?U q\n0.3: ?U q\n2: C ls\n0.3: C ls\n0.1: T x\n0.3: C ls\n0.3: T x\n0.3: ?T x",
+    "a group's backlog": EARLIER + "30: U +1 {observed=1}, ?U +1 {observed=1}",
     "a resend": "30: U hi\n6: ?U hi\n2: A hello",
     "a send queued behind its twin": "30: U hi\n0.14: ?U hi\n2: A hello",
     "a resend days later": "30: U hi\n200000: U#1 hi, a hello",

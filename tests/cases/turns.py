@@ -107,6 +107,7 @@ COPIES = {
 }
 
 LOOK_ALIKES = {
+    "steps again, at once": "30: U d\n2: C a, T 1\n2: C b, T 2\n5: ?C a, ?T 1, ?C b, ?T 2\n3: A So.",
     "answered repeats": "30: U ok\n2: A Done.\n" * 3,
     "answered repeats, a burst each": "5: U ok, A Done.\n" * 3,
     "a failed turn and its resend, rewritten": "30: U go, c ls, T x, ?U go, ?c ls, ?T x, a So.",

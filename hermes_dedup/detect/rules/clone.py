@@ -9,7 +9,7 @@ CLONE = Evidence(Kind.CLONE, "earlier messages again, in order, with their very 
 
 
 def clone(t: Timeline, run: Run) -> Evidence | None:
-    proved = keeps_timestamps(t, run) and (run.variety(t) > 1 or _repeats_the_latest(t, run))
+    proved = keeps_timestamps(t, run) and (_repeats_several_turns(t, run) or _repeats_the_latest(t, run))
     return CLONE if proved else None
 
 
@@ -26,6 +26,12 @@ def keeps_timestamps(t: Timeline, run: Run) -> bool:
 def clock_jumps_back(t: Timeline, run: Run) -> bool:
     """One batch can give a single timestamp to real, equal tool steps."""
     return any(t.times[p] < t.times[p - 1] for p in run.same_time)
+
+
+def _repeats_several_turns(t: Timeline, run: Run) -> bool:
+    """Unless both lie in compaction's tail, where late Hermes gives equal messages the first one's time."""
+    first = run.pairs[0][1]
+    return run.variety(t) > 1 and (run.from_start or not t.carried(first))
 
 
 def _repeats_the_latest(t: Timeline, run: Run) -> bool:

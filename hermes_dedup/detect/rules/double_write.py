@@ -52,8 +52,11 @@ def _answer_twice(t: Timeline, first: int, p: int) -> bool:
 
 
 def _is_bare_prompt(row: Row) -> bool:
-    """Rows with a platform id are left to the rules that pair them one to one."""
-    return row.role == USER and not row.platform_id
+    """Rows with a platform id are left to the rules that pair them one to one.
+
+    A group's talk has no second writer, and can arrive as a backlog, all at once.
+    """
+    return row.role == USER and not row.platform_id and not row.is_observed
 
 
 def repeated_results(t: Timeline) -> Iterator[Link]:
@@ -64,7 +67,7 @@ def repeated_results(t: Timeline) -> Iterator[Link]:
     results: dict[int, Row] = {}
     for p, row in enumerate(t.rows):
         if row.role != TOOL:
-            if not t.rows[p - 1].is_call:
+            if not row.is_call:
                 unanswered = Counter()
             unanswered.update(_call_ids(row) if row.is_call else ())  # speed
             results = {}

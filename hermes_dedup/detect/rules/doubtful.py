@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, separate_sends
 from hermes_dedup.detect.rules.clone import keeps_timestamps
 from hermes_dedup.detect.rules.replay import suggests_replay
+from hermes_dedup.detect.rules.restart import FLUSH_RETRY
 from hermes_dedup.detect.runs import Run, find_runs
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import PAUSE, TURN_LIMIT
@@ -16,12 +17,13 @@ RUN = Evidence(Kind.DOUBTFUL, "earlier turns again, in order; nothing shows that
 
 def doubtful_runs(t: Timeline) -> list[Link]:
     """Runs that look like a replay, and fall short of a proof."""
-    return find_runs(t, _looks_replayed)[0]
+    return find_runs(t, _looks_replayed, stall=FLUSH_RETRY)[0]
 
 
 def _looks_replayed(t: Timeline, run: Run) -> Evidence | None:
     hurried = not t.seams.isdisjoint(range(run.start + 1, run.end))
-    suspect = (hurried and run.variety(t) > 1) or keeps_timestamps(t, run) or suggests_replay(t, run)
+    varied = run.variety(t) > 1 or len({t.keys[original] for _, original in run.answers(t)}) > 1
+    suspect = (hurried and varied) or keeps_timestamps(t, run) or suggests_replay(t, run)
     return RUN if suspect else None
 
 
@@ -72,6 +74,8 @@ def _shown_real(t: Timeline, start: int, stop: int) -> bool:
     answers = [p for p in range(stop, stop + size) if t.rows[p].role == ASSISTANT]
     if not answers:
         return t.times[stop] - t.times[start] >= TURN_LIMIT or t.keys[stop] in t.parallel
+    if t.rows[stop].is_call and any(t.instant(p) and t.paused(p - size) for p in answers[1:]):
+        return False  # the pause before these steps was no model's, if the later ones needed none
     if any(waited(p) for p in answers) or (size == 1 and t.parallel):
         return True
     # Up to 0.16 a healthy turn is one burst, so there the model's time shows before the turn.

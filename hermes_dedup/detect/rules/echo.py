@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from hermes_dedup.detect.row import Evidence, Link
+from hermes_dedup.detect.row import USER, Evidence, Link
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.twins import twin
 from hermes_dedup.kinds import Kind
 
 ECHO = Evidence(Kind.ECHO, "same text {gap}, no reply between, echoes the row with the platform id")
+
+# A message can wait for the turn before it. Any later, the same text is more likely a resend.
+_QUEUED = 300.0
 
 
 def echoes(t: Timeline, prompts: Sequence[int]) -> Iterator[Link]:
@@ -21,8 +24,14 @@ def echoes(t: Timeline, prompts: Sequence[int]) -> Iterator[Link]:
 
 
 def _stamped_on_receipt(t: Timeline, p: int, echo: int) -> bool:
-    """The first has the platform's time, and the second the agent's."""
-    return not t.fractional(p) and t.fractional(echo)
+    """The first has the platform's time. The second has the agent's, from before it did any work."""
+    before_any_work = all(row.role == USER for row in t.rows[p:echo])
+    return (
+        not t.fractional(p)
+        and t.fractional(echo)
+        and before_any_work
+        and t.times[echo] - t.times[p] < _QUEUED
+    )
 
 
 def _written_together(t: Timeline, p: int, echo: int, taken: int | None) -> bool:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from hermes_dedup.detect.loading import has_switch_note
-from hermes_dedup.detect.row import Evidence, Link
+from hermes_dedup.detect.row import USER, Evidence, Link
 from hermes_dedup.detect.timeline import Timeline
+from hermes_dedup.detect.timing import PAUSE
 from hermes_dedup.detect.twins import twin
 from hermes_dedup.kinds import Kind
 
@@ -20,15 +21,24 @@ def pairs(t: Timeline, prompts: Sequence[int], echoes: Sequence[Link]) -> Iterat
         if first is None or (first == possible_echo and not t.live(first)):
             agent_stores_ids |= _starts_turn(t, p)
             possible_echo = twin(t, p, +1)  # only timing tells `U# U` from `U U#`, and a rewrite loses it
-        elif taken.isdisjoint((t.rows[first].id, t.rows[p].id)) and not (
-            _sent_after_rewrite(t, first, p) or (agent_stores_ids and _starts_turn(t, p))
+            continue
+        new_send = agent_stores_ids and (_starts_turn(t, p) or _sent_in_vain(t, p))
+        if taken.isdisjoint((t.rows[first].id, t.rows[p].id)) and not (
+            new_send or _sent_after_rewrite(t, first, p)
         ):
             yield Link(t.rows[p], t.rows[first], _evidence(t, first, p))
 
 
 def _starts_turn(t: Timeline, p: int) -> bool:
     """The gateway's copy ends a turn. Late Hermes stores the id with the row that starts one."""
-    return not t.in_burst(p) and t.paused(p + 1) and bool(t.rows[p + 1].finish_reason)
+    answer = next((q for q in range(p + 1, len(t.rows)) if not t.rows[q].is_observed), p)
+    took_time = t.times[answer] - t.times[p] >= PAUSE
+    return not t.in_burst(p) and took_time and bool(t.rows[answer].finish_reason)
+
+
+def _sent_in_vain(t: Timeline, p: int) -> bool:
+    """It came after a pause, and got no answer, or has none yet."""
+    return t.paused(p) and (p + 1 == len(t.rows) or t.rows[p + 1].role == USER)
 
 
 def _sent_after_rewrite(t: Timeline, first: int, p: int) -> bool:

@@ -19,8 +19,8 @@ _LONG = 3
 def replay(t: Timeline, run: Run) -> Evidence | None:
     if not _written_apart(t, run):
         return None
-    if _keeps_prompt_times(t, run) and _answered_without_model(t, run):
-        return GATEWAY
+    if clock_jumps_back(t, run) and _answered_without_model(t, run):
+        return GATEWAY  # its history keeps the times of the prompts, and of nothing else
     if _several_turns_at_once(t, run) or _whole_history_at_once(t, run) or _long_history_at_once(t, run):
         return REPLAY
     return None
@@ -41,17 +41,12 @@ def first_turn_replays(t: Timeline, unproved: Sequence[Run], proved: Sequence[Li
 def suggests_replay(t: Timeline, run: Run) -> bool:
     answers = run.answers(t)
     outpaced = run.to_end and any(_outpaces(t, *answer) for answer in answers) and t.live(run.start)
-    return run.from_start and bool(answers) and (_keeps_prompt_times(t, run) or outpaced)
+    return run.from_start and bool(answers) and (clock_jumps_back(t, run) or outpaced)
 
 
 def _written_apart(t: Timeline, run: Run) -> bool:
     """In one burst with its original, a run can be a real repeat in a list that was stored once."""
     return any(t.bursts[copy] != t.bursts[original] for copy, original in run.answers(t))
-
-
-def _keeps_prompt_times(t: Timeline, run: Run) -> bool:
-    """A gateway's history keeps the times of the prompts, and of nothing else."""
-    return clock_jumps_back(t, run)
 
 
 def _answered_without_model(t: Timeline, run: Run) -> bool:
