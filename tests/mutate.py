@@ -1,4 +1,4 @@
-"""Breaks hermes_dedup/detect/ in one small way at a time, and lists what tests/test_rules.py misses.
+"""Breaks hermes_dedup/detect/ in one small way at a time, and lists what its quick tests miss.
 
 python -m tests.mutate [FILE...]
 
@@ -17,8 +17,8 @@ from pathlib import Path
 from types import ModuleType
 
 ROOT = Path(__file__).resolve().parents[1]
-SUITE = "tests.test_rules"
-_RELOADED = ("hermes_dedup.detect.", "hermes_dedup.store.hermes.rows", "tests.support.sessions", SUITE)
+SUITES = ("tests.test_rules", "tests.test_archive_rules")
+_RELOADED = ("hermes_dedup.detect.", "hermes_dedup.store.hermes.rows", "tests.support.sessions", *SUITES)
 _PATIENCE = 20
 
 
@@ -62,7 +62,7 @@ def run_suite(file, code):
     sys.modules[name] = module = ModuleType(name)
     setattr(importlib.import_module(name.rpartition(".")[0]), file.stem, module)
     exec(code, vars(module))
-    for test_name, test in vars(importlib.import_module(SUITE)).items():
+    for test_name, test in vars(importlib.import_module(SUITES[file.parent.name == "archive"])).items():
         if test_name.startswith("test_"):
             marks = getattr(test, "pytestmark", ())
             for arguments in [(value,) for value in marks[0].args[1]] if marks else [()]:
@@ -81,9 +81,9 @@ def passes(file, code):
 
 
 def main():
-    importlib.import_module(SUITE)
+    importlib.import_module(SUITES[0])
     detect = ROOT / "hermes_dedup" / "detect"
-    everything = sorted([*detect.glob("[a-z]*.py"), *detect.glob("rules/[a-z]*.py")])
+    everything = sorted(detect.rglob("[a-z]*.py"))
     total = survivors = 0
     for file in [Path(name).resolve() for name in sys.argv[1:]] or everything:
         assert passes(file, compile(file.read_bytes(), file, "exec")), "the suite fails without a mutant"

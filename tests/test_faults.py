@@ -12,12 +12,18 @@ import time
 
 import pytest
 
-from hermes_dedup import DedupError, WriteOptions, repair, upgrade
+from hermes_dedup import DedupError, WriteOptions, reclaim, repair, upgrade
 from hermes_dedup.commands.undo import undo
 from tests.support import script, stores
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals or limits")
 BULKY = script.DAMAGE.replace("sunny", "sunny." * 20_000)
+ARCHIVED = "@10.5: U a {active=0} {compacted=1}\n2: A 1 {active=0} {compacted=1}\n" * 2
+JOURNAL_MODES = ["0.19.0", "schema31"]  # WAL, and a rollback journal
+
+
+def reclaim_only(store):
+    return reclaim(store, vacuum=False)
 
 
 def finished(store, command):
@@ -79,13 +85,19 @@ def fuse(monkeypatch):
     return fuse
 
 
-@pytest.mark.parametrize("layout", ["0.19.0", "schema31"])  # WAL, and a rollback journal
 @pytest.mark.parametrize(
-    ("command", "way"), [(upgrade, "triggers"), (upgrade, "refill"), (undo, "refill")], indirect=["way"]
+    ("command", "layout", "way"),
+    [
+        *((upgrade, layout, way) for layout in JOURNAL_MODES for way in ("triggers", "refill")),
+        *((undo, layout, "refill") for layout in JOURNAL_MODES),
+        (reclaim_only, "0.19.0", "refill"),
+        (reclaim_only, "schema31", "triggers"),
+    ],
+    indirect=["way"],
 )
 def test_a_failure_at_every_statement(tmp_path, fuse, command, layout, way):
     template = stores.create(
-        tmp_path / "template", layout, s=script.DAMAGE + "30: U go\n3: C ls, T x, U#2 go"
+        tmp_path / "template", layout, s=script.DAMAGE + "30: U go\n3: C ls, T x, U#2 go", old=ARCHIVED
     )
     if command is undo:
         upgrade(template, options=WriteOptions(backup=False))
@@ -111,7 +123,9 @@ INTERRUPTED = """
 import contextlib, os, sys
 from hermes_dedup.cli import main, runner
 from hermes_dedup.store.access import exclusive
+from hermes_dedup.store.change import removal
 phase, number = sys.argv.pop(), int(sys.argv.pop())
+removal.REFILL_SHARE = float(sys.argv.pop())
 exclusive._CACHE_KIB = 8  # so that uncommitted pages reach the disk
 progress = lambda task, *_: task == phase and os.kill(os.getpid(), number)
 runner.progress_bar = lambda _: contextlib.nullcontext(progress)
@@ -120,15 +134,18 @@ main()
 
 
 @posix
-@pytest.mark.parametrize("layout", ["0.19.0", "schema31"])
-@pytest.mark.parametrize("phase", ["Backing up", "Writing keys", "Committing"])
+@pytest.mark.parametrize("layout", JOURNAL_MODES)
+@pytest.mark.parametrize(
+    ("phase", "refill_share"),
+    [("Backing up", "0"), ("Indexing", "0"), ("Writing keys", "2"), ("Committing", "0")],
+)
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM", "SIGINT"])
-def test_a_signal_in_each_phase(tmp_path, name, phase, layout):
+def test_a_signal_in_each_phase(tmp_path, name, phase, refill_share, layout):
     store = stores.create(tmp_path / "home", layout, s=BULKY)
     old, new = stores.state(store), finished(store, upgrade)
     number = getattr(signal, name)
 
-    arguments = ["upgrade", store, str(number.value), phase]
+    arguments = ["upgrade", store, refill_share, str(number.value), phase]
     done = subprocess.run([sys.executable, "-c", INTERRUPTED, *arguments], capture_output=True, text=True)
 
     if name == "SIGKILL":
@@ -169,9 +186,9 @@ def fill(disk):
         filler.writelines(bytes(4096) for _ in range(10_000))
 
 
-@pytest.mark.parametrize("layout", ["0.19.0", "schema31"])
+@pytest.mark.parametrize("layout", JOURNAL_MODES)
 @pytest.mark.parametrize("phase", ["Reading sessions", "Checking the file", "Journalling"])
-def test_a_disk_that_fills_before_the_run_the_backup_or_the_write(small_disk, phase, layout):
+def test_a_disk_that_fills_before_the_run_the_backup_or_the_write(small_disk, phase, layout, way):
     store = stores.create(small_disk / "home", layout, s=BULKY)
     old, new = stores.state(store), finished(store, upgrade)
 

@@ -196,3 +196,29 @@ def test_what_was_undone_stays_with_its_turn_until_it_is_redone():
 def test_a_turn_that_is_half_settled_stays_whole():
     live, _ = scripted(CASES["replay: by a gateway"][1])
     assert removed(plan(live, Memory(numbered=[1, 5]))) == [7, 8]
+
+
+# Odd sessions, in each of which a single condition keeps a row from going.
+NEAR_MISSES = {
+    "an answer to a prompt that was changed": "2.5: A 1\n@30: U confirm\n2: A 3\n"
+    "@50: U b\n30: U@10 a, -A 1, U@30 expired, A 3, U@50 b, A 2",
+    "a call that loading would not drop": "@10.5/0: U go, C ls, T x, C ls, T x\n@12.5: A So.\n"
+    "@10.5/0: U go, T x, C ls, T x\n@12.5: A So.",
+    "a first row with its own platform id": "@100: U#1 hi\n@101: -U hi\n0.00005: -U#1 hi, A hello",
+    "equal answers open no turn": "@10.5: U a\n@10.5: U a\n@12.5: A 1\n@12.5: -A 1\n@12.5: -A 1",
+    "three calls are no tripled turn": "30: U go\n2: C ls\n2: C ls, C ls, T x, T x",
+    "two answers before session_meta are no turn": "30: A Done., A Done., M, U ok\n5: A Done.",
+    "tool steps do not make one turn two": "2: C ls {content= Looking. }, T x\n2: A \\n1\n30: U b\\n\n"
+    "2: A 2\\n\\n\n30: U a, C ls {content=Looking.}, T x, A 1, U b, A 2",
+    "taking rows out makes no burst": "30: U hi\n2: A Hi., U hi\n0.6: -U hi, -A Hi., -U hi, a Hi.",
+    "an answer that took its time is no part of a list": "@100: U ok\n0.3: A So., -U@100 ok\n"
+    "0.25: -A So., -U@100 ok, -A So.\n0.3: A So., -U@100 ok, -A So.",
+    "rows 50 µs apart are no bulk insert": "30: A Hi.\n0.00005: U hi, A Hi., U hi, a Hi.",
+    "a whole second hides only a gap of zero": "@10: U a\n@12.5: A 1\n@10: U a, U a\n@12.5: A 1",
+}
+
+
+@pytest.mark.parametrize("name", NEAR_MISSES)
+def test_a_near_miss_stays(name):
+    live, marked = scripted(NEAR_MISSES[name])
+    assert removed(plan(live)) == marked["-"]

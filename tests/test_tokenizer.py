@@ -72,3 +72,15 @@ def test_undo_waits_too(written, theirs, ours):
     assert under(theirs, "undo", store)["restored"] == {"images": 1}
     assert stores.data(store) == original
     assert_sound(theirs, store)
+
+
+def test_reclaim_waits_too(written, theirs, ours):
+    flags = "{active=0} {compacted=1}"
+    store = written(s=f"@10.5: U \0json:[] {flags}\n2: A Nice. {flags}\n" * 9)
+    result = under(ours, "reclaim", store)
+    assert (result["removed"], result["held"][0]["rows"]) == (8, 8)
+    assert_sound_index = "stores.sql(sys.argv[1], sys.argv[2])"
+    check = "INSERT INTO messages_fts_trigram (messages_fts_trigram, rank) VALUES ('integrity-check', 1)"
+    sqlites.run(theirs, assert_sound_index, store, check)
+    assert under(theirs, "reclaim", store)["removed"] == 8
+    sqlites.run(theirs, assert_sound_index, store, check)
