@@ -200,6 +200,8 @@ COPIES = {
         + "@30.5: ?U a, ?A 1, -U@10 a, -A 1, -U@10 a, -A 1, -U@30.5 a, -A 1",
     },
     "clone": {
+        "two turns from the middle": "@5.5: U x\n2: A 0\n@10.5: U a\n2: A 1\n@20.5: U b\n2: A 2\n"
+        "@30.5: U c\n2: A 3\n@10.5: -U a\n2: -A 1\n@20.5: -U b\n2: -A 2",
         "copies of copies": "@10.5: U a\n@12.5: A 1\n" + "@10.5: -U a\n@12.5: -A 1\n" * 3,
         "with a new turn between": """
             @10.5: U ok

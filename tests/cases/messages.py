@@ -12,6 +12,7 @@ def stretch(last):
 COPIES = {
     "pair": {
         "agent then gateway": PAIR,
+        "unanswered, where the agent stores ids": "30: U#1 a\n3: A 1\n30: -U hi\n0.15: U#2 hi",
         "session_meta between": "30: -U hi\n1: M, U#1 hi",
         "tool steps between": "30: U hi\n3: C ls, T files, -U#1 hi",
         "a long turn": "30: -U hi\n1500: U#1 hi, a hello",
@@ -34,6 +35,7 @@ COPIES = {
         "a hidden row": "30: -U hi {display_kind=hidden}\n2: U#1 hi {display_kind=text}",
     },
     "echo": {
+        "after waiting for the turn before": "@100: U#1 hi\n90.3: -U hi\n3: A hello",
         "whole second, then the echo": "@100: U#1 hi\n6.87: -U hi, A hello",
         "a later resend stays": "@100: U#1 hi\n6.87: -U hi\n20: ?U hi\n2: A hello",
         "an earlier send stays": "30: U hi\n@100: U#1 hi\n6.87: -U hi, A hello",

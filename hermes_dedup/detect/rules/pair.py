@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from hermes_dedup.detect.loading import has_switch_note
 from hermes_dedup.detect.row import USER, Evidence, Link
 from hermes_dedup.detect.timeline import Timeline
-from hermes_dedup.detect.timing import PAUSE
 from hermes_dedup.detect.twins import twin
 from hermes_dedup.kinds import Kind
 
@@ -31,9 +30,7 @@ def pairs(t: Timeline, prompts: Sequence[int], echoes: Sequence[Link]) -> Iterat
 
 def _starts_turn(t: Timeline, p: int) -> bool:
     """The gateway's copy ends a turn. Late Hermes stores the id with the row that starts one."""
-    answer = next((q for q in range(p + 1, len(t.rows)) if not t.rows[q].is_observed), p)
-    took_time = t.times[answer] - t.times[p] >= PAUSE
-    return not t.in_burst(p) and took_time and bool(t.rows[answer].finish_reason)
+    return not t.in_burst(p) and t.paused(p + 1) and bool(t.rows[p + 1].finish_reason)
 
 
 def _sent_in_vain(t: Timeline, p: int) -> bool:
