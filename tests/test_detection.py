@@ -97,6 +97,9 @@ NO_NEW_PROOF = {
 
 # In a rewrite the gap is lost, and `U U#` is a pair whatever it was; nor does a rewrite keep every column.
 AMBIGUOUS_ONCE_REWRITTEN = {
+    "keep: a resend with its id, still running",
+    "keep: a resend with its id, which failed too",
+    "keep: a resend with its id, answered after a group's talk",
     "keep: a resend days later",
     "keep: a resend that the agent stored with its id",
     "keep: a send after a rewrite",
