@@ -42,7 +42,9 @@ def undo(
     """Reverse the latest run, or what the latest run that touched these sessions did to them."""
 
     def plan(store: Store, progress: Progress) -> tuple[UndoResult, Work]:
-        run_id, wanted = _latest(store, sessions)
+        standing = _standing(store, sessions)
+        run_id, wanted = next(standing, (0, []))
+        earlier = next(standing, None)
         run = next((journal.detailed(store, run) for run in journal.runs(store) if run.id == run_id), None)
         restored, stranded, held = _sort_out(store, run_id, wanted)
         before = messages.row_count(store)
@@ -69,28 +71,24 @@ def undo(
             restored=restored,
             skipped=(*stranded, *waiting),
             held=tuple(held),
-            notes=tuple(_earlier_runs(store, run_id, sessions)),
+            notes=(_still_in_effect(*earlier, named=sessions is not None),) if earlier else (),
         )
         return result, Work(apply, room.to_restore(store, touched, rows.after - before), bool(restored))
 
     return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)
 
 
-def _latest(store: Store, sessions: Collection[str] | None) -> tuple[int, list[str]]:
+def _standing(store: Store, sessions: Collection[str] | None) -> Iterator[tuple[int, list[str]]]:
+    """The runs that are in effect in these sessions, latest first, each with those that it touched."""
     wanted = None if sessions is None else survey.select_sessions(store, sessions)
     for run_id, merged in journal.standing(store).items():
         if chosen := [session_id for session_id in merged if wanted is None or session_id in wanted]:
-            return run_id, chosen
-    return 0, []
+            yield run_id, chosen
 
 
-def _earlier_runs(store: Store, run_id: int, sessions: Collection[str] | None) -> Iterator[str]:
-    for earlier, merged in journal.standing(store).items():
-        left = [session_id for session_id in merged if sessions is None or session_id in sessions]
-        if earlier < run_id and left:
-            where = "" if sessions is None else f" in {', '.join(left)}"
-            yield f"Run {earlier} is still in effect{where}. Run undo again to reverse that too."
-            return
+def _still_in_effect(run_id: int, session_ids: list[str], *, named: bool) -> str:
+    where = f" in {', '.join(session_ids)}" if named else ""
+    return f"Run {run_id} is still in effect{where}. Run undo again to reverse that too."
 
 
 def _sort_out(

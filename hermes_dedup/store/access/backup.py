@@ -19,12 +19,12 @@ from hermes_dedup.store.hermes import chats
 from hermes_dedup.store.hermes.layout import Store
 
 _PAGES_PER_STEP = 4096
-_NAME = re.compile(
-    r"(?P<label>.+)-(?P<fingerprint>[0-9a-f]{8})-(?P<time>\d{8}T\d{6}Z)(?:-(?P<number>\d+))?"
-    r"(?P<lasting>-before-restore)?\.db"
-)
 # Such a backup holds the only copy of the messages that the restore took out, so it is never pruned.
 BEFORE_RESTORE = "-before-restore"
+_NAME = re.compile(
+    r"(?P<label>.+)-(?P<fingerprint>[0-9a-f]{8})-(?P<time>\d{8}T\d{6}Z)(?:-(?P<number>\d+))?"
+    rf"(?:{BEFORE_RESTORE})?\.db"
+)
 
 
 def default_folder(store: Path) -> Path:

@@ -24,6 +24,11 @@ def differences(row: Cells, other: Cells) -> Cells:
     return unequal
 
 
+def same_bytes(a: object, b: object) -> bool:
+    """Two cells that differ at most in their type, such as TEXT and BLOB."""
+    return None not in (a, b) and as_bytes(a) == as_bytes(b)
+
+
 def inheritance(own: Cells, copies: Iterable[Cells]) -> Cells:
     """The values that only the copies have, given their `differences` from `own`."""
     taken: Cells = {}
@@ -47,7 +52,7 @@ def same_message(own: Cells, copy: Cells) -> bool:
 
 
 def _may_differ(name: str, own: Cells, value: object) -> bool:
-    if None not in (own[name], value) and as_bytes(own[name]) == as_bytes(value):
+    if same_bytes(own[name], value):
         return True
     if name in DROPPABLE_COLUMNS:
         return not value

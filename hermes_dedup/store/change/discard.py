@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from hermes_dedup.results import Progress
-from hermes_dedup.sqltext import as_bytes
+from hermes_dedup.store.change.absorb import same_bytes
 from hermes_dedup.store.change.packed import Packed
 from hermes_dedup.store.change.record import Group, groups, record
 from hermes_dedup.store.change.removal import remove_rows
@@ -32,8 +32,5 @@ def discard(store: Store, run: Recorder, plans: Mapping[str, Packed], progress: 
 def _is_spare(group: Group, unequal: Cells) -> bool:
     """A second opinion on the rules, from the bytes: equal, archived, and no more searchable."""
     own = group.own
-    equal = all(
-        None not in (own[name], unequal[name]) and as_bytes(own[name]) == as_bytes(unequal[name])
-        for name in unequal.keys() - PER_COPY_COLUMNS
-    )
+    equal = all(same_bytes(own[name], unequal[name]) for name in unequal.keys() - PER_COPY_COLUMNS)
     return equal and unequal.get("active", own["active"]) not in (None, 1) and unequal.get("compacted") != 1

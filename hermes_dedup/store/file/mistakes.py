@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from hermes_dedup.errors import DedupError, ErrorCode, StoreMissing
-from hermes_dedup.store.file.locate import STORE_NAME, hermes_home, profile_homes, root_home
+from hermes_dedup.store.file.locate import DEFAULT_PROFILE, STORE_NAME, hermes_home, profile_homes, root_home
 
 _FOLDERS = {"sessions": "transcripts", "backups": "backups", "logs": "logs"}
 
@@ -41,6 +41,6 @@ def _by_place(path: Path) -> tuple[str, str] | None:
     if path.name == STORE_NAME and folder.name in _FOLDERS and os.path.lexists(folder.parent / STORE_NAME):
         cause = f"The folder {folder.name} holds Hermes's {_FOLDERS[folder.name]}, and no store."
         return cause, f"Pass {folder.parent / STORE_NAME}."
-    if path.name in ("default", *(home.name for home in profile_homes(root_home(hermes_home())))):
+    if path.name in (DEFAULT_PROFILE, *(home.name for home in profile_homes(root_home(hermes_home())))):
         return f"There is no such file, but {path.name} is a profile.", f"Pass `-p {path.name}`."
     return None
