@@ -17,7 +17,7 @@ from pathlib import Path
 from types import ModuleType
 
 ROOT = Path(__file__).resolve().parents[1]
-SUITES = ("tests.test_rules", "tests.test_archive_rules")
+SUITES = ("tests.rules.test_rules", "tests.rules.test_archive_rules")
 _RELOADED = ("hermes_dedup.detect.", "hermes_dedup.store.hermes.rows", "tests.support.sessions", *SUITES)
 _PATIENCE = 20
 

@@ -5,18 +5,17 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from hermes_dedup.detect.plan import Plan, plan_session
+from hermes_dedup.detect.plan import Plan
 from hermes_dedup.detect.row import META, Row
 from hermes_dedup.errors import DedupError, ErrorCode
+from hermes_dedup.planning.live import Judge
 from hermes_dedup.results import Held, Merge, Progress, SessionReport, Skipped
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.change.obstacles import Obstacle
 from hermes_dedup.store.hermes import fragile, messages
 from hermes_dedup.store.hermes.chats import describe
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.rows import live_rows, row_columns
 from hermes_dedup.store.hermes.transcript import transcript_messages
-from hermes_dedup.store.ledger.recall import Recall
 
 # A session is planned in memory. The largest ever reported had 189,000 rows, 81 of them live.
 MAX_LIVE_ROWS = 500_000
@@ -72,16 +71,13 @@ def examine(
     redo: bool = False,
     include_doubtful: bool = False,
 ) -> Iterator[Examined | Skipped]:
-    recall, columns = Recall(store), row_columns(store.layout)
+    judge = Judge(store)
     for session_id in counted(sizes, progress):
         size = sizes[session_id]
         if reason := _refusal(store, session_id, size):
             yield Skipped(session_id=session_id, reason=reason)
         else:
-            live = live_rows(store, columns, session_id, size)
-            memory = recall.memory(session_id, live)
-            plan = plan_session(live, memory, redo=redo, include_doubtful=include_doubtful)
-            yield Examined(session_id, live, plan)
+            yield Examined(session_id, *judge.session(session_id, size, redo=redo, doubtful=include_doubtful))
 
 
 def _refusal(store: Store, session_id: str, size: int) -> str | None:

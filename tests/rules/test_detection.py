@@ -4,8 +4,8 @@ import pytest
 
 from hermes_dedup import repair, scan, show, undo, upgrade
 from tests.cases import CASES
+from tests.slow.test_released import released
 from tests.support import hermes, script, stores
-from tests.test_released import released
 
 __all__ = ["released"]
 

@@ -12,8 +12,8 @@ import pytest
 from hermes_dedup import upgrade
 from hermes_dedup.commands.downgrade import downgrade
 from hermes_dedup.commands.undo import undo
+from tests.slow.test_released import released
 from tests.support import hermes, stores
-from tests.test_released import released
 
 __all__ = ["released"]
 

@@ -221,12 +221,12 @@ def test_scan_explains_archived_copies_and_repair_leaves_them(tmp_path):
 def test_an_internal_error_names_our_line_and_no_text(damaged):
     program = """
 from hermes_dedup import cli
-from hermes_dedup.commands import survey
-survey.plan_session = lambda live, *_, **__: {}[live[0].content]
+from hermes_dedup.planning import live
+live.plan_session = lambda live, *_, **__: {}[live[0].content]
 cli.main()
 """
     done = subprocess.run([sys.executable, "-c", program, "scan"], capture_output=True, text=True)
-    assert re.search(r"KeyError at hermes_dedup/commands/survey\.py:\d+", done.stderr)
+    assert re.search(r"KeyError at hermes_dedup/planning/live\.py:\d+", done.stderr)
     assert "weather" not in done.stdout + done.stderr
 
 

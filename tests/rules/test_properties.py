@@ -1,6 +1,6 @@
 """Generated conversations, full of real repeats, through models of the writers.
 
-`SESSIONS=100000 pytest tests/test_properties.py -k healthy` is the long run.
+`SESSIONS=100000 pytest tests/rules/test_properties.py -k healthy` is the long run.
 """
 
 import os

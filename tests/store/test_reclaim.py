@@ -10,8 +10,8 @@ import pytest
 from hermes_dedup import DedupError, WriteOptions, downgrade, reclaim, scan, show, undo
 from hermes_dedup.commands import archive
 from hermes_dedup.detect.archive.plan import Copy
+from tests.rules.test_archive_rules import BATCH, CASES, FIRST, LIVE, UNDONE
 from tests.support import hermes, script, stores
-from tests.test_archive_rules import BATCH, CASES, FIRST, LIVE, UNDONE
 
 
 def write(store, text, session="s"):
