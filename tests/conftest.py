@@ -17,12 +17,24 @@ def _never_the_real_home(monkeypatch, tmp_path):
         monkeypatch.delenv(name, raising=False)
 
 
+@pytest.fixture(autouse=True)
+def _no_hermes_in_quick_tests(request, monkeypatch):
+    if not _is_slow(request):
+        monkeypatch.setattr(
+            "tests.support.hermes.install", lambda *_, **__: pytest.fail("belongs in tests/slow")
+        )
+
+
+def _is_slow(request):
+    return request.path.parent.name == "slow"
+
+
 @pytest.fixture
-def damaged(tmp_path):
-    """A store written by Hermes 0.19, whose session `s` has 16 rows, 9 of them copies."""
+def damaged(request, tmp_path):
+    """A store whose session `s` has 16 rows, 9 of them copies. For the slow tests, Hermes 0.19 creates it."""
     from tests.support import script, stores
 
-    return stores.create(tmp_path / "home", s=script.DAMAGE)
+    return stores.create(tmp_path / "home", "0.19.0" if _is_slow(request) else "schema22", s=script.DAMAGE)
 
 
 @pytest.fixture

@@ -243,7 +243,7 @@ def test_the_home_is_found_as_hermes_finds_it(tmp_path, folder, variables):
 
 def test_help_and_version_load_nothing_heavy():
     assert hermes_dedup.__version__ in cli("--version").stdout
-    done = cli("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    done = cli("--help", apart=True, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "Examples:" in done.stdout
     assert "click" in done.stderr
     assert not re.search(r"\b(rich|sqlalchemy|alembic|sqlite3)\b", done.stderr)

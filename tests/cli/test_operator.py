@@ -71,8 +71,8 @@ def test_status_follows_a_store_through_its_runs(home):
     assert re.search(r"\nwork +[\d.]+ kB +22 yes +- +undo ok \d+s +2 2 \([\d.]+ kB\)", output)
     assert "Next" not in output
     with stores.connect(work(home)):
-        cli("repair", "-p", "work", expect=4)
-        output = cli("status").stdout
+        cli("repair", "-p", "work", expect=4, apart=True)
+        output = cli("status", apart=True).stdout
     assert re.search(rf"work .* pid {os.getpid()} +repair refused", output)
     assert output.endswith("Next: stop Hermes, and run your repair command again.\n")
     cli("upgrade", "-p", "work", "--time-limit", "0", expect=1)
@@ -131,7 +131,7 @@ def test_a_store_that_never_ends_is_rolled_back_and_starves_no_other(damaged):
     stores.run_script(damaged, ENDLESS)
     old = stores.state(damaged)
 
-    first, second = cli_json("repair", "--time-limit", "12", expect=1)["stores"]
+    first, second = cli_json("repair", "--time-limit", "4", expect=1)["stores"]
 
     assert (first["error"]["code"], second["status"]) == ("time_limit", "ok")
     assert "by hand" in first["error"]["hint"]
@@ -152,7 +152,7 @@ def test_the_limit_strikes_in_any_phase(damaged, monkeypatch, phase):
 
 
 def test_chats_are_named_and_found_as_their_users_know_them(home):
-    output = cli("scan", "-p", "work", env=os.environ | {"TZ": "UTC"}).stdout
+    output = cli("scan", "-p", "work", apart=True, env=os.environ | {"TZ": "UTC"}).stdout
     assert '"Trip \\x1b[31m", cli, 2026-05-28 20:27' in output
     for name in ("trip \x1b[31m", "f3a", "chat_7"):
         assert cli_json("show", name)["stores"][0]["result"]["session"]["session_id"] == "chat_7f3a"
@@ -174,7 +174,7 @@ def test_a_refusal_while_finding_the_session_is_recorded_too(tmp_path):
 
 def test_after_a_repair_show_and_the_list_of_runs_say_what_it_did(damaged):
     backup = repair(damaged).backup
-    shown = cli("show", "s", env=os.environ | {"TZ": "UTC"}).stdout
+    shown = cli("show", "s", apart=True, env=os.environ | {"TZ": "UTC"}).stdout
     assert re.search(r"\+ 15 20:27:\d\d user +hi .*\n.*run 1 removed 14; pair: same text 4.8 s later", shown)
     listed = cli("undo", "--list").stdout
     assert all(words in listed for words in ("8 triple, 1 pair", "\n  s\n", str(backup)))

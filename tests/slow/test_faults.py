@@ -217,7 +217,9 @@ def test_a_quota_that_stops_the_backup_or_the_write(tmp_path, arguments):
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
     assert (
         "free space"
-        in stores.cli("upgrade", store, *arguments, expect=1, preexec_fn=limit, env=environment).stderr
+        in stores.cli(
+            "upgrade", store, *arguments, expect=1, apart=True, preexec_fn=limit, env=environment
+        ).stderr
     )
     assert stores.state(store) == old
     assert_recovers(store, upgrade, old, new)

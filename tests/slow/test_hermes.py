@@ -6,6 +6,7 @@ import pytest
 
 from hermes_dedup import Archive, repair, scan, upgrade
 from hermes_dedup.commands.undo import undo
+from tests.store.test_search import LONG, check_both_ways
 from tests.support import hermes, script, stores
 
 # The write sequence of hermes-agent#860, then real repeats.
@@ -106,6 +107,11 @@ def test_compaction_that_clones_every_column(tmp_path, layout):
     assert upgrade(store).removed == 0
     assert len(stores.said(store)) == 6
     stores.assert_keyed(store)
+
+
+@pytest.mark.parametrize("version", hermes.RELEASES)
+def test_either_way_gives_the_real_indexes(tmp_path, version, way):
+    check_both_ways(stores.create(tmp_path, version, s=LONG), way)
 
 
 def test_schema_4_is_upgraded_by_us_then_by_hermes_then_undone(tmp_path):

@@ -22,7 +22,7 @@ QUIET = {
 @pytest.fixture
 def home(damaged):
     """With the profile `work`, and the plugin installed and enabled in both."""
-    work = stores.create(damaged.parent / "profiles" / "work", s=script.PAIR)
+    work = stores.create(damaged.parent / "profiles" / "work", "0.19.0", s=script.PAIR)
     stores.cli("plugin", "install")
     for folder in (damaged.parent, work.parent):
         configure(folder)

@@ -28,7 +28,9 @@ def written(tmp_path, layout, theirs):
 
 
 def under(version, command, store, *options):
-    return stores.cli_json(command, store, *options, env=sqlites.environment(version))["stores"][0]["result"]
+    return stores.cli_json(command, store, *options, apart=True, env=sqlites.environment(version))["stores"][
+        0
+    ]["result"]
 
 
 def assert_sound(version, store):
@@ -39,7 +41,7 @@ def assert_sound(version, store):
 def test_those_merges_wait_for_hermess_python_and_the_rest_is_done(written, theirs, ours, command):
     store = written(s=IMAGE_PAIR + script.DAMAGE)
     held = [{"session_id": "s", "rows": 1, "reason": "tokenizer", "name": "messages_fts_trigram"}]
-    report = stores.cli(command, store, "--dry-run", env=sqlites.environment(ours)).stdout
+    report = stores.cli(command, store, "--dry-run", apart=True, env=sqlites.environment(ours)).stdout
     assert "Held back: 1 row in 1 session" in report
     assert "the Python that runs Hermes" in report
 

@@ -15,7 +15,7 @@ from tests.support import hermes, stores
 CALL = [{"id": "call_0", "type": "function", "function": {"name": "ls", "arguments": "{}"}}]
 
 
-@pytest.fixture(params=["0.16.0", "schema31"])
+@pytest.fixture(params=["schema14", "schema31"])
 def store(request, tmp_path):
     path = stores.create(tmp_path, request.param, s="30: U first\n2: A First.")
     upgrade(path)

@@ -8,7 +8,7 @@ import pytest
 from hermes_dedup import StoreInUse, WriteOptions, repair, scan, upgrade
 from hermes_dedup.store.access import usage
 from hermes_dedup.store.file import holders
-from tests.support import hermes, script, stores
+from tests.support import script, stores
 
 JOURNAL_MODES = ["WAL", "DELETE"]
 
@@ -56,12 +56,12 @@ def test_a_gateways_lock_counts_only_while_it_is_held(damaged):
 @pytest.mark.parametrize(
     ("root", "profile", "state", "served"),
     [
-        ("0.19.0", "0.19.0", '{"served_profiles": ["default", "work"]}', True),
+        ("schema22", "schema22", '{"served_profiles": ["default", "work"]}', True),
         ("schema31", "schema31", '{"served_profiles": ["default"]}', False),
         ("schema31", "schema31", "{}", True),
-        ("schema31", "0.19.0", "half a fi", True),
-        ("0.19.0", "schema31", None, True),
-        ("0.19.0", "0.19.0", "{}", False),
+        ("schema31", "schema22", "half a fi", True),
+        ("schema22", "schema31", None, True),
+        ("schema22", "schema22", "{}", False),
     ],
 )
 def test_the_root_gateway_may_serve_a_profile(tmp_path, root, profile, state, served):
@@ -140,40 +140,6 @@ for n in range(20):
     assert writers[0].returncode == 0
     assert [text for _, text, _ in stores.said(damaged)[6:]] == [str(n) for n in range(20)]
     stores.assert_sound(damaged)
-
-
-@pytest.mark.parametrize("mode", JOURNAL_MODES)
-def test_scans_beside_a_writing_hermes(damaged, mode):
-    writer = hermes.start(
-        "0.19.0",
-        damaged,
-        f"""
-        import time
-        db._conn.execute("PRAGMA journal_mode = {mode}")
-        db.create_session("new", "cli")
-        print(flush=True)
-        result = [time.sleep(0.005) or db.append_message("new", "user", str(n)) for n in range(200)]
-        """,
-    )
-    writer.stdout.readline()
-    seen = set()
-    while writer.poll() is None:
-        result = scan(damaged)
-        assert result.duplicates == 9
-        seen.add(result.rows)
-    assert len(set(hermes.finish(writer))) == 200
-    assert len(seen) > 2
-    stores.assert_sound(damaged)
-
-
-def test_a_scan_starts_over_if_hermes_wakes_a_store_at_rest(damaged):
-    woken = []
-
-    def wake(*_):
-        if not woken:
-            woken.append(hermes.run("0.19.0", damaged, "db.append_message('s', 'user', 'x' * 50_000)"))
-
-    assert scan(damaged, progress=wake).rows == 17
 
 
 def test_several_processes_scan_as_one_does(tmp_path, monkeypatch):

@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -11,7 +9,7 @@ from hermes_dedup import DedupError, WriteOptions, downgrade, reclaim, scan, sho
 from hermes_dedup.commands import archive
 from hermes_dedup.detect.archive.plan import Copy
 from tests.rules.test_archive_rules import BATCH, CASES, FIRST, LIVE, UNDONE
-from tests.support import hermes, script, stores
+from tests.support import script, stores
 
 
 def write(store, text, session="s"):
@@ -129,52 +127,3 @@ def test_a_wrong_plan_is_not_applied(tmp_path, monkeypatch, text):
     with pytest.raises(DedupError, match="safety check"):
         reclaim(store)
     assert len(stores.rows(store)) == 2
-
-
-def test_undo_after_hermes_has_revived_a_survivor_or_upgraded_the_store(tmp_path):
-    store = stores.create(tmp_path)
-    copies = write(store, CASES["superseded twice"])
-    original = stores.rows(store)
-    reclaim(store)
-    hermes.run("0.19.0", store, "db.restore_rewound('s', 3)")
-    stores.sql(store, "ALTER TABLE messages ADD display_order")
-    undo(store)
-    assert [stores.rows(store)[i] for i in copies] == [original[i] | {"display_order": None} for i in copies]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
-def test_memory_follows_the_rows_and_its_end_is_a_clear_error(tmp_path):
-    import resource
-
-    store = stores.create(tmp_path / "home", "schema31")
-    stores.run_script(
-        store,
-        """DROP TRIGGER messages_fts_insert; DROP TRIGGER messages_fts_delete;
-        DROP TRIGGER messages_fts_update;
-        WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 299)
-        INSERT INTO messages (session_id, role, content, timestamp, active, compacted)
-        SELECT 's', 'user', hex(zeroblob(500000)), 10.5 + i % 2, 0, 1 FROM n""",
-    )
-    capped = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (250_000_000,) * 2)}
-    assert "298 of 300" in stores.cli("scan", **capped).stdout
-    live = shutil.copy(store, tmp_path / "live.db")
-    assert "Removed 298" in stores.cli("reclaim", "--no-backup", **capped).stdout
-
-    stores.sql(live, "UPDATE messages SET active = 1")
-    assert (
-        stores.cli_json("show", "s", live, expect=1, **capped)["stores"][0]["error"]["code"]
-        == "out_of_memory"
-    )
-
-
-ARCHIVES = hermes.ROOT.parent / "shared" / "archives"
-
-
-@pytest.mark.skipif(not ARCHIVES.exists(), reason="there are no scored stores beside the checkout")
-def test_the_scored_stores():
-    scorer = [sys.executable, ARCHIVES.with_name("tools") / "score_archive.py"]
-    done = subprocess.run([*scorer, f"{' '.join(stores.CLI)} reclaim {{}}"], capture_output=True, text=True)
-    scores = [tuple(map(int, line.split()[1].split("/"))) for line in done.stdout.splitlines()]
-    assert done.returncode == 0, done.stdout
-    assert min(removed / copies for removed, copies in scores) >= 0.88
-    assert sum(removed for removed, _ in scores) >= 0.95 * sum(copies for _, copies in scores)

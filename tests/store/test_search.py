@@ -24,7 +24,10 @@ def hits(store):
 
 @pytest.mark.parametrize("layout", stores.LAYOUTS)
 def test_either_way_gives_the_same_index_and_keeps_hermess_schema_and_settings(tmp_path, layout, way):
-    store = stores.create(tmp_path, layout, s=LONG)
+    check_both_ways(stores.create(tmp_path, layout, s=LONG), way)
+
+
+def check_both_ways(store, way):
     stores.sql(store, "INSERT INTO messages_fts (messages_fts, rank) VALUES ('automerge', 7)")
     schema, settings = stores.schema(store), stores.sql(store, "SELECT * FROM messages_fts_config")
     before = hits(store)

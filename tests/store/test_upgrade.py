@@ -123,7 +123,7 @@ def test_repair_keys_an_upgraded_store_again(damaged):
     "way_out", ["UPDATE sessions SET ended_at = 5", "UPDATE schema_version SET version = 16"]
 )
 def test_merges_that_old_hermes_cannot_bear_wait(tmp_path, way_out):
-    store = stores.create(tmp_path, "0.16.0", risky=AT_RISK, fine=script.PAIR)
+    store = stores.create(tmp_path, "schema14", risky=AT_RISK, fine=script.PAIR)
     for removed in (1, 0):
         result = upgrade(store)
         assert ([s.session_id for s in result.deferred], result.removed) == (["risky"], removed)
@@ -137,7 +137,7 @@ def test_merges_that_old_hermes_cannot_bear_wait(tmp_path, way_out):
 
 
 def test_repair_merges_a_session_at_risk_and_says_so(tmp_path):
-    store = stores.create(tmp_path, "0.16.0", risky=AT_RISK)
+    store = stores.create(tmp_path, "schema14", risky=AT_RISK)
     upgrade(store)
     output = stores.cli("repair", store).stdout
     assert all(words in output for words in ("Removed 1 ", "at risk:\n  risky", "0.17", "/new"))

@@ -137,7 +137,7 @@ def build(folder, rows, *, indexed=True, archived=False):
     With `archived`, only the last 100 rows of each session are live. A store that is there is used again.
     """
     if not (folder / "state.db").exists():
-        store = stores.create(folder / "unfinished")
+        store = stores.create(folder / "unfinished", "0.19.0")
         find = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND name LIKE '%update'"
         triggers = stores.sql(store, find + ("" if indexed else " OR name LIKE 'messages_fts%insert'"))
         stores.run_script(store, "".join(f"DROP TRIGGER {name};" for name, _ in triggers))

@@ -1,23 +1,29 @@
-"""Building stores and looking into them, without any of the product's code."""
+"""Building stores and looking into them without the product's code, and running its command line."""
 
+import io
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import closing, contextmanager
+from contextlib import chdir, closing, contextmanager
 from pathlib import Path
+from unittest import mock
 
+import pytest
+
+from hermes_dedup.cli import main
 from tests.support import hermes, script
 
 KEYS = ("content_hash", "turn_seq", "dedup_key")
-LAYOUTS = ("schema4", *hermes.RELEASES, "schema31", "schema31-trigram")
+LAYOUTS = ("schema4", "schema14", "schema22", "schema31", "schema31-trigram")  # or one of hermes.RELEASES
 CLI = [sys.executable, "-m", "hermes_dedup"]
 
-# Schemas 4 and 31 are not on PyPI. These stand-ins have the traits that matter to a guest:
-# external-content search, and in schema 31 columns that triggers fill and keep.
-_EARLY = """
+# The quick tests need no Hermes, and schemas 4 and 31 are not on PyPI. These stand-ins have the traits that
+# matter to a guest: the columns, each layout of the search indexes, and columns that triggers fill and keep.
+_TABLES = """
 CREATE TABLE schema_version (version INTEGER);
 INSERT INTO schema_version VALUES (4);
 CREATE TABLE sessions (
@@ -30,6 +36,8 @@ CREATE TABLE messages (
     tool_calls TEXT, tool_name TEXT, tool_call_id TEXT, finish_reason TEXT, token_count INTEGER{columns}
 );
 CREATE INDEX by_session ON messages (session_id, timestamp);
+"""
+_EXTERNAL = """
 CREATE VIRTUAL TABLE messages_fts USING fts5(content, content='messages', content_rowid='id');
 CREATE TRIGGER messages_fts_insert AFTER INSERT ON messages BEGIN {index}; END;
 CREATE TRIGGER messages_fts_delete AFTER DELETE ON messages BEGIN {forget}; END;
@@ -39,6 +47,24 @@ _SEARCH = {
     "index": "INSERT INTO messages_fts (rowid, content) SELECT new.id, new.content",
     "forget": "INSERT INTO messages_fts (messages_fts, rowid, content) SELECT 'delete', old.id, old.content",
 }
+_INLINE = """
+CREATE VIRTUAL TABLE {name} USING fts5(content{options});
+CREATE TRIGGER {name}_insert AFTER INSERT ON messages BEGIN {index}; END;
+CREATE TRIGGER {name}_delete AFTER DELETE ON messages BEGIN {forget}; END;
+CREATE TRIGGER {name}_update AFTER UPDATE ON messages BEGIN {forget}; {index}; END;
+"""
+_COLUMNS_OF_14 = """, reasoning TEXT, reasoning_content TEXT, reasoning_details TEXT,
+    codex_reasoning_items TEXT, codex_message_items TEXT, platform_message_id TEXT,
+    observed INTEGER DEFAULT 0, active INTEGER DEFAULT 1"""
+_COLUMNS_OF_22 = f"{_COLUMNS_OF_14}, compacted INTEGER DEFAULT 0, effect_disposition TEXT, api_content TEXT"
+_MIDDLE = """
+PRAGMA journal_mode = WAL;
+UPDATE schema_version SET version = {version};
+ALTER TABLE sessions ADD api_call_count INTEGER DEFAULT 0;
+ALTER TABLE sessions ADD origin_json TEXT;
+CREATE INDEX by_state ON messages (session_id, active, timestamp);
+CREATE TABLE state_meta (key TEXT PRIMARY KEY, value TEXT);
+"""
 _LATE_COLUMNS = """, reasoning TEXT, platform_message_id TEXT, active INTEGER DEFAULT 1,
     compacted INTEGER DEFAULT 0, api_content TEXT, display_metadata TEXT, message_uid TEXT,
     display_identity BLOB, display_order INTEGER"""
@@ -100,16 +126,31 @@ def crash(store, statements):
     subprocess.run([sys.executable, "-c", program, store, statements], check=True)
 
 
-def create(folder, layout="0.19.0", **sessions):
+def _inline(name, options=""):
+    text = "printf('%s ', new.tool_name) || ifnull(new.tool_calls, '')"
+    index = f"INSERT INTO {name} (rowid, content) SELECT new.id, ifnull(new.content, '') || ' ' || {text}"
+    forget = f"DELETE FROM {name} WHERE rowid = old.id"
+    return _INLINE.format(name=name, options=options, index=index, forget=forget)
+
+
+def _stand_in(layout):
+    if layout == "schema4":
+        return _TABLES.format(columns="") + _EXTERNAL.format(narrowed="", **_SEARCH)
+    if layout.startswith("schema31"):
+        tables = _TABLES.format(columns=_LATE_COLUMNS) + _EXTERNAL.format(narrowed="OF content", **_SEARCH)
+        return tables + _LATE + (_TRIGRAM if layout.endswith("trigram") else "")
+    tables = _TABLES.format(columns=_COLUMNS_OF_14 if layout == "schema14" else _COLUMNS_OF_22)
+    search = _inline("messages_fts") + _inline("messages_fts_trigram", ", tokenize='trigram'")
+    return tables + _MIDDLE.format(version=layout.removeprefix("schema")) + search
+
+
+def create(folder, layout="schema22", **sessions):
     """A store with one session for each keyword, whose value is its script."""
     template = Path(_scratch.name, layout, "state.db")
     if not template.exists():
         template.parent.mkdir(exist_ok=True)
-        if layout == "schema4":
-            run_script(template, _EARLY.format(columns="", narrowed="", **_SEARCH))
-        elif layout.startswith("schema31"):
-            early = _EARLY.format(columns=_LATE_COLUMNS, narrowed="OF content", **_SEARCH)
-            run_script(template, early + _LATE + (_TRIGRAM if layout.endswith("trigram") else ""))
+        if layout in LAYOUTS:
+            run_script(template, _stand_in(layout))
         else:
             hermes.run(layout, template)
     folder.mkdir(parents=True, exist_ok=True)
@@ -214,8 +255,28 @@ def assert_keyed(path):
     assert len(keys) == len(set(keys))
 
 
-def cli(*arguments, expect=0, **how):
-    done = subprocess.run([*CLI, *map(str, arguments)], capture_output=True, encoding="utf-8", **how)
+def _in_process(arguments, env=None, cwd=os.curdir):
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", newline="") for _ in range(2))
+    with (
+        mock.patch.dict(os.environ, env or {}, clear=env is not None),
+        mock.patch.multiple(
+            sys, argv=["hermes-dedup", *arguments], stdout=out, stderr=err, stdin=io.StringIO()
+        ),
+        chdir(cwd),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    texts = (stream.detach().getvalue().decode() for stream in (out, err))
+    return subprocess.CompletedProcess(arguments, int(ended.value.code or 0), *texts)
+
+
+def cli(*arguments, expect=0, apart=False, **how):
+    """Runs the command line in this process, or `apart`, in one of its own."""
+    words = list(map(str, arguments))
+    if apart:
+        done = subprocess.run([*CLI, *words], capture_output=True, encoding="utf-8", **how)
+    else:
+        done = _in_process(words, **how)
     assert done.returncode == expect, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done

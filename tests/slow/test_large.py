@@ -1,0 +1,47 @@
+"""`reclaim` under a cap on memory, and on the scored archives."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import hermes, stores
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+def test_memory_follows_the_rows_and_its_end_is_a_clear_error(tmp_path):
+    import resource
+
+    store = stores.create(tmp_path / "home", "schema31")
+    stores.run_script(
+        store,
+        """DROP TRIGGER messages_fts_insert; DROP TRIGGER messages_fts_delete;
+        DROP TRIGGER messages_fts_update;
+        WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 299)
+        INSERT INTO messages (session_id, role, content, timestamp, active, compacted)
+        SELECT 's', 'user', hex(zeroblob(500000)), 10.5 + i % 2, 0, 1 FROM n""",
+    )
+    capped = {"apart": True, "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (250_000_000,) * 2)}
+    assert "298 of 300" in stores.cli("scan", **capped).stdout
+    live = shutil.copy(store, tmp_path / "live.db")
+    assert "Removed 298" in stores.cli("reclaim", "--no-backup", **capped).stdout
+
+    stores.sql(live, "UPDATE messages SET active = 1")
+    assert (
+        stores.cli_json("show", "s", live, expect=1, **capped)["stores"][0]["error"]["code"]
+        == "out_of_memory"
+    )
+
+
+ARCHIVES = hermes.ROOT.parent / "shared" / "archives"
+
+
+@pytest.mark.skipif(not ARCHIVES.exists(), reason="there are no scored stores beside the checkout")
+def test_the_scored_stores():
+    scorer = [sys.executable, ARCHIVES.with_name("tools") / "score_archive.py"]
+    done = subprocess.run([*scorer, f"{' '.join(stores.CLI)} reclaim {{}}"], capture_output=True, text=True)
+    scores = [tuple(map(int, line.split()[1].split("/"))) for line in done.stdout.splitlines()]
+    assert done.returncode == 0, done.stdout
+    assert min(removed / copies for removed, copies in scores) >= 0.85
+    assert sum(removed for removed, _ in scores) >= 0.93 * sum(copies for _, copies in scores)
