@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from hermes_dedup.detect.archive.plan import Copy, plan_archive
 from hermes_dedup.detect.archive.row import Archived
 from hermes_dedup.store.change.obstacles import Obstacle, Obstacles
-from hermes_dedup.store.hermes.archive import ROW_OVERHEAD, archived_rows, live_times, total_weight
+from hermes_dedup.store.hermes.archived_rows import ROW_OVERHEAD, archived_rows, live_times, total_weight
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.ledger.reclaimed import removed_rows
 

@@ -37,7 +37,7 @@ def test_reclaim_undo_reclaim(tmp_path, name):
 def test_a_thinned_batch_is_not_judged_again_once_the_journal_is_gone(tmp_path):
     """What is left of the batch, the new turns, repeats the rows before it."""
     store = stores.create(tmp_path)
-    write(store, FIRST + BATCH + "U summary, A 1, U b, A 2, A 1, U b, A 2, U new")
+    write(store, FIRST + BATCH + "A summary, A 1, U b, A 2, A 1, U b, A 2, U new")
     assert reclaim(store).removed == 3
     downgrade(store)
     assert reclaim(store).removed == 0

@@ -3,14 +3,16 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hermes_dedup import WriteOptions, reclaim, repair, undo, upgrade
 from tests.support import script, stores
-from tests.support.compactor import STYLES, Session
+from tests.support.compactor import STYLES, Session, display, misreadings
 
 NO_BACKUP = WriteOptions(backup=False)
+SEEDS = 4
 STEPS = ["chat", "chat", "compact", "compact", "compact", "take_back", "reclaim", "repair", "upgrade"]
 
 
@@ -51,3 +53,26 @@ def test_nothing_is_lost_or_hidden_and_undo_is_exact(style, seed, steps):
             assert result.skipped == ()
         assert stores.rows(store) == expected
         stores.assert_sound(store)
+
+
+def words(shown):
+    return [(cells["role"], cells["timestamp"], cells["content"], cells["tool_calls"]) for cells in shown]
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_the_display_reads_as_well_as_if_nothing_had_been_reclaimed(tmp_path, style):
+    removed = 0
+    for seed in range(SEEDS):
+        session, gone = Session(stores.create(tmp_path / str(seed), "schema31-trigram"), style, seed), {}
+        for step in ["chat", *session.random.choices(STEPS[:7], k=12), "chat", "compact", "reclaim"]:
+            if step == "reclaim":
+                gone |= reclaimed(session)
+            else:
+                getattr(session, step)()
+            rows = stores.rows(session.store)
+            shown, whole = display(rows), display(dict(sorted((rows | gone).items())))
+            assert misreadings(shown) <= misreadings(whole), (seed, step)
+            in_order = iter(words(whole))
+            assert all(entry in in_order for entry in words(shown)), (seed, step)
+        removed += len(gone)
+    assert removed

@@ -9,19 +9,13 @@ class Archived(NamedTuple):
     compacted: bool  # and so searchable; otherwise it was undone, or carried on by late Hermes
     digest: bytes  # 128 bits of SHA-256, over every column in which a copy may not differ
     gist: int  # what survives pruning: the role and the call ids, or a plain row's text. Only lines rows up
-    is_result: bool
-    uid: bytes | None
+    role: object
+    calls: tuple[bytes, ...]  # the ids and names of the calls that it makes, or the id that it answers
+    face: int | None  # late Hermes displays rows with one face and one time once, and those with none never
     size: int  # of its text, in bytes
+    uid: bytes | None
 
     @property
     def fractional(self) -> bool:
         """Two messages never get the same fractional time, but a platform's whole seconds repeat."""
         return self.time % 1 > 0
-
-
-class Twin(NamedTuple):
-    """The row at position `later` is the same message as the one at `earlier`, and equal to it."""
-
-    later: int
-    earlier: int
-    evidence: str

@@ -1,16 +1,15 @@
-"""Copies that compaction gave new timestamps, as Hermes 0.18 and 0.19 do.
-
-A compaction stores one batch: the head of the conversation, a summary, the tail, and last any
-messages that had not been stored yet. Lining the batch up with the generation of rows that it
-replaced shows which rows were carried over, and from where.
-"""
+"""The evidence that an archived row is the same message as an earlier one."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from hermes_dedup.detect.archive.row import Archived, Twin
+from hermes_dedup.detect.archive.row import Archived
+from hermes_dedup.detect.row import TOOL
 
+SAME_TIME = "equal row with the very same timestamp, beside the same message"
+SAME_UID = "equal row with the same message uid"
 CARRIED = "equal row, carried over in its place by a compaction"
 
 # A batch stamps its rows 1 µs apart, give or take a float's rounding. Separate commits take far longer.
@@ -19,7 +18,51 @@ _LEAST_STEP, _MOST_STEP = 0.5e-6, 1.5e-6
 _TAIL = 3
 
 
+class Twin(NamedTuple):
+    """The row at position `later` is the same message as the one at `earlier`, and equal to it."""
+
+    later: int
+    earlier: int
+    evidence: str
+
+
+def same_uid(rows: Sequence[Archived]) -> Iterator[Twin]:
+    """Late Hermes carries a message's uid into each of its copies."""
+    first: dict[tuple[bytes, bytes], int] = {}
+    for p, row in enumerate(rows):
+        if row.uid and (earlier := first.setdefault((row.uid, row.digest), p)) != p:
+            yield Twin(p, earlier, SAME_UID)
+
+
+def same_time(rows: Sequence[Archived]) -> Iterator[Twin]:
+    """An equal row with an equal timestamp, whose neighbour has the timestamp of the other's neighbour.
+
+    The timestamp alone is not enough. One batch can give real, equal tool steps a single time, and
+    late Hermes gives a carried message that has no time that of the first equal one.
+    """
+    uses = Counter(row.time for row in rows)
+    first: dict[tuple[object, ...], int] = {}
+    for p, row in enumerate(rows):
+        for side in _telling_sides(rows, p) if uses[row.time] > 1 else ():  # speed
+            earlier = first.setdefault((row.time, row.digest, side, rows[p + side].time), p)
+            if earlier != p:
+                yield Twin(p, earlier, SAME_TIME)
+
+
+def _telling_sides(rows: Sequence[Archived], p: int) -> Iterator[int]:
+    """Several messages can share a whole second, and follow the same row. Only one can precede a reply."""
+    for side in (-1, 1) if rows[p].fractional else (1,):
+        if 0 <= p + side < len(rows) and rows[p + side].fractional and rows[p + side].time != rows[p].time:
+            yield side
+
+
 def carried(rows: Sequence[Archived]) -> Iterator[Twin]:
+    """Copies that compaction gave new timestamps, as Hermes 0.18 and 0.19 do.
+
+    A compaction stores one batch: the head of the conversation, a summary, the tail, and last any
+    messages that had not been stored yet. Lining the batch up with the generation of rows that it
+    replaced shows which rows were carried over, and from where.
+    """
     stamped_at: dict[float, int] = {}
     for p, row in enumerate(rows):
         stamped_at.setdefault(row.time, p)
@@ -34,7 +77,8 @@ def carried(rows: Sequence[Archived]) -> Iterator[Twin]:
             times_agree = stamped_at[copy.time] == later or copy.time == source.time
             # Where calls share an id, a result that was pruned just now can pass for another's stub.
             unmistakable = copy.digest in as_written or alike[copy.gist] == 1
-            may_be_new = later == batch[-1]  # and only look like the end of the tail
+            # A last row may only look like the end of the tail, but a new result would follow a new call.
+            may_be_new = later == batch[-1] and not (copy.role == TOOL and alike[copy.gist] == 1)
             if copy.digest == source.digest and times_agree and unmistakable and not may_be_new:
                 yield Twin(later, earlier, CARRIED)
         previous = batch
@@ -77,7 +121,7 @@ def _end_of_tail(rows: Sequence[Archived], batch: range, generation: Sequence[in
 
     def looks(p: int) -> object:
         """Some providers give every call the same id, so a result is known by its text."""
-        return rows[p].digest if rows[p].is_result else rows[p].gist
+        return rows[p].digest if rows[p].role == TOOL else rows[p].gist
 
     tail, stored = list(map(looks, generation[-_TAIL:])), list(map(looks, batch))
     ends = (batch[n - 1] for n in range(_TAIL, len(batch) + 1) if stored[n - _TAIL : n] == tail)

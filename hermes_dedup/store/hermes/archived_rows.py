@@ -6,40 +6,45 @@ from hashlib import sha256
 from math import nan
 
 from hermes_dedup.detect.archive.row import Archived
-from hermes_dedup.detect.row import TOOL
+from hermes_dedup.detect.row import USER
 from hermes_dedup.sqltext import as_bytes, quote
 from hermes_dedup.store.file.database import Record
 from hermes_dedup.store.hermes.layout import PER_COPY_COLUMNS, Store
 from hermes_dedup.store.hermes.messages import all_ids, fetch, row_ids
 
 _CALL_NAMES = re.compile(rb'"(?:id|name)":\s*"([^"]*)"')
-_LEADING = ("role", "content", "tool_calls", "tool_call_id")
+_MODEL_ONLY = re.compile(rb'"model_only":\s*true')
+# Compaction can join its summary to a prompt, which is then between the first two marks, or after the last.
+_PRIOR, _END_OF_PRIOR = b"not a new message]", b"[END OF PRIOR CONTEXT"
+_END_OF_SUMMARY = b"not the summary above ---"
+LEADING = ("role", "content", "tool_calls", "tool_call_id", "display_metadata")
 _PLAIN_MARSHAL = 2  # the last format in which equal values give equal bytes
 # What a row fills beside its text: its other columns, and its entries in the indexes.
 ROW_OVERHEAD = 60
 _SAMPLE = 4000
 
+_Traits = tuple[bytes, int, object, tuple[bytes, ...], int | None, int]  # of `Archived`, `digest` to `size`
+
 
 def _compared(store: Store) -> str:
     others = (
-        name for name in store.layout.columns if name not in {*PER_COPY_COLUMNS, *_LEADING, "session_id"}
+        name for name in store.layout.columns if name not in {*PER_COPY_COLUMNS, *LEADING, "session_id"}
     )
-    return ", ".join([store.layout.select(*_LEADING), *map(quote, others)])
+    return ", ".join([store.layout.select(*LEADING), *map(quote, others)])
 
 
 def archived_rows(store: Store, session_id: str) -> list[Archived]:
     """In id order, without `session_meta` rows."""
-    shared: dict[bytes, tuple[bytes, int, bool, int]] = {}  # so that equal rows cost no more than a pointer
+    shared: dict[bytes, _Traits] = {}  # so that equal rows cost no more than a pointer
 
     def reduce(record: Record) -> Archived:
         row_id, time, compacted, uid = record[:4]
         cells = record[4:]
         digest = sha256(marshal.dumps(cells, _PLAIN_MARSHAL)).digest()[:16]
         if digest not in shared:
-            shared[digest] = (digest, _gist(*cells[:4]), cells[0] == TOOL, _size(cells))
-        digest, gist, is_result, size = shared[digest]
+            shared[digest] = traits(digest, cells)
         seconds = time if isinstance(time, int | float) else nan
-        return Archived(row_id, seconds, compacted == 1, digest, gist, is_result, uid, size)
+        return Archived(row_id, seconds, compacted == 1, *shared[digest], uid)
 
     layout = store.layout
     ids = row_ids(store, session_id, f"NOT {layout.live} AND role != 'session_meta'")
@@ -47,9 +52,22 @@ def archived_rows(store: Store, session_id: str) -> list[Archived]:
     return list(fetch(store, columns, ids, reduce))
 
 
-def _gist(role: object, content: object, tool_calls: object, tool_call_id: object) -> int:
-    calls = tool_call_id or (tool_calls and tuple(_CALL_NAMES.findall(as_bytes(tool_calls))))
-    return hash((role, calls or as_bytes(content or b"").strip()))
+def traits(digest: bytes, cells: Record) -> _Traits:
+    """What equal rows share. The cells begin with those of `LEADING`."""
+    role = cells[0]
+    text, tool_calls, call_id, metadata = (as_bytes(cell or b"") for cell in cells[1 : len(LEADING)])
+    calls = (call_id,) if call_id else tuple(_CALL_NAMES.findall(tool_calls))
+    gist = hash((role, calls or text.strip()))
+    # The display knows a call by its ids alone, and any other row by its text too.
+    words = b"" if calls and not call_id else _without_summary(text) if role == USER else text
+    face = None if _MODEL_ONLY.search(metadata) else hash((role, calls, words))
+    return digest, gist, role, calls, face, _size(cells)
+
+
+def _without_summary(text: bytes) -> bytes:
+    before, joined, _ = text.partition(_END_OF_PRIOR)
+    prompt = before.split(_PRIOR, 1)[-1] if joined else text.partition(_END_OF_SUMMARY)[2]
+    return prompt.strip() or text
 
 
 def _size(cells: Record) -> int:
