@@ -3,6 +3,8 @@
 from enum import StrEnum, auto
 from os import PathLike
 
+from hermes_dedup.results import Holder, WriteResult
+
 
 class ErrorCode(StrEnum):
     """Stable words for programs; docs/json.md explains each."""
@@ -39,8 +41,12 @@ class ErrorCode(StrEnum):
 class DedupError(Exception):
     """What went wrong (`cause`), with which file (`path`), and what to do next (`hint`).
 
-    `code` is an `ErrorCode`, which compares equal to its word.
+    `code` is an `ErrorCode`, which compares equal to its word. After a write, `saved` says whether a change
+    is in the store all the same, or is None if that is not known. `restart` is as in a result.
     """
+
+    saved: bool | None = False
+    restart: tuple[Holder, ...] = ()
 
     def __init__(self, code: str, path: str | PathLike[str] | None, cause: str, hint: str) -> None:
         super().__init__(code, path, cause, hint)
@@ -60,3 +66,11 @@ class StoreMissing(DedupError):
 
 class StoreInUse(DedupError):
     """Another process has the store open or locked. Trying again later can succeed."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a write, with how far the run had come. It has a `result` if its change is saved."""
+
+    def __init__(self, error: DedupError, result: WriteResult | None) -> None:
+        super().__init__()
+        self.error, self.result = error, result

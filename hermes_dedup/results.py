@@ -1,11 +1,15 @@
 """What the commands return. `--json` prints these as they are, so they only ever gain fields."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from pathlib import Path
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much is done, how much there is
+
+# Two of its tasks mark the point of no return. Between them, a run that is killed may have saved its change.
+COMMITTING, SAVED = "Committing", "Saved"
 
 
 def no_progress(task: str, done: int, total: int) -> None:
@@ -43,6 +47,22 @@ class Held:
     rows: int
     reason: Hindrance
     name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Holder:
+    """Somebody who uses a store: a gateway that holds its `lock`, or a process that has it open."""
+
+    pid: int | None = None
+    name: str | None = None
+    lock: str | None = None
+
+    def __str__(self) -> str:
+        if self.lock:
+            return f"a Hermes gateway holds {self.lock}"
+        if self.pid == os.getpid():
+            return "this process has it open"
+        return f"process {self.pid} ({self.name}) has it open" if self.pid else "another program has it open"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +141,7 @@ class ScanResult:
     skipped: tuple[Skipped, ...]
     size_bytes: int = 0
     in_use_by: tuple[str, ...] = ()
+    is_backup: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +155,7 @@ class WriteResult:
     pruned: tuple[Path, ...] = ()  # the older backups that `keep_backups` deleted
     held: tuple[Held, ...] = ()
     in_use_by: tuple[str, ...] = ()  # only in a dry run: what would make the real run wait
+    restart: tuple[Holder, ...] = ()  # a Hermes that met our lock, and stores nothing until it is restarted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -255,12 +277,19 @@ class Attempt:
     error: str | None = None  # an `ErrorCode`
     outcome: str = ""
     backup: str | None = None
+    saved: bool | None = None  # whether its change is in the store; None if that is not known
+    pid: int | None = None
+    restart: tuple[Holder, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Backup:
     path: Path
     size_bytes: int
+    taken_at: str | None = None  # ISO 8601
+    command: str | None = None  # that took it
+    run: int | None = None
+    before_restore: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -274,3 +303,27 @@ class StatusResult:
     constraint: bool | None = None
     undone: int | None = None  # rows
     backups: tuple[Backup, ...] = ()
+    holders: tuple[Holder, ...] = ()  # `in_use_by`, for programs
+    at_work: bool = False  # the last run has not ended
+    restart: tuple[Holder, ...] = ()  # a Hermes that met a run's lock, and still runs
+
+
+@dataclass(frozen=True, kw_only=True)
+class PluginResult:
+    path: Path  # the plugin's folder
+    installed: bool
+    changed: bool
+
+
+Result = (
+    ScanResult
+    | ShowResult
+    | RepairResult
+    | ReclaimResult
+    | UndoResult
+    | RunList
+    | RestoreResult
+    | DowngradeResult
+    | StatusResult
+    | PluginResult
+)

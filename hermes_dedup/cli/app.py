@@ -13,6 +13,7 @@ from hermes_dedup.cli.options import PATH, examples
 
 if TYPE_CHECKING:
     from hermes_dedup.cli.runner import Runner
+    from hermes_dedup.results import Result
 
 _MOST_WORKERS = 4  # of a scan; each needs the memory of one session
 
@@ -25,7 +26,7 @@ def _runner(command: str, **common: Any) -> "Runner":
     return Runner(command, **common)
 
 
-def _without_progress(verb: Callable[..., object]) -> Callable[..., object]:
+def _without_progress(verb: Callable[..., "Result"]) -> Callable[..., "Result"]:
     return lambda path, progress: verb(path)
 
 
@@ -106,7 +107,9 @@ def repair(include_doubtful: bool, **common: Any) -> int:
 @options.sessions
 @options.writing(
     click.option(
-        "--vacuum/--no-vacuum", default=True, help="Compact the file afterwards. Not with Litestream."
+        "--vacuum/--no-vacuum",
+        default=None,
+        help="Compact the file afterwards. By default it does, unless Litestream replicates it.",
     )
 )
 @options.stores

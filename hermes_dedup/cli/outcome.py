@@ -1,14 +1,22 @@
 """How a command ended on one store: its status and its exit code."""
 
 import traceback
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
-from typing import Any
 
 from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse, StoreMissing
-from hermes_dedup.results import ScanResult, Status, UndoResult
+from hermes_dedup.results import (
+    Holder,
+    ReclaimResult,
+    RepairResult,
+    Result,
+    ScanResult,
+    Status,
+    UndoResult,
+    WriteResult,
+)
 
 
 class Exit(IntEnum):
@@ -28,32 +36,48 @@ class Outcome:
     path: Path
     status: Status
     exit_code: Exit
-    result: Any = None
+    result: Result | None = None
     error: DedupError | None = None
+    saved: bool | None = False  # a change is in the store; None if that is not known
+    restart: tuple[Holder, ...] = ()
 
 
-def attempt(path: Path, work: Callable[[], Any], *, missing_ok: bool, check: bool) -> Outcome:
-    try:
-        result = work()
-    except StoreInUse as error:
-        return Outcome(path, Status.IN_USE, Exit.IN_USE, error=error)
-    except DedupError as error:
-        if missing_ok and isinstance(error, StoreMissing):
-            return Outcome(path, Status.MISSING, Exit.DONE)
-        return Outcome(path, Status.FAILED, Exit.FAILED, error=error)
-    except Exception as error:
-        return Outcome(path, Status.FAILED, Exit.FAILED, error=internal(path, error))
-    if getattr(result, "skipped", ()):  # undo has then still done all that can be done
-        return Outcome(
-            path, Status.PARTIAL, Exit.DONE if isinstance(result, UndoResult) else Exit.FAILED, result
-        )
+def succeeded(path: Path, result: Result, *, check: bool = False) -> Outcome:
+    outcome = Outcome(path, Status.OK, Exit.DONE, result)
+    if isinstance(result, WriteResult):
+        outcome = replace(outcome, saved=not result.dry_run, restart=result.restart)
+    if isinstance(result, ScanResult | RepairResult | ReclaimResult | UndoResult) and result.skipped:
+        code = Exit.DONE if isinstance(result, UndoResult) else Exit.FAILED  # undo has done all that it can
+        return replace(outcome, status=Status.PARTIAL, exit_code=code)
     found = check and isinstance(result, ScanResult) and result.duplicates
-    return Outcome(path, Status.OK, Exit.DUPLICATES if found else Exit.DONE, result)
+    return replace(outcome, exit_code=Exit.DUPLICATES) if found else outcome
 
 
-def interrupted() -> DedupError:
-    hint = "Each store is either as it was or wholly done; run the command again."
-    return DedupError(ErrorCode.INTERRUPTED, None, "Interrupted.", hint)
+def failed(path: Path, error: DedupError, *, missing_ok: bool = False) -> Outcome:
+    if missing_ok and isinstance(error, StoreMissing):
+        return Outcome(path, Status.MISSING, Exit.DONE)
+    status, code = (
+        (Status.IN_USE, Exit.IN_USE) if isinstance(error, StoreInUse) else (Status.FAILED, Exit.FAILED)
+    )
+    return Outcome(path, status, code, error=error, saved=error.saved, restart=error.restart)
+
+
+def interrupted(outcomes: Sequence[Outcome], stores: Sequence[Path]) -> DedupError:
+    return DedupError(ErrorCode.INTERRUPTED, None, "Interrupted.", what_is_saved(outcomes, stores))
+
+
+def what_is_saved(outcomes: Sequence[Outcome], stores: Sequence[Path]) -> str:
+    """Running `undo` once more where it is saved would reverse an older run too."""
+    saved = {outcome.path: outcome.saved for outcome in outcomes if outcome.saved is not False}
+    if not saved:
+        return "Nothing was changed, so you can run the command again."
+    sentences = {
+        True: "The change is saved in {}.",
+        None: "It is not known whether the change is saved in {}; `hermes-dedup undo --list` shows that.",
+        False: "Nothing was changed in {}; name only those if you run the command again.",
+    }
+    groups = {state: [str(path) for path in stores if saved.get(path, False) is state] for state in sentences}
+    return " ".join(sentences[state].format(", ".join(paths)) for state, paths in groups.items() if paths)
 
 
 def internal(path: Path | None, error: Exception) -> DedupError:
@@ -65,5 +89,4 @@ def internal(path: Path | None, error: Exception) -> DedupError:
     file, line = [place for place in places if place[0].is_relative_to(package)][-1]
     where = f"{file.relative_to(package.parent).as_posix()}:{line}"
     cause = f"hermes-dedup failed unexpectedly ({type(error).__name__} at {where})."
-    hint = "The store is either as it was or wholly done. Please report this."
-    return DedupError(ErrorCode.INTERNAL, path, cause, hint)
+    return DedupError(ErrorCode.INTERNAL, path, cause, "Please report this.")

@@ -1,6 +1,6 @@
-"""Putting a writing run on record, however it ends."""
+"""Putting a writing run on record, so that `status` knows of it however it ends."""
 
-from collections.abc import Callable
+import os
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,31 +8,54 @@ from pathlib import Path
 from hermes_dedup.cli.outcome import Outcome
 from hermes_dedup.cli.reports import headline
 from hermes_dedup.errors import ErrorCode
-from hermes_dedup.results import Attempt, Status
+from hermes_dedup.results import COMMITTING, SAVED, Attempt, Progress, Status, WriteResult
 from hermes_dedup.store.file import runlog
 from hermes_dedup.store.file.locate import STORE_NAME
 
+_NO_STORE = (ErrorCode.NOT_SQLITE, ErrorCode.NOT_HERMES, ErrorCode.WRONG_BACKUP)
 
-def recorded(command: str, path: Path, work: Callable[[], Outcome]) -> Outcome:
-    """In a home, a first line is written beforehand, so that a run that is killed shows too."""
-    entry = Attempt(command=command, started_at=_now(), ended_at=_now(), status=Status.UNFINISHED)
-    in_a_home = path.name == STORE_NAME
-    if in_a_home:
-        runlog.append(path, entry)
-    try:
-        outcome = work()
-    except KeyboardInterrupt:
-        runlog.append(
-            path, replace(entry, ended_at=_now(), status=Status.FAILED, error=ErrorCode.INTERRUPTED)
+
+class Record:
+    """In a home, lines are written on the way too, so that even a killed run shows whether it was saved."""
+
+    def __init__(self, command: str, path: Path) -> None:
+        self._path, self._in_a_home = path, path.name == STORE_NAME
+        self._entry = Attempt(
+            command=command, started_at=_now(), ended_at=_now(), status=Status.UNFINISHED, pid=os.getpid()
         )
-        raise
-    entry = replace(entry, ended_at=_now(), status=outcome.status)
-    if not outcome.error:
-        backup = getattr(outcome.result, "backup", None)
-        runlog.append(path, replace(entry, outcome=headline(outcome.result), backup=backup and str(backup)))
-    elif in_a_home or outcome.error.code not in (ErrorCode.NOT_SQLITE, ErrorCode.NOT_HERMES):
-        runlog.append(path, replace(entry, error=outcome.error.code, outcome=outcome.error.cause))
-    return outcome
+        self._note(saved=False)
+
+    @property
+    def saved(self) -> bool | None:
+        return self._entry.saved
+
+    def following(self, progress: Progress) -> Progress:
+        def follow(task: str, done: int, total: int) -> None:
+            if task == SAVED and not self.saved:
+                self._note(saved=True)
+            progress(task, done, total)
+            if task == COMMITTING and not self.saved:
+                self._note(saved=None)
+
+        return follow
+
+    def close(self, outcome: Outcome) -> None:
+        entry = replace(
+            self._entry, ended_at=_now(), status=outcome.status, saved=outcome.saved, restart=outcome.restart
+        )
+        if isinstance(result := outcome.result, WriteResult):
+            entry = replace(
+                entry, outcome=headline(outcome.result), backup=str(result.backup) if result.backup else None
+            )
+        if error := outcome.error:
+            entry = replace(entry, error=error.code, outcome=error.cause)
+        if self._in_a_home or entry.error not in _NO_STORE:
+            runlog.append(self._path, entry)
+
+    def _note(self, *, saved: bool | None) -> None:
+        self._entry = replace(self._entry, saved=saved)
+        if self._in_a_home:
+            runlog.append(self._path, self._entry)
 
 
 def _now() -> str:

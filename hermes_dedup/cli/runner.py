@@ -4,26 +4,27 @@ import gc
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from hermes_dedup.cli import json_output, selection, text_output
-from hermes_dedup.cli.outcome import Exit, Outcome, attempt, internal, interrupted, worst
-from hermes_dedup.cli.record import recorded
+from hermes_dedup.cli.outcome import Exit, Outcome, failed, internal, interrupted, succeeded, worst
+from hermes_dedup.cli.record import Record
 from hermes_dedup.cli.terminal import Terminal, progress_bar
 from hermes_dedup.commands import survey
 from hermes_dedup.commands.find import list_sessions, resolve
-from hermes_dedup.errors import DedupError
+from hermes_dedup.errors import DedupError, Interrupted
+from hermes_dedup.results import Progress, Result
 from hermes_dedup.store.access.write import WriteOptions
 from hermes_dedup.store.file.database import READ_PATIENCE
 from hermes_dedup.store.file.locate import find_stores
 
 # A command: takes a path and `progress`; `sessions` if some were named; `dry_run` and `options` if it writes.
-Call = Callable[..., Any]
+Call = Callable[..., Result]
 
 
 @dataclass
@@ -39,65 +40,81 @@ class Runner:
     missing_ok: bool = False
     check: bool = False
     started: float = field(default_factory=time.monotonic)
+    done: dict[Path, Outcome] = field(default_factory=dict)
 
     def run(self, call: Call, find: selection.Finder = find_stores) -> int:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it, too, rolls back and tidies up
         gc.set_threshold(survey.GC_THRESHOLD)
-        done: dict[Path, Outcome] = {}
         stores: list[Path] = []
         error = None
         try:
             stores = find(selection.places(self.paths, self.profiles))
-            for outcome in self._outcomes(call, stores):
-                done[outcome.path] = outcome
+            self._run_all(call, stores)
         except DedupError as failure:
             error = failure
         except KeyboardInterrupt:
-            error = interrupted()
+            error = interrupted(list(self.done.values()), stores)
         except Exception as failure:
             error = internal(None, failure)
-        outcomes = [done[path] for path in stores if path in done]
+        outcomes = [self.done[path] for path in stores if path in self.done]
         code = Exit.FAILED if error else worst(outcome.exit_code for outcome in outcomes)
         if self.as_json:
             json_output.print_json(self.command, code, outcomes, error)
         else:
-            text_output.print_text(self.command, outcomes, error, quiet=self.quiet)
+            text_output.print_text(self.command, outcomes, error, quiet=self.quiet, writes=self._writes)
         return code
 
-    def _outcomes(self, call: Call, stores: Sequence[Path]) -> Iterator[Outcome]:
-        wanted: Mapping[Path, Sequence[str]] = dict.fromkeys(stores, ())
-        if self.sessions:
-            readable = {}
-            for path in stores:
-                patience = min(READ_PATIENCE, self._time_left() / 2)
-                listed = self._attempt(path, partial(list_sessions, path, patience))
-                if listed.result is None:
-                    yield self._on_record(path, partial(replace, listed))
-                else:
-                    readable[path] = listed.result
-            wanted = resolve(readable, self.sessions) if readable else {}
+    @property
+    def _writes(self) -> bool:
+        return bool(self.options) and not self.dry_run
+
+    def _run_all(self, call: Call, stores: Sequence[Path]) -> None:
+        wanted = self._find_sessions(stores) if self.sessions else dict.fromkeys(stores, ())
         # Smallest first, and none but the last with all the time, so that no store starves the others.
         queue = list(wanted) if self._time_left() == inf else sorted(wanted, key=_size)
         for path in queue:
-            arguments: dict[str, Any] = {"sessions": wanted[path]} if wanted[path] else {}
+            arguments: dict[str, object] = {"sessions": wanted[path]} if wanted[path] else {}
             if self.options:
                 share = self._time_left() / (1 if path == queue[-1] else 2)
                 arguments |= {"dry_run": self.dry_run, "options": replace(self.options, time_limit=share)}
             with progress_bar(Terminal(stderr=True)) as progress:
-                work = partial(call, path, progress=progress, **arguments)
-                outcome = self._on_record(path, partial(self._attempt, path, work))
-            yield outcome
+                self._attempt(path, partial(call, path, **arguments), progress)
+
+    def _find_sessions(self, stores: Sequence[Path]) -> Mapping[Path, Sequence[str]]:
+        readable = {}
+        for path in stores:
+            try:
+                readable[path] = list_sessions(path, min(READ_PATIENCE, self._time_left() / 2))
+            except DedupError as error:
+                self.done[path] = failed(path, error, missing_ok=self.missing_ok)
+                if self._writes:
+                    Record(self.command, path).close(self.done[path])
+        return resolve(readable, self.sessions) if readable else {}
+
+    def _attempt(self, path: Path, work: Call, progress: Progress) -> None:
+        record = Record(self.command, path) if self._writes else None
+        try:
+            result = work(progress=record.following(progress) if record else progress)
+            self.done[path] = succeeded(path, result, check=self.check)
+        except DedupError as error:
+            self.done[path] = failed(path, error, missing_ok=self.missing_ok)
+        except Interrupted as stop:
+            saved = cast(Result | None, stop.result)
+            self.done[path] = succeeded(path, saved) if saved else failed(path, stop.error)
+            raise
+        except (Exception, KeyboardInterrupt) as error:  # the library has not said how far it had come
+            cause = internal(path, error) if isinstance(error, Exception) else interrupted([], [])
+            self.done[path] = replace(failed(path, cause), saved=record.saved if record else False)
+            if not isinstance(error, Exception):
+                raise
+        finally:
+            if record and path in self.done:
+                record.close(self.done[path])
 
     def _time_left(self) -> float:
         if self.dry_run or not self.options or self.options.time_limit is None:
             return inf
         return max(self.started + self.options.time_limit - time.monotonic(), 0)
-
-    def _attempt(self, path: Path, work: Callable[[], Any]) -> Outcome:
-        return attempt(path, work, missing_ok=self.missing_ok, check=self.check)
-
-    def _on_record(self, path: Path, work: Callable[[], Outcome]) -> Outcome:
-        return recorded(self.command, path, work) if self.options and not self.dry_run else work()
 
 
 def _size(path: Path) -> int:

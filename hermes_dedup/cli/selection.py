@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hermes_dedup.commands.restore import store_of
-from hermes_dedup.store.access.usage import schema_of
+from hermes_dedup.store.access.lock import is_late
 from hermes_dedup.store.file import locate
 from hermes_dedup.store.file.locate import STORE_NAME, StrPath
 from hermes_dedup.store.hermes.gateway import would_serve
@@ -19,9 +19,7 @@ def places(paths: Sequence[str], profiles: Sequence[str]) -> Sequence[StrPath]:
 def served(named: Sequence[StrPath]) -> list[Path]:
     """A file that is no home's store has no gateway, and stands for itself."""
     stores = [locate.store_at(place) for place in named or [locate.hermes_home()]]
-    groups = (
-        would_serve(store.parent, schema_of) if store.name == STORE_NAME else [store] for store in stores
-    )
+    groups = (would_serve(store.parent, is_late) if store.name == STORE_NAME else [store] for store in stores)
     return locate.find_stores(store for group in groups for store in group)
 
 

@@ -3,20 +3,25 @@
 from collections.abc import Sequence
 
 from hermes_dedup.cli import reports
-from hermes_dedup.cli.outcome import Outcome
+from hermes_dedup.cli.outcome import Outcome, what_is_saved
 from hermes_dedup.cli.reports import plugin, status
 from hermes_dedup.cli.reports.words import by_remark, count, store_names
 from hermes_dedup.cli.terminal import Terminal
-from hermes_dedup.errors import DedupError
-from hermes_dedup.results import Status
+from hermes_dedup.errors import DedupError, ErrorCode
+from hermes_dedup.results import PluginResult, Status
+from hermes_dedup.store.access.write import RESTART
 
 
-def print_text(command: str, outcomes: Sequence[Outcome], error: DedupError | None, *, quiet: bool) -> None:
-    out, results = Terminal(), [outcome.result for outcome in outcomes if outcome.result]
+def print_text(
+    command: str, outcomes: Sequence[Outcome], error: DedupError | None, *, quiet: bool, writes: bool
+) -> None:
+    out = Terminal()
+    if waiting := [str(outcome.path) for outcome in outcomes if outcome.restart]:
+        Terminal(stderr=quiet).say(f"{RESTART} ({', '.join(waiting)})", "bold red")
     if quiet:
         _changes(out, outcomes)
     elif command == "plugin":
-        plugin.report(out, results)
+        plugin.report(out, [o.result for o in outcomes if isinstance(o.result, PluginResult)])
     elif command == "status":
         status.report(out, outcomes)
     elif len(outcomes) > 1 and command != "show":
@@ -24,7 +29,12 @@ def print_text(command: str, outcomes: Sequence[Outcome], error: DedupError | No
     else:
         for outcome in outcomes:
             _one(out, command, outcome)
-    _complain([*(outcome.error for outcome in outcomes if outcome.error), *filter(None, [error])])
+    errors = [o.error for o in outcomes if o.error and o.error.code != ErrorCode.INTERRUPTED]
+    _complain([*errors, *filter(None, [error])])
+    if writes and errors and not error:
+        some_saved = any(outcome.saved is not False for outcome in outcomes)
+        stores = [outcome.path for outcome in outcomes]
+        Terminal(stderr=True).say(what_is_saved(outcomes, stores) if some_saved else "Nothing was changed.")
 
 
 def _one(out: Terminal, command: str, outcome: Outcome) -> None:
@@ -67,7 +77,7 @@ def _changes(out: Terminal, outcomes: Sequence[Outcome]) -> None:
             out.line(
                 f"{outcome.path}: {reports.headline(outcome.result)}{f'; backup: {backup}' if backup else ''}"
             )
-        for warning in getattr(outcome.result, "warnings", ()):
+        for warning in getattr(outcome.result, "warnings", ())[bool(outcome.restart) :]:
             Terminal(stderr=True).line(f"Warning: {outcome.path}: {warning}", "yellow")
 
 
@@ -78,5 +88,5 @@ def _complain(errors: Sequence[DedupError]) -> None:
         for error in (error for error in errors if error.hint == hint):
             err.line(f"Error: {error.path or error.cause}", "bold red")
             if error.path:
-                err.say(error.cause)
+                err.say(error.cause.removeprefix(f"{RESTART} "))
         err.say(hint)

@@ -18,15 +18,16 @@ def downgrade(
     options: WriteOptions | None = None,
     progress: Progress = no_progress,
 ) -> DowngradeResult:
-    def plan(store: Store, progress: Progress) -> tuple[DowngradeResult, Work]:
+    def plan(store: Store, progress: Progress) -> Work[DowngradeResult]:
         applied = store.layout.revisions
         if applied:
             migrate.require_removable(store)
 
-        def apply(backup: Path | None) -> None:
+        def apply(backup: Path | None) -> DowngradeResult:
             if applied:
                 progress("Removing columns and tables", 0, 0)
                 migrate.remove_all(store)
+            return result
 
         result = DowngradeResult(
             path=store.path,
@@ -35,6 +36,6 @@ def downgrade(
             runs_forgotten=len(journal.runs(store)),
         )
         rewritten = messages.row_count(store) if store.layout.has_keys else 0
-        return result, Work(apply, room.to_change(store, rewritten), bool(applied))
+        return Work(result, apply, room.to_change(store, rewritten), bool(applied))
 
     return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)

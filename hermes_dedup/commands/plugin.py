@@ -5,23 +5,16 @@ import os
 import shutil
 import sys
 import sysconfig
-from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
 from hermes_dedup.errors import DedupError, ErrorCode, StoreMissing
 from hermes_dedup.plugin import COMMAND_FILE
+from hermes_dedup.results import PluginResult
 from hermes_dedup.store.file.failures import explained
 from hermes_dedup.store.file.ownership import inherit, make_folder, opened
 
 NAME = "hermes-dedup"
-
-
-@dataclass(frozen=True, kw_only=True)
-class PluginResult:
-    path: Path  # the plugin's folder
-    installed: bool
-    changed: bool
 
 
 def install(home: Path) -> PluginResult:

@@ -30,30 +30,35 @@ from hermes_dedup.store.ledger import journal, migrate
 
 # With nothing to remove, the file is rewritten only if this share of it is free, as after `--no-vacuum`.
 _WORTH_A_VACUUM = 0.1
+_LITESTREAM = (
+    "The file was not compacted, because Litestream replicates it, and that would break the replica. "
+    "Hermes will use the freed space again. To compact it all the same, add --vacuum."
+)
 
 
 def reclaim(
     path: StrPath,
     *,
     sessions: Collection[str] | None = None,
-    vacuum: bool = True,
+    vacuum: bool | None = None,
     dry_run: bool = False,
     options: WriteOptions | None = None,
     progress: Progress = no_progress,
 ) -> ReclaimResult:
     """Remove the archived copies in one store, or in these sessions of it. `vacuum` overrides `options`."""
 
-    def plan(store: Store, progress: Progress) -> tuple[ReclaimResult, Work]:
+    def plan(store: Store, progress: Progress) -> Work[ReclaimResult]:
         require_whole(store)
         sizes = survey.select_sessions(store, sessions)
         found = _find(store, sizes, progress)
 
-        def apply(backup: Path | None) -> None:
+        def apply(backup: Path | None) -> ReclaimResult:
             if found.plans:
                 migrate.for_journal(store).apply(store)
                 for session_id in found.plans:
                     journal.forget_undone(store, session_id, archived=True)
                 discard(store, journal.Recorder(store, journal.RECLAIM, backup), found.plans, progress)
+            return result
 
         total = Sums.of(found.sums)
         rows, freed = sum(sizes.values()), total.freed(store)
@@ -67,9 +72,13 @@ def reclaim(
             skipped=tuple(found.skipped),
             held=tuple(found.held),
         )
-        compact = vacuum and bool(total.copies or store.used() < (1 - _WORTH_A_VACUUM) * store.size())
+        compact = vacuum is not False and bool(
+            total.copies or store.used() < (1 - _WORTH_A_VACUUM) * store.size()
+        )
+        if compact and vacuum is None and store.columns("_litestream_seq"):
+            compact, result = False, replace(result, notes=(_LITESTREAM,))
         needed = room.to_discard(store, total.copies, total.copy_bytes, freed)
-        return result, Work(apply, needed, bool(total.copies), freed=freed, vacuum=compact)
+        return Work(result, apply, needed, bool(total.copies), freed=freed, vacuum=compact)
 
     options = replace(options or WriteOptions(), vacuum=False)
     result = write.run(path, plan, dry_run=dry_run, options=options, progress=progress)

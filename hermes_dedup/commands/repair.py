@@ -30,7 +30,7 @@ def repair(
     if include_doubtful and sessions is None:
         raise ValueError("include_doubtful needs sessions: doubtful rows are never merged store-wide")
 
-    def plan(store: Store, progress: Progress) -> tuple[RepairResult, Work]:
+    def plan(store: Store, progress: Progress) -> Work[RepairResult]:
         require_whole(store)
         sizes = survey.select_sessions(store, sessions)
         tally = Tally(store, dry_run)
@@ -38,17 +38,18 @@ def repair(
         migration = migrate.for_journal(store) if tally.plans else migrate.Migration()
         to_key = list(tally.plans) if store.layout.constraint else []
 
-        def apply(backup: Path | None) -> None:
+        def apply(backup: Path | None) -> RepairResult:
             migration.apply(store)
             for session_id in tally.plans.keys() - {held.session_id for held in tally.held}:
                 journal.forget_undone(store, session_id)
             tally.merge("repair", backup, progress)
             keying.key_sessions(store, to_key, progress)
+            return result
 
         rows = messages.row_count(store) if sessions is None else sum(sizes.values())
         result = tally.result(rows, migration.revisions, len(to_key), constraint=store.layout.constraint)
-        return result, Work(
-            apply, room.to_change(store, sum(sizes[s] for s in tally.plans)), bool(tally.plans)
+        return Work(
+            result, apply, room.to_change(store, sum(sizes[s] for s in tally.plans)), bool(tally.plans)
         )
 
     return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)
@@ -63,7 +64,7 @@ def upgrade(
 ) -> RepairResult:
     """In one transaction: repair, migrate to head, and key every live message. Safe to run at every start."""
 
-    def plan(store: Store, progress: Progress) -> tuple[RepairResult, Work]:
+    def plan(store: Store, progress: Progress) -> Work[RepairResult]:
         require_newest_indexed(store)
         migration = migrate.for_keys(store)
         due = migration.revisions
@@ -72,15 +73,16 @@ def upgrade(
         tally.add_all(survey.examine(store, sizes, progress))
         to_key = list(tally.judged)
 
-        def apply(backup: Path | None) -> None:
+        def apply(backup: Path | None) -> RepairResult:
             migration.apply(store)
             tally.merge("upgrade", backup, progress)
             keying.key_sessions(store, to_key, progress)
             judged.record(store, RULES, tally.judged)
+            return result
 
         result = tally.result(messages.row_count(store), due, len(to_key), constraint=True)
-        return result, Work(
-            apply, room.to_change(store, sum(sizes[s] for s in to_key)), bool(tally.plans or due)
+        return Work(
+            result, apply, room.to_change(store, sum(sizes[s] for s in to_key)), bool(tally.plans or due)
         )
 
     return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)

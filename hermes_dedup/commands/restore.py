@@ -1,6 +1,5 @@
 """`restore`: put one of our backups in the place of its store."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -8,20 +7,17 @@ from typing import NamedTuple
 from hermes_dedup.errors import DedupError, ErrorCode, StoreMissing
 from hermes_dedup.results import Change, Progress, RestoreResult, no_progress
 from hermes_dedup.store.access import backup as backups
-from hermes_dedup.store.access import write
-from hermes_dedup.store.access.deadline import Deadline
-from hermes_dedup.store.access.exclusive import lock_store
 from hermes_dedup.store.access.health import require_sound
+from hermes_dedup.store.access.lock import in_use_by
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.access.replace import UNOPENABLE, overwrite, recreate
-from hermes_dedup.store.access.usage import other_users
-from hermes_dedup.store.access.write import WriteOptions
-from hermes_dedup.store.file.failures import explained
-from hermes_dedup.store.file.locate import STORE_NAME, StrPath, expand, find_stores, store_at
+from hermes_dedup.store.access.write import Hold, WriteOptions
+from hermes_dedup.store.file.locate import STORE_NAME, StrPath, expand, find_homes, is_home, store_at
 from hermes_dedup.store.hermes import chats, messages
 from hermes_dedup.store.hermes.layout import Store
 
 _UNREADABLE = (*UNOPENABLE, ErrorCode.NOT_HERMES, ErrorCode.HOT_JOURNAL)
+_NAME_THE_STORE = "Name the store too: hermes-dedup restore BACKUP PATH."
 
 
 class _Present(NamedTuple):
@@ -32,25 +28,30 @@ class _Present(NamedTuple):
 
 def _existing(backup: StrPath) -> Path:
     if not (source := expand(backup)).exists():
-        hint = (
-            "Give its path. Backups are in `backups/` beside the store, and `undo --list` names each run's."
-        )
+        hint = "Give its path. `hermes-dedup backups` lists them."
         raise StoreMissing(ErrorCode.MISSING, source, "There is no such backup.", hint)
     return source
 
 
 def store_of(backup: StrPath) -> Path:
-    """The store that a backup's name, or else its folder, points to."""
+    """The store that a backup's name and its folder point to."""
     source = _existing(backup)
     home, name = source.parent.parent, backups.parse_name(source)
-    for store in find_stores() + find_stores([home]) if name else ():
-        if name and name["fingerprint"] == backups.fingerprint(store):
+    beside = home / STORE_NAME if source.parent == backups.default_folder(home / STORE_NAME) else None
+    nearby = [place / STORE_NAME for place in find_homes([home])]
+    for store in (*nearby, *(place / STORE_NAME for place in find_homes())):
+        if name and name["fingerprint"] == backups.fingerprint(store) and store.parent.exists():
+            copied = (backups.default_folder(store) / source.name).exists()  # along with its home
+            if beside and store not in nearby and (copied or beside.exists() or is_home(home)):
+                cause = f"By its name it is a backup of {store}, and by its folder one of {beside}."
+                raise DedupError(ErrorCode.WRONG_BACKUP, source, cause, _NAME_THE_STORE)
             return store
-    if source.parent == backups.default_folder(home / STORE_NAME):
-        return home / STORE_NAME
+    if beside:
+        return beside
     read_store(source, lambda _: None)  # if it is no backup at all, say that
-    hint = "Name the store too: hermes-dedup restore BACKUP PATH."
-    raise DedupError(ErrorCode.WRONG_BACKUP, source, "Its name does not say which store it is of.", hint)
+    raise DedupError(
+        ErrorCode.WRONG_BACKUP, source, "Its name does not say which store it is of.", _NAME_THE_STORE
+    )
 
 
 def restore(
@@ -62,20 +63,20 @@ def restore(
     progress: Progress = no_progress,
 ) -> RestoreResult:
     """Every message written since the backup goes. The present state is backed up first."""
-    source_path = _existing(backup)
-    target, options = store_of(backup) if path is None else store_at(path), options or WriteOptions()
-    deadline = Deadline(target, None if dry_run else options.time_limit)
-    progress = deadline.watching(progress)
-
-    def with_source(source: Store) -> RestoreResult:
-        with deadline.enforced(source):
-            progress("Checking the backup", 0, 0)
-            require_sound(source, thorough=options.verify)
-        return _preview(target, source) if dry_run else _restore(target, source, options, deadline, progress)
-
-    if backups.parse_name(target) or source_path.resolve() == target.resolve():
+    source_path, target = _existing(backup), store_of(backup) if path is None else store_at(path)
+    if backups.is_backup(target) or source_path.resolve() == target.resolve():
         hint = "Name one backup, and then, if need be, the store."
         raise DedupError(ErrorCode.WRONG_BACKUP, target, "A backup is not restored over a backup.", hint)
+    options = options or WriteOptions()
+    hold = Hold[RestoreResult](target, replace(options, time_limit=None) if dry_run else options, progress)
+    hold.spare.append(source_path)
+
+    def with_source(source: Store) -> RestoreResult:
+        with hold.guard.enforced(source):
+            hold.progress("Checking the backup", 0, 0)
+            require_sound(source, thorough=options.verify)
+        return _preview(target, source) if dry_run else hold.run(lambda _: _restore(hold, source))
+
     return read_store(source_path, with_source)
 
 
@@ -86,48 +87,45 @@ def _preview(target: Path, source: Store) -> RestoreResult:
         if error.code not in _UNREADABLE:
             raise
         present = None
-    return replace(_plan(target, source, present), dry_run=True, in_use_by=tuple(other_users(target).found))
+    return replace(_plan(target, source, present), dry_run=True, in_use_by=in_use_by(target))
 
 
-def _restore(
-    target: Path, source: Store, options: WriteOptions, deadline: Deadline, progress: Progress
-) -> RestoreResult:
-    with ExitStack() as held:
-        try:
-            store = held.enter_context(lock_store(target, min(options.wait, deadline.left)))
-        except DedupError as error:
-            if error.code not in UNOPENABLE:
-                raise
-            result = _plan(target, source, None)
-            return replace(result, backup=recreate(target, source, progress), notes=(write.PARTIAL_CHECK,))
-        present = None
-        try:
-            with explained(target):
-                store.inspect()
-                present = _compare(store, source)
-        except DedupError as error:
-            if error.code not in _UNREADABLE:
-                raise
-        result, size = _plan(target, source, present), store.size()
-        copy = overwrite(store, source, options, progress)
-        store.inspect()
-        ending = write.Ending(size, copy, changed=True, spare=source.path)
-        return write.finish(store, result, ending, options, deadline, progress)
+def _restore(hold: Hold[RestoreResult], source: Store) -> None:
+    try:
+        store = hold.lock()
+    except DedupError as error:
+        if error.code not in UNOPENABLE:
+            raise
+        recreate(hold, source, _plan(hold.path, source, None))
+        return
+    present, size = None, store.size()
+    try:
+        with hold.guard.enforced(store):
+            store.inspect()
+            present = _compare(store, source)
+    except DedupError as error:
+        if error.code not in _UNREADABLE:
+            raise
+    overwrite(hold, source, _plan(hold.path, source, present))
+    if hold.options.vacuum:
+        hold.vacuum(size)
 
 
 def _compare(store: Store, source: Store) -> _Present:
     return _Present(
         rows=messages.row_count(store),
         newer=messages.count_missing(store, source),
-        related=chats.share_a_session(store, source),
+        related=not chats.births(store).isdisjoint(chats.births(source)),
     )
 
 
 def _plan(target: Path, source: Store, present: _Present | None) -> RestoreResult:
     if not _belongs(source.path, target, present):
-        cause = f"{source.path} is a backup of another store."
-        folder = backups.default_folder(target)
-        hint = f"Name no store, and it goes to its own. If that home has only moved, put it in {folder}."
+        cause = f"{source.path} is a backup of another store, or has no session in common with this one."
+        hint = (
+            "Name no store, and it goes to its own. If it is of this home after all, move the present "
+            f"store away and put the backup in {backups.default_folder(target)}."
+        )
         raise DedupError(ErrorCode.WRONG_BACKUP, target, cause, hint)
     return RestoreResult(
         path=target,
@@ -139,12 +137,11 @@ def _plan(target: Path, source: Store, present: _Present | None) -> RestoreResul
 
 
 def _belongs(source: Path, target: Path, present: _Present | None) -> bool:
-    """Its name and its folder together say so. Otherwise it must share a session with the store."""
+    """It must share a session with the store, unless that is empty, and must not be named for another."""
     related = bool(present and present.related)
     if not (name := backups.parse_name(source)):
         return related
-    of_this_path = name["fingerprint"] == backups.fingerprint(target)
-    at_home = backups.is_own_folder(target, source.parent)
+    at_home = source.parent.resolve() == backups.default_folder(target).resolve()
     moved_along = at_home and name["label"] in backups.labels(target)
-    nothing_to_compare = not (present and present.rows)
-    return (of_this_path and at_home) or ((of_this_path or moved_along) and (related or nothing_to_compare))
+    named = moved_along or name["fingerprint"] == backups.fingerprint(target)
+    return named and (related or not (present and present.rows))

@@ -7,9 +7,10 @@ from hermes_dedup.commands import archive, survey
 from hermes_dedup.commands.archive import Sums
 from hermes_dedup.commands.parallel import read_in_parts
 from hermes_dedup.results import Archive, Progress, ScanResult, SessionReport, Skipped, no_progress
+from hermes_dedup.store.access.backup import is_backup
 from hermes_dedup.store.access.health import require_whole
+from hermes_dedup.store.access.lock import in_use_by
 from hermes_dedup.store.access.readonly import read_store
-from hermes_dedup.store.access.usage import other_users
 from hermes_dedup.store.change.obstacles import Obstacles
 from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes.layout import Store
@@ -27,7 +28,7 @@ def scan(
     A large store is read by up to `workers` new processes.
     """
     result = read_store(store_at(path), lambda store: _scan(store, sessions, workers, progress))
-    return replace(result, in_use_by=tuple(other_users(result.path).found))
+    return replace(result, in_use_by=in_use_by(result.path), is_backup=is_backup(result.path))
 
 
 @dataclass

@@ -1,17 +1,19 @@
 """`status`: what can be said of a store without reading its messages."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from datetime import UTC, datetime
 
 from hermes_dedup.errors import DedupError, StoreInUse
-from hermes_dedup.results import Attempt, Backup, Status, StatusResult
-from hermes_dedup.store.access import backup
+from hermes_dedup.results import Attempt, Holder, Status, StatusResult
+from hermes_dedup.store.access import retention
+from hermes_dedup.store.access.lock import other_users
 from hermes_dedup.store.access.readonly import GLANCE, read_store
-from hermes_dedup.store.access.usage import other_users
 from hermes_dedup.store.file import runlog
 from hermes_dedup.store.file.database import beside, require_file
 from hermes_dedup.store.file.failures import explained
+from hermes_dedup.store.file.holders import is_running
 from hermes_dedup.store.file.locate import StrPath, profile_name, store_at
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.ledger import journal
@@ -22,47 +24,58 @@ def status(path: StrPath) -> StatusResult:
     path = store_at(path)
     with explained(path):
         require_file(path)
-        attempts = runlog.read(path)
+        attempts, holders = runlog.read(path), tuple(other_users(path).found)
+        last = attempts[-1] if attempts else None
         result = StatusResult(
             path=path,
             profile=profile_name(path.resolve().parent),
             size_bytes=sum(file.stat().st_size for file in (path, beside(path, "-wal")) if file.exists()),
-            in_use_by=tuple(other_users(path).found),
-            last_run=attempts[-1] if attempts else None,
+            in_use_by=tuple(map(str, holders)),
+            holders=holders,
+            last_run=last,
+            at_work=bool(last and last.status == Status.UNFINISHED and last.pid and is_running(last.pid)),
+            restart=_unrestarted(attempts, holders),
+            backups=tuple(retention.listing(path, ())),
         )
         try:
-            result = read_store(path, lambda store: _from_inside(store, result), patience=GLANCE)
+            return read_store(path, lambda store: _from_inside(store, result), patience=GLANCE)
         except StoreInUse:
-            pass
+            return result
         except DedupError as error:
-            if found := _backups(path, attempts):
-                raise DedupError(
-                    error.code, path, error.cause, f"{error.hint} Its newest backup: {found[-1].path}"
-                ) from None
+            error.hint += f" Its newest backup: {result.backups[-1].path}" if result.backups else ""
             raise
-        return replace(result, backups=_backups(path, [*attempts, *filter(None, [result.last_run])]))
 
 
-def _backups(path: Path, runs: Iterable[Attempt]) -> tuple[Backup, ...]:
-    """Oldest first, from every folder that a run is known to have used."""
-    folders = {backup.default_folder(path), *(Path(run.backup).parent for run in runs if run.backup)}
-    files = {file.resolve(): file.stat() for folder in folders for file in backup.listing(path, folder)}
-    oldest_first = sorted(files, key=lambda file: files[file].st_mtime_ns)
-    return tuple(Backup(path=file, size_bytes=files[file].st_size) for file in oldest_first)
+def _unrestarted(attempts: Sequence[Attempt], holders: Sequence[Holder]) -> tuple[Holder, ...]:
+    """A later run that got the store shows that no Hermes was running then."""
+    last = next((run for run in reversed(attempts) if run.restart or run.saved), None)
+    if not last:
+        return ()
+    return tuple(
+        hermes
+        for hermes in last.restart
+        if (is_running(hermes.pid) if hermes.pid else hermes in holders and not _written_since(hermes, last))
+    )
+
+
+def _written_since(gateway: Holder, run: Attempt) -> bool:
+    """A gateway writes its lock file as it starts. The record has whole seconds."""
+    written = datetime.fromtimestamp(os.path.getmtime(gateway.lock or "") - 1, UTC)
+    return written.isoformat(timespec="seconds") > run.ended_at
 
 
 def _from_inside(store: Store, result: StatusResult) -> StatusResult:
-    last_run = result.last_run
+    last_run, runs = result.last_run, journal.runs(store)
     # Runs through the Python API, and those of earlier releases, are in the journal alone.
-    merged = next(iter(journal.runs(store)), None)
-    if merged and (last_run is None or merged.started_at > last_run.ended_at):
+    if runs and (last_run is None or runs[0].started_at > last_run.ended_at) and not result.at_work:
         last_run = Attempt(
-            command=merged.command,
-            started_at=merged.started_at,
-            ended_at=merged.started_at,
+            command=runs[0].command,
+            started_at=runs[0].started_at,
+            ended_at=runs[0].started_at,
             status=Status.OK,
-            outcome=f"{merged.removed:,} removed",
-            backup=str(merged.backup) if merged.backup else None,
+            outcome=f"{runs[0].removed:,} removed",
+            backup=str(runs[0].backup) if runs[0].backup else None,
+            saved=True,
         )
     return replace(
         result,
@@ -70,4 +83,5 @@ def _from_inside(store: Store, result: StatusResult) -> StatusResult:
         constraint=store.layout.constraint,
         undone=journal.undone_rows(store),
         last_run=last_run,
+        backups=tuple(retention.listing(store.path, runs)),
     )

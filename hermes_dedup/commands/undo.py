@@ -1,5 +1,6 @@
 """`undo`: put back the rows that the latest run merged."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def undo(
 ) -> UndoResult:
     """Reverse the latest run, or what the latest run that touched these sessions did to them."""
 
-    def plan(store: Store, progress: Progress) -> tuple[UndoResult, Work]:
+    def plan(store: Store, progress: Progress) -> Work[UndoResult]:
         standing = _standing(store, sessions)
         run_id, wanted = next(standing, (0, []))
         earlier = next(standing, None)
@@ -50,7 +51,7 @@ def undo(
         before = messages.row_count(store)
         rows = Change(before=before, after=before + sum(restored.values()))
 
-        def apply(backup: Path | None) -> None:
+        def apply(backup: Path | None) -> UndoResult:
             if restored:
                 migrate.for_journal(store).apply(store)
                 restore(store, run_id, restored, progress)
@@ -60,8 +61,9 @@ def undo(
                 keying.key_sessions(store, restored, progress)
             if (found := messages.row_count(store)) != rows.after:
                 raise check_failed(store.path, f"there would be {found} rows, not {rows.after}")
+            return result
 
-        touched = sum(len(messages.row_ids(store, session, "1")) + n for session, n in restored.items())
+        copies = Counter(row.kept_id for s in restored for row in journal.entry(store, s, run_id).removed)
         waiting = [Skipped(session_id=session.session_id, reason=_OTHER_SQLITE) for session in held]
         result = UndoResult(
             path=store.path,
@@ -73,7 +75,7 @@ def undo(
             held=tuple(held),
             notes=(_still_in_effect(*earlier, named=sessions is not None),) if earlier else (),
         )
-        return result, Work(apply, room.to_restore(store, touched, rows.after - before), bool(restored))
+        return Work(result, apply, room.to_restore(store, copies), bool(restored))
 
     return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)
 

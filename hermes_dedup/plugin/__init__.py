@@ -11,7 +11,7 @@ import os
 import signal
 import subprocess
 import sys
-from itertools import dropwhile, pairwise
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -62,13 +62,25 @@ def _take_all(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", nargs="*")
 
 
+def _typed(arguments: list[str]) -> list[str] | None:
+    """The words around `dedup`, as they were typed. Hermes takes -p out in each of its spellings, and
+    without it, `-p default` would mean every profile."""
+    profiles: list[str] = []
+    words = iter(arguments)
+    for word in words:
+        if word == "dedup":
+            return [*profiles, *words]
+        if word in ("-p", "--profile"):
+            profiles += [word, next(words, "")]
+        elif word.startswith("--profile="):
+            profiles.append(word)
+    return None
+
+
 def _run_cli(arguments: argparse.Namespace) -> None:
-    # Hermes has taken -p for itself. Without it, `-p default` would mean every profile.
-    named = [name for flag, name in pairwise(sys.orig_argv) if flag in ("-p", "--profile")]
+    words = _typed(sys.orig_argv[1:]) or arguments.words
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the child too, which rolls back
     try:
-        sys.exit(
-            subprocess.call([*_command(), *(f"--profile={name}" for name in named[:1]), *arguments.words])
-        )
+        sys.exit(subprocess.call([*_command(), *words]))
     except (OSError, ValueError) as error:
         sys.exit(f"Cannot run hermes-dedup ({error}). Install it, and run `hermes-dedup plugin install`.")

@@ -8,6 +8,8 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
@@ -100,7 +102,7 @@ def test_every_writing_run_is_recorded_without_text_and_the_record_is_bounded(da
     assert runlog.read(damaged) == []
     cli("repair", "--session", "secret")
     cli("upgrade", "--time-limit", "0", expect=1)
-    ended = [(run.command, run.status, run.error) for run in runlog.read(damaged)[1::2]]
+    ended = [(run.command, run.status, run.error) for run in runlog.read(damaged)]
     assert ended == [("repair", "ok", None), ("upgrade", "failed", "time_limit")]
     log = damaged.parent / "logs" / "hermes-dedup.jsonl"
     assert not re.search("secret|weather", log.read_text())
@@ -219,3 +221,79 @@ def test_what_is_no_store_is_named_for_what_it_is(home, typed, said):
     before = stores.files(home)
     assert said.format(home=home) in cli("repair", typed, cwd=home, expect=1).stderr
     assert stores.files(home) == before
+
+
+@pytest.fixture
+def ctrl_c(monkeypatch):
+    """Makes Ctrl-C strike the nth time that a run reports this phase."""
+
+    def strike_at(phase, nth=1):
+        seen = []
+
+        def progress(task, *_):
+            seen.append(task)
+            if task == phase and seen.count(phase) == nth:
+                raise KeyboardInterrupt
+
+        monkeypatch.setattr("hermes_dedup.cli.runner.progress_bar", lambda _: nullcontext(progress))
+
+    return strike_at
+
+
+@pytest.mark.parametrize(("phase", "saved"), [("Committing", False), ("Saved", True), ("Vacuuming", True)])
+def test_an_interrupted_run_says_whether_it_is_saved_and_so_does_status(damaged, ctrl_c, phase, saved):
+    repair(damaged)
+    ctrl_c(phase)
+    error, later = cli("undo", "--vacuum", expect=1).stderr, cli("status").stdout
+    assert len(stores.rows(damaged)) == (16 if saved else 7)
+    assert ("is saved" in error, "again" in error, "again" in later) == (saved, not saved, not saved)
+    assert (status(damaged).last_run.saved, "at work" in later) == (saved, False)
+
+
+def test_a_rerun_is_advised_only_for_the_stores_that_were_not_changed(home, ctrl_c):
+    both = ("-p", "default", "-p", "work")
+    cli("repair")
+    with stores.connect(work(home)):
+        error = cli("undo", *both, expect=4).stderr
+    cli("repair")
+    ctrl_c("Committing", 2)
+    for said in (error, cli("undo", *both, expect=1).stderr):
+        assert f"saved in {home / 'state.db'}. Nothing was changed in {work(home)}; name only those" in said
+
+
+@pytest.mark.parametrize(
+    "value", ["null", "7", "[]", '{"a": 1}', '"\\u0000"', "[7]", pytest.param("[" * 5000, id="nested")]
+)
+def test_no_record_of_runs_stops_status(damaged, value):
+    cli("repair")
+    log = damaged.parent / "logs" / "hermes-dedup.jsonl"
+    entry = json.loads(log.read_text().splitlines()[-1])
+    for name in entry:
+        log.write_text(json.dumps(entry | {name: "SPOILED"}).replace('"SPOILED"', value) + f"\n{value}\n")
+        assert "default" in cli("status").stdout
+
+
+@pytest.mark.parametrize(
+    ("layout", "config", "variable", "served"),
+    [
+        ("schema22", "", "", ["default"]),
+        ("schema22", "multiplex_profiles: true", "", ["default", "work"]),
+        ("schema22", "multiplex_profiles: false", "1", ["default", "work"]),
+        ("schema22", "day: 2026-02-30", "", ["default"]),
+        ("schema22", "a: !!bool x", "", ["default"]),
+        pytest.param("schema22", "a: " + "[" * 1500, "", ["default"], id="nested"),
+        ("schema22", "gateway: [1]", "", ["default"]),
+        ("schema31", "not: [yaml", "", ["default", "work"]),
+        ("schema31", "gateway:\n  multiplex_profiles: false", "0", ["default", "work"]),
+    ],
+)
+def test_which_stores_a_gateway_serves(tmp_path, monkeypatch, layout, config, variable, served):
+    monkeypatch.setenv("GATEWAY_MULTIPLEX_PROFILES", variable)
+    home = stores.create(tmp_path / "default", layout).parent
+    (home / "config.yaml").write_text(config)
+    for name in ("work", "parked", "apart"):
+        stores.create(home / "profiles" / name, layout)
+    (home / "profiles" / "parked" / "gateway.parked").touch()
+    (home / "profiles" / "apart" / "config.yaml").write_text("gateway: {standalone: true}")
+    report = cli_json("upgrade", "--served", "--dry-run", home)
+    assert [Path(store["path"]).parent.name for store in report["stores"]] == served

@@ -122,11 +122,11 @@ def test_a_failure_at_every_statement(tmp_path, fuse, command, layout, way):
 INTERRUPTED = """
 import contextlib, os, sys
 from hermes_dedup.cli import main, runner
-from hermes_dedup.store.access import exclusive
+from hermes_dedup.store.access import lock
 from hermes_dedup.store.change import removal
 phase, number = sys.argv.pop(), int(sys.argv.pop())
 removal.REFILL_SHARE = float(sys.argv.pop())
-exclusive._CACHE_KIB = 8  # so that uncommitted pages reach the disk
+lock._CACHE_KIB = 8  # so that uncommitted pages reach the disk
 progress = lambda task, *_: task == phase and os.kill(os.getpid(), number)
 runner.progress_bar = lambda _: contextlib.nullcontext(progress)
 main()

@@ -1,8 +1,10 @@
 """`reclaim` under a cap on memory, and on the scored archives."""
 
+import json
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -45,3 +47,40 @@ def test_the_scored_stores():
     assert done.returncode == 0, done.stdout
     assert min(removed / copies for removed, copies in scores) >= 0.85
     assert sum(removed for removed, _ in scores) >= 0.93 * sum(copies for _, copies in scores)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+def test_at_any_cap_reclaim_works_or_names_the_memory(tmp_path):
+    import resource
+
+    store = stores.create(tmp_path / "home", "schema31")
+    row = {"role": "user", "content": "x" * 12_000_000, "active": 0, "compacted": 1}
+    stores.insert(store, [row | {"timestamp": time} for time in (10.5, 11.5) * 2])
+    endings = set()
+    for megabytes in range(60, 200, 5):
+        cap = partial(resource.setrlimit, resource.RLIMIT_AS, (megabytes * 10**6,) * 2)
+        done = subprocess.run(
+            [*stores.CLI, "reclaim", "--dry-run", "--json"], capture_output=True, preexec_fn=cap
+        )
+        error = json.loads(done.stdout)["stores"][0]["error"]
+        endings.add(error and error["code"])
+    assert endings == {"out_of_memory", None}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+def test_a_lack_of_memory_is_named_whatever_python_calls_it(damaged):
+    program = """
+import contextlib, resource, sys, hermes_dedup
+def progress(*_):
+    resource.setrlimit(resource.RLIMIT_AS, (400_000_000,) * 2)
+    full = []
+    with contextlib.suppress(MemoryError):
+        while True:
+            full.append(bytes(4_000_000))
+    raise ValueError("no reason supplied")
+try:
+    hermes_dedup.reclaim(sys.argv[1], progress=progress)
+except hermes_dedup.DedupError as error:
+    print(error.code)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program, damaged], text=True) == "out_of_memory\n"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from hermes_dedup import scan, upgrade
+from hermes_dedup import restore, scan, upgrade
 from tests.support import script, stores
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() != 0, reason="needs root")
@@ -89,3 +89,18 @@ def test_a_read_only_mount(small_disk, state):
     subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
     assert scan(store).duplicates == duplicates
     assert "not writable" in stores.cli("repair", store, expect=1).stderr
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o400])
+def test_a_missing_store_that_root_restores_belongs_to_the_homes_owner(store, mode):
+    backup = upgrade(store).backup
+    os.chown(store.parent, OWNER, OWNER)
+    os.chown(backup, 0, 0)
+    backup.chmod(mode)
+    store.unlink()
+    restore(backup)
+    assert (
+        as_user(OWNER, store, f"import sqlite3; sqlite3.connect(p).executescript({DROP_A_COPY!r})").returncode
+        == 0
+    )
+    assert len(stores.rows(store)) == 15

@@ -92,7 +92,12 @@ def test_hermes_dedup_is_our_cli_and_other_commands_repair_nothing(home):
     assert command(home, "dedup", "scan", "--check")[1] == 3
     assert command(home, "dedup", "scan", "--nope")[1] == 2
     assert "Examples:" in command(home, "dedup", "--help")[0]
-    assert len(json.loads(command(home, "dedup", "status", "-p", "default", "--json")[0])["stores"]) == 1
+    for line in (
+        "dedup status -p default",
+        "dedup status --profile=default",
+        "--profile=default dedup status",
+    ):
+        assert len(json.loads(command(home, *line.split(), "--json")[0])["stores"]) == 1
     assert "hermes-dedup" in command(home, "plugins", "list")[0]
     assert duplicates(home) == [9, 1]
 
@@ -150,26 +155,3 @@ def test_install_and_remove_touch_only_our_folder(damaged):
     (home / "plugins" / "hermes-dedup" / "theirs.py").touch()
     for verb in ("install", "remove"):
         assert "did not install" in stores.cli("plugin", verb, expect=1).stderr
-
-
-@pytest.mark.parametrize(
-    ("layout", "config", "variable", "served"),
-    [
-        ("0.19.0", "", "", ["default"]),
-        ("0.19.0", "multiplex_profiles: true", "", ["default", "work"]),
-        ("0.19.0", "multiplex_profiles: false", "1", ["default", "work"]),
-        ("0.19.0", "day: 2026-02-30", "", ["default"]),
-        ("schema31", "not: [yaml", "", ["default", "work"]),
-        ("schema31", "gateway:\n  multiplex_profiles: false", "", ["default"]),
-    ],
-)
-def test_which_stores_a_gateway_serves(tmp_path, monkeypatch, layout, config, variable, served):
-    monkeypatch.setenv("GATEWAY_MULTIPLEX_PROFILES", variable)
-    home = stores.create(tmp_path / "default", layout).parent
-    (home / "config.yaml").write_text(config)
-    for name in ("work", "parked", "apart"):
-        stores.create(home / "profiles" / name, layout)
-    (home / "profiles" / "parked" / "gateway.parked").touch()
-    (home / "profiles" / "apart" / "config.yaml").write_text("gateway: {standalone: true}")
-    report = stores.cli_json("upgrade", "--served", "--dry-run", home)
-    assert [Path(store["path"]).parent.name for store in report["stores"]] == served

@@ -1,7 +1,9 @@
 """Keeping few backups, and restoring one."""
 
 import os
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -119,13 +121,17 @@ def test_a_ruined_store_is_set_aside(damaged, ruin):
     assert kept == ([remains] if remains else [])
 
 
-def test_stores_that_have_one_path_in_different_containers_keep_their_backups_apart(damaged, tmp_path):
-    options = WriteOptions(backup_dir=tmp_path / "shared", keep_backups=1)
+@pytest.mark.parametrize("folder", ["shared", "home/backups"])
+def test_stores_that_have_one_path_in_different_containers_keep_their_backups_apart(
+    damaged, tmp_path, folder
+):
+    options = WriteOptions(backup_dir=tmp_path / folder, keep_backups=1)
     theirs = repair(damaged, options=options).backup
     stores.create(damaged.parent, unrelated=script.PAIR)
     repair(damaged, options=options)
     with pytest.raises(DedupError, match="another store"):
         restore(theirs, damaged)
+    assert theirs.exists()
 
 
 def test_what_a_restore_took_out_is_never_pruned_and_what_it_takes_out_is_counted(damaged):
@@ -147,3 +153,108 @@ def test_errors_name_the_backup_and_status_names_it_for_a_ruined_store(damaged):
     with pytest.raises(DedupError) as raised:
         restore(backup)
     assert (raised.value.code, raised.value.path) == ("damaged", str(backup))
+
+
+@pytest.mark.parametrize("name", [None, "keep this.db"])
+def test_a_backup_is_never_written_to(damaged, name):
+    backup = repair(damaged).backup
+    backup = backup.rename(backup.with_name(name or backup.name))
+    before = stores.files(backup.parent)
+    for command in ("repair", "repair --dry-run", "reclaim", "upgrade", "undo", "downgrade"):
+        assert "hermes-dedup restore" in cli(*command.split(), backup, expect=1).stderr
+    report = cli("scan", backup).stdout
+    assert ("hermes-dedup restore" in report, "hermes-dedup repair" in report) == (True, False)
+    assert stores.files(backup.parent) == before
+
+
+@pytest.mark.parametrize("rival", ["hermes", "restore"])
+@pytest.mark.parametrize("ruin", [os.unlink, lambda store: store.write_text("x" * 999)])
+def test_whoever_makes_the_store_during_a_restore_keeps_it(damaged, monkeypatch, rival, ruin):
+    monkeypatch.setattr("hermes_dedup.store.access.backup._PAGES_PER_STEP", 5)
+    older, newer = repair(damaged).backup, undo(damaged).backup
+    ruin(damaged)
+    theirs = []
+
+    def progress(task, done, _):
+        if task == "Restoring" and done and not theirs:
+            stores.create(damaged.parent, new="30: U hi") if rival == "hermes" else restore(newer)
+            theirs.append(stores.state(damaged))
+
+    with pytest.raises(StoreInUse):
+        restore(older, progress=progress)
+    assert [stores.state(damaged)] == theirs
+    assert not list(damaged.parent.glob(".*"))
+
+
+def test_there_is_a_store_at_every_step_of_replacing_a_ruined_one(damaged, monkeypatch):
+    backup = repair(damaged).backup
+    for file in (damaged, damaged.with_name("state.db-journal")):
+        file.write_text("x" * 999)
+    there = []
+
+    def watched(move):
+        return lambda *files: (move(*files), there.append(damaged.exists()))
+
+    for name in ("rename", "replace", "link"):
+        monkeypatch.setattr(os, name, watched(getattr(os, name)))
+    assert (restore(backup).backup / "state.db").read_text() == "x" * 999
+    assert set(there) == {True}
+
+
+@pytest.mark.parametrize("without_its_store", [False, True])
+def test_a_rehearsal_in_a_copied_home_never_touches_the_live_store(damaged, tmp_path, without_its_store):
+    name = repair(damaged).backup.name
+    copy, live = shutil.copytree(damaged.parent, tmp_path / "copy"), stores.state(damaged)
+    if without_its_store:
+        (copy / "state.db").unlink()
+    assert "Name the store too" in cli("restore", copy / "backups" / name, expect=1).stderr
+    cli("restore", copy / "backups" / name, copy)
+    assert (stores.state(damaged), len(stores.rows(copy / "state.db"))) == (live, 16)
+
+
+@pytest.mark.parametrize("wrong", ["20990101T000000Z", "20260601T000000Z"])
+def test_the_latest_backup_is_kept_whatever_the_clock_said(damaged, wrong):
+    """The second date has since gone by, and only the record of runs shows that it was wrong."""
+    made = []
+    for command, date in (("repair", wrong), ("undo", "20260101T000000Z")):
+        backup = Path(stores.cli_json(command)["stores"][0]["result"]["backup"])
+        made.append(backup.rename(backup.with_name(re.sub(r"\d{8}T.*Z(-2)?", date, backup.name))))
+        log = damaged.parent / "logs" / "hermes-dedup.jsonl"
+        log.write_text("" if wrong > "2099" else log.read_text().replace(backup.name, made[-1].name))
+    cli("reclaim", "--keep-backups", "1")
+    assert stores.backups(damaged) == made[1:]
+
+
+def test_a_run_with_nothing_to_do_clears_what_a_killed_backup_left(damaged):
+    left = []
+    repair(damaged, progress=lambda *_: left.extend(damaged.parent.glob("backups/.*")))
+    left[0].write_text("half of the chats")
+    assert repair(damaged).removed == 0
+    assert not left[0].exists()
+
+
+def test_a_wal_store_whose_page_size_has_changed_since(damaged):
+    original, backup = stores.data(damaged), repair(damaged).backup
+    stores.run_script(
+        damaged, "PRAGMA journal_mode = DELETE; PRAGMA page_size = 8192; VACUUM; PRAGMA journal_mode = WAL"
+    )
+    restore(backup)
+    assert (stores.data(damaged), stores.sql(damaged, "PRAGMA journal_mode")) == (original, [("wal",)])
+    assert not list(damaged.parent.glob(".*"))
+    stores.assert_sound(damaged)
+
+
+@pytest.mark.parametrize(("then", "now", "after"), [(5, 9, 9), (None, 9, 9), (9, 5, 9)])
+def test_the_runtime_epoch_never_falls(tmp_path, then, now, after):
+    def start_hermes(epoch):
+        stores.run_script(store, f"{stores.SCHEMA_33}; REPLACE INTO runtime_epoch VALUES (1, {epoch}, 'a')")
+
+    store = stores.create(tmp_path, "schema31", s=script.DAMAGE)
+    if then:
+        start_hermes(then)
+    backup = repair(store).backup
+    content = backup.read_bytes()
+    start_hermes(now)
+    restore(backup)
+    assert stores.sql(store, "SELECT epoch FROM runtime_epoch") == [(after,)]
+    assert (len(stores.rows(store)), backup.read_bytes()) == (16, content)

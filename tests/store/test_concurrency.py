@@ -1,12 +1,13 @@
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import ExitStack, contextmanager, nullcontext
 
 import pytest
 
 from hermes_dedup import StoreInUse, WriteOptions, repair, scan, upgrade
-from hermes_dedup.store.access import usage
+from hermes_dedup.store.access import lock
 from hermes_dedup.store.file import holders
 from tests.support import script, stores
 
@@ -23,7 +24,11 @@ def other_process(code, *arguments):
         yield process
 
 
-HOLDING = "import fcntl; f = open(sys.argv[1], 'a'); fcntl.flock(f, fcntl.LOCK_EX)"
+HOLDING = "f = open(sys.argv[1], 'a'); " + (
+    "import msvcrt; f.seek(1 << 20); msvcrt.locking(f.fileno(), msvcrt.LK_NBLCK, 1)"
+    if sys.platform == "win32"
+    else "import fcntl; fcntl.flock(f, fcntl.LOCK_EX)"
+)
 IDLE = "import sqlite3; c = sqlite3.connect(sys.argv[1]); c.execute('SELECT * FROM messages').fetchall()"
 
 
@@ -41,10 +46,9 @@ def test_an_idle_connection_that_holds_no_lock_is_named(tmp_path, command):
 def test_the_check_for_other_systems_finds_it_too(damaged):
     assert holders._from_psutil(damaged).found == []
     with other_process(IDLE, damaged) as process:
-        assert f"process {process.pid} " in holders._from_psutil(damaged).found[0]
+        assert [holder.pid for holder in holders._from_psutil(damaged).found] == [process.pid]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="uses flock")
 def test_a_gateways_lock_counts_only_while_it_is_held(damaged):
     lock = damaged.with_name("gateway.lock")
     with other_process(HOLDING, lock), pytest.raises(StoreInUse, match="gateway holds"):
@@ -52,7 +56,6 @@ def test_a_gateways_lock_counts_only_while_it_is_held(damaged):
     assert repair(damaged).removed == 9
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="uses flock")
 @pytest.mark.parametrize(
     ("root", "profile", "state", "served"),
     [
@@ -80,20 +83,6 @@ def test_the_callers_own_connection_counts(tmp_path):
         repair(store)
 
 
-def test_on_windows_the_check_is_never_complete(damaged, monkeypatch):
-    monkeypatch.setattr("psutil.process_iter", lambda _: [])
-    assert holders._from_psutil(damaged).complete == (sys.platform != "win32")
-    monkeypatch.setattr(sys, "platform", "win32")
-    assert not holders.processes(damaged).complete
-
-
-def test_where_processes_are_hidden_the_sqlite_lock_decides(damaged, monkeypatch):
-    monkeypatch.setattr(usage, "other_users", lambda _: holders.Users([], complete=False))
-    with other_process(IDLE, damaged), pytest.raises(StoreInUse, match="holds a lock"):
-        repair(damaged)
-    assert "partial" in repair(damaged).notes[0]
-
-
 def test_wait_outlasts_the_other_process(damaged):
     with other_process(IDLE, damaged) as process:
         threading.Timer(1.5, process.stdin.close).start()
@@ -112,39 +101,129 @@ def test_two_runs_at_once(damaged, mode, wait):
     stores.assert_sound(damaged)
 
 
-@pytest.mark.parametrize("mode", JOURNAL_MODES)
-@pytest.mark.parametrize("phase", ["Reading sessions", "Backing up", "Writing keys"])
-def test_a_writer_that_starts_after_the_check_loses_nothing(damaged, mode, phase):
-    stores.sql(damaged, f"PRAGMA journal_mode = {mode}")
-    late = """
-import sqlite3, sys
-print(flush=True)
-c = sqlite3.connect(sys.argv[1], timeout=60)
-for n in range(20):
-    with c:
-        columns = "session_id, role, content, timestamp"
-        c.execute(f"INSERT INTO messages ({columns}) VALUES ('s', 'user', ?, 1)", [n])
-        c.execute("UPDATE sessions SET message_count = message_count + 1")
-"""
-    writers = []
-
-    def start_writer(task, *_):
-        if task == phase and not writers:
-            writers.append(subprocess.Popen([sys.executable, "-c", late, damaged], stdout=subprocess.PIPE))
-            writers[0].stdout.readline()
-            with pytest.raises(subprocess.TimeoutExpired):
-                writers[0].wait(0.3)
-
-    assert upgrade(damaged, progress=start_writer).removed == 9
-    writers[0].communicate()
-    assert writers[0].returncode == 0
-    assert [text for _, text, _ in stores.said(damaged)[6:]] == [str(n) for n in range(20)]
-    stores.assert_sound(damaged)
-
-
 def test_several_processes_scan_as_one_does(tmp_path, monkeypatch):
     store = stores.create(tmp_path, **{f"s{n}": script.DAMAGE for n in range(5)}, last=script.PAIR)
     monkeypatch.setattr("hermes_dedup.commands.parallel.PART_ROWS", 16)
     totals = set()
     assert scan(store, workers=2, progress=lambda _, done, total: totals.add(total)) == scan(store)
     assert totals == {5}
+
+
+@pytest.mark.parametrize("fault", [OSError, RuntimeError, None])
+def test_a_list_of_open_files_that_fails_or_hangs_makes_the_check_partial(damaged, monkeypatch, fault):
+    released = threading.Event()
+
+    def open_files(_):
+        if fault:
+            raise fault
+        released.wait()
+
+    monkeypatch.setattr("psutil.Process.open_files", open_files)
+    assert holders._from_psutil(damaged) == ([], False)
+    released.set()
+    holders._asking.thread.join()
+
+
+@pytest.mark.parametrize(
+    ("mode", "in_a_home", "said"), [("WAL", True, False), ("DELETE", False, False), ("DELETE", True, True)]
+)
+def test_a_partial_check_is_mentioned_only_where_hermes_could_hide(
+    damaged, monkeypatch, mode, in_a_home, said
+):
+    monkeypatch.setattr(lock, "other_users", lambda _: holders.Users([], complete=False))
+    stores.sql(damaged, f"PRAGMA journal_mode = {mode}")
+    if in_a_home:
+        damaged.with_name("config.yaml").touch()
+    if mode == "WAL":
+        with other_process(IDLE, damaged), pytest.raises(StoreInUse, match="holds a lock"):
+            repair(damaged)
+    assert any("partial" in note for note in repair(damaged).notes) == said
+    assert repair(damaged).notes == ()
+
+
+# As far as each system lets us see, this is a Hermes that has opened the store.
+HERMES = "import sqlite3; c = sqlite3.connect(sys.argv[1])  # hermes_state"
+
+
+@pytest.fixture
+def during():
+    """Makes a `progress` that starts another process when the run reaches a phase, and then lingers."""
+    with ExitStack() as running:
+
+        def progress_for(phase, code, *arguments, linger=0.0):
+            started = []
+
+            def progress(task, *_):
+                if task == phase and not started:
+                    started.append(running.enter_context(other_process(code, *arguments)))
+                    time.sleep(linger)
+
+            return progress
+
+        yield progress_for
+
+
+@pytest.mark.parametrize("mode", JOURNAL_MODES)
+@pytest.mark.parametrize("phase", ["Reading sessions", "Backing up", "Committing"])
+def test_a_run_gives_way_to_a_hermes_that_starts(damaged, during, monkeypatch, mode, phase):
+    monkeypatch.setattr("hermes_dedup.store.access.guard._HERMES_WAITS", 60)
+    stores.sql(damaged, f"PRAGMA journal_mode = {mode}")
+    old = stores.state(damaged)
+    with pytest.raises(StoreInUse, match="Hermes has started") as raised:
+        upgrade(damaged, progress=during(phase, HERMES, damaged))
+    assert (raised.value.saved, raised.value.restart) == (False, ())
+    assert (stores.state(damaged), list(damaged.parent.glob("backups/*"))) == (old, [])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="has no timer that interrupts Python")
+def test_it_gives_way_in_the_middle_of_the_rules(damaged, during, monkeypatch):
+    rules = {"__name__": "hermes_dedup.detect.endless"}
+    exec("def plan_session(*_, **__):\n    while True: pass", rules)
+    monkeypatch.setattr("hermes_dedup.planning.live.plan_session", rules["plan_session"])
+    monkeypatch.setattr("hermes_dedup.store.access.guard._LOOK_EVERY", 0.5)
+    with pytest.raises(StoreInUse, match="Hermes has started"):
+        repair(damaged, progress=during("Reading sessions", HERMES, damaged))
+
+
+def test_a_gateway_that_shows_only_by_its_lock_must_be_restarted(damaged, during):
+    with pytest.raises(StoreInUse, match=r"Restart Hermes now.*gateway holds"):
+        repair(damaged, progress=during("Backing up", HOLDING, damaged.with_name("gateway.lock")))
+
+
+READERS = {
+    "a copy": "f = open(sys.argv[1], 'rb')",
+    "a query": "import sqlite3; c = sqlite3.connect(f'file:{sys.argv[1]}?mode=ro', uri=True)",
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_mere_reader_stops_nothing(damaged, during, reader):
+    result = repair(damaged, progress=during("Backing up", READERS[reader], damaged))
+    assert (result.removed, result.restart) == (9, ())
+
+
+def test_a_hermes_that_had_to_wait_too_long_must_be_restarted(damaged, during, monkeypatch):
+    monkeypatch.setattr("hermes_dedup.store.access.guard._HERMES_WAITS", 0.1)
+    with pytest.raises(StoreInUse) as raised:
+        repair(damaged, progress=during("Backing up", HERMES, damaged, linger=0.2))
+    assert raised.value.cause.startswith("Restart Hermes now")
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_a_hermes_that_came_during_the_commit_is_named_first_and_in_status(damaged, monkeypatch, as_json):
+    with ExitStack() as running:
+
+        def progress(task, *_):
+            if task == "Saved":
+                running.enter_context(other_process(HERMES, damaged))
+
+        monkeypatch.setattr("hermes_dedup.cli.runner.progress_bar", lambda _: nullcontext(progress))
+        if as_json:
+            [store] = stores.cli_json("repair")["stores"]
+            assert (store["saved"], len(store["restart"]), store["result"]["removed"]) == (True, 1, 9)
+            assert store["result"]["warnings"][0].startswith("Restart Hermes now")
+        else:
+            assert stores.cli("repair").stdout.startswith("Restart Hermes now")
+        stores.cli("repair", expect=4)
+        assert stores.cli("status").stdout.startswith("Restart Hermes now")
+    assert "Restart" not in stores.cli("status").stdout

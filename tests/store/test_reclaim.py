@@ -127,3 +127,12 @@ def test_a_wrong_plan_is_not_applied(tmp_path, monkeypatch, text):
     with pytest.raises(DedupError, match="safety check"):
         reclaim(store)
     assert len(stores.rows(store)) == 2
+
+
+def test_a_store_that_litestream_replicates_is_compacted_only_on_request(bulky):
+    stores.sql(bulky, "CREATE TABLE _litestream_seq (id, seq)")
+    size = bulky.stat().st_size
+    assert "Litestream" in stores.cli("reclaim").stdout
+    assert bulky.stat().st_size >= size
+    assert "Litestream" not in stores.cli("reclaim", "--vacuum").stdout
+    assert bulky.stat().st_size < size / 3

@@ -18,7 +18,14 @@ from hermes_dedup.cli import main
 from tests.support import hermes, script
 
 KEYS = ("content_hash", "turn_seq", "dedup_key")
-LAYOUTS = ("schema4", "schema14", "schema22", "schema31", "schema31-trigram")  # or one of hermes.RELEASES
+LAYOUTS = (
+    "schema4",
+    "schema14",
+    "schema22",
+    "schema31",
+    "schema31-trigram",
+    "schema33",
+)  # or one of hermes.RELEASES
 CLI = [sys.executable, "-m", "hermes_dedup"]
 
 # The quick tests need no Hermes, and schemas 4 and 31 are not on PyPI. These stand-ins have the traits that
@@ -98,6 +105,15 @@ CREATE TRIGGER messages_fts_trigram_delete AFTER DELETE ON messages
 CREATE TRIGGER messages_fts_trigram_update AFTER UPDATE OF content ON messages
     WHEN {_INDEXED.format(row="old")} BEGIN {_FORGET}; {_LEARN}; END;
 """
+# Schemas 32 and 33 count the edits of a session, and the starts of Hermes.
+SCHEMA_33 = """UPDATE schema_version SET version = 33;
+CREATE TABLE IF NOT EXISTS runtime_epoch (singleton INTEGER PRIMARY KEY, epoch INTEGER, instance_id TEXT)"""
+_REVISIONS = """;
+ALTER TABLE sessions ADD transcript_revision INTEGER DEFAULT 0;
+CREATE TRIGGER revise AFTER UPDATE OF role, content, api_content, tool_calls, reasoning ON messages BEGIN
+    UPDATE sessions SET transcript_revision = 1 + transcript_revision WHERE id = new.session_id;
+END;
+"""
 _scratch = tempfile.TemporaryDirectory()
 
 
@@ -136,6 +152,8 @@ def _inline(name, options=""):
 def _stand_in(layout):
     if layout == "schema4":
         return _TABLES.format(columns="") + _EXTERNAL.format(narrowed="", **_SEARCH)
+    if layout == "schema33":
+        return _stand_in("schema31-trigram") + SCHEMA_33 + _REVISIONS
     if layout.startswith("schema31"):
         tables = _TABLES.format(columns=_LATE_COLUMNS) + _EXTERNAL.format(narrowed="OF content", **_SEARCH)
         return tables + _LATE + (_TRIGRAM if layout.endswith("trigram") else "")

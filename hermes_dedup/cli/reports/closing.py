@@ -40,7 +40,9 @@ def close(out: Terminal, result: WriteResult, *, reversible: bool = False) -> No
     if result.dry_run:
         out.say("This was a dry run: nothing was written.", "bold")
     running(out, result.in_use_by)
-    for note in () if out.brief else result.notes:  # a summary gives those of all stores together
+    for note in (
+        () if out.brief else result.notes[bool(result.restart) :]
+    ):  # a summary gives those of all stores together
         out.say(note)
     if size := result.file_bytes:
         out.say(f"File size: {decimal(size.before)} before, {decimal(size.after)} after.")

@@ -38,6 +38,9 @@ def scan(out: Terminal, result: ScanResult) -> None:
 
 
 def _next_steps(out: Terminal, result: ScanResult) -> None:
+    if result.is_backup:
+        out.line(f"This is a backup. To go back to it: {command('restore', result.path)}")
+        return
     only = (
         ("--session", result.sessions[0].session_id) if result.session_count == 1 and result.sessions else ()
     )

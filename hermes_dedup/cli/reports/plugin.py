@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from hermes_dedup.cli.terminal import Terminal
-from hermes_dedup.commands.plugin import NAME, PluginResult
+from hermes_dedup.commands.plugin import NAME
+from hermes_dedup.results import PluginResult
 from hermes_dedup.store.file.locate import DEFAULT_PROFILE, profile_name
 
 

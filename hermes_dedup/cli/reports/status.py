@@ -1,6 +1,5 @@
 """`status`: one line for each store, and the next command."""
 
-import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +10,8 @@ from hermes_dedup.cli.outcome import Outcome
 from hermes_dedup.cli.reports.words import by_remark, command, store_names
 from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.errors import ErrorCode
-from hermes_dedup.results import Attempt, Status, StatusResult
+from hermes_dedup.results import Attempt, Holder, Status, StatusResult
+from hermes_dedup.store.access.write import RESTART
 
 _HEADER = ("Size", "Schema", "Unique", "Held by", "Last run", "Undone", "Backups")
 _NO_END = "The run is still at work, or was stopped."
@@ -25,12 +25,19 @@ _UNITS = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
 def report(out: Terminal, outcomes: Sequence[Outcome]) -> None:
     if not outcomes:
         return
+    if any(isinstance(o.result, StatusResult) and o.result.restart for o in outcomes):
+        out.say(RESTART, "bold red")
     names, where = store_names([outcome.path for outcome in outcomes])
     if where:
         out.line(str(where), "bold")
-    rows = [(names[o.path], *(_cells(o.result) if o.result else _without_result(o))) for o in outcomes]
+    rows = [
+        (names[o.path], *(_cells(o.result) if isinstance(o.result, StatusResult) else _without_result(o)))
+        for o in outcomes
+    ]
     out.table(("Profile" if where else "Store", *_HEADER), rows, numbers=(1, 2, 6), tight=True)
-    results: list[StatusResult] = [outcome.result for outcome in outcomes if outcome.result]
+    results: list[StatusResult] = [
+        outcome.result for outcome in outcomes if isinstance(outcome.result, StatusResult)
+    ]
     out.say(_LEGEND, "dim")
     troubled = [
         (result, result.last_run) for result in results if result.last_run and _failed(result.last_run)
@@ -65,7 +72,7 @@ def _cells(result: StatusResult) -> tuple[str, ...]:
         decimal(result.size_bytes),
         str(result.schema_version or "?"),
         {True: "yes", False: "no", None: "?"}[result.constraint],
-        _holder(result.in_use_by[0]) if result.in_use_by else "-",
+        _holder(result.holders[0]) if result.holders else "-",
         _last_run(result.last_run) if result.last_run else "never",
         f"{result.undone:,}" if result.undone else "-",
         backups or "-",
@@ -76,9 +83,8 @@ def _without_result(outcome: Outcome) -> tuple[str, ...]:
     return ("", "", "", "", outcome.error.code.replace("_", " ") if outcome.error else "no store yet", "", "")
 
 
-def _holder(sentence: str) -> str:
-    process = re.match(r"process (\d+)", sentence)
-    return f"pid {process[1]}" if process else "gateway"
+def _holder(holder: Holder) -> str:
+    return f"pid {holder.pid}" if holder.pid else "gateway" if holder.lock else "a program"
 
 
 def _failed(run: Attempt) -> bool:
@@ -87,7 +93,7 @@ def _failed(run: Attempt) -> bool:
 
 def _worth_another_try(run: Attempt) -> bool:
     passing = (None, ErrorCode.IN_USE, ErrorCode.TIME_LIMIT, ErrorCode.INTERRUPTED, ErrorCode.DISK_FULL)
-    return _failed(run) and run.error in passing
+    return _failed(run) and run.error in passing and run.saved is False
 
 
 def _last_run(run: Attempt) -> str:

@@ -3,24 +3,24 @@
 import glob
 import os
 import re
-from contextlib import ExitStack, closing
+import secrets
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
 
-from hermes_dedup.errors import DedupError
+from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.results import Progress
-from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.file.database import Database
 from hermes_dedup.store.file.failures import explained
-from hermes_dedup.store.file.locate import profile_name
-from hermes_dedup.store.file.ownership import as_private_as, make_folder, opened, sync_folder
-from hermes_dedup.store.hermes import chats
-from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.file.locate import STORE_NAME, profile_name
+from hermes_dedup.store.file.ownership import as_private_as, make_folder, opened, sync, sync_folder
 
 _PAGES_PER_STEP = 4096
-# Such a backup holds the only copy of the messages that the restore took out, so it is never pruned.
+# Such a backup holds the only copy of the messages that the restore took out.
 BEFORE_RESTORE = "-before-restore"
+TIME_FORMAT = "%Y%m%dT%H%M%SZ"
 _NAME = re.compile(
     r"(?P<label>.+)-(?P<fingerprint>[0-9a-f]{8})-(?P<time>\d{8}T\d{6}Z)(?:-(?P<number>\d+))?"
     rf"(?:{BEFORE_RESTORE})?\.db"
@@ -29,11 +29,6 @@ _NAME = re.compile(
 
 def default_folder(store: Path) -> Path:
     return store.parent / "backups"  # Hermes's own backup skips folders of this name
-
-
-def unfinished(store: Path, folder: Path) -> Path:
-    """Always the same name for one store, so that the next run clears what a killed one left."""
-    return folder / f".{store.stem}-{fingerprint(store)}.partial"
 
 
 def fingerprint(store: Path) -> str:
@@ -50,61 +45,69 @@ def labels(store: Path) -> tuple[str, str]:
     return f"{store.stem}-{profile_name(store.resolve().parent)}", store.stem
 
 
-def listing(store: Path, folder: Path) -> list[Path]:
-    """The files that have the name of one of our backups of this path, oldest first."""
-    ours = {}
-    for file in folder.glob("*.db"):
-        name = parse_name(file)
-        if name and name["fingerprint"] == fingerprint(store) and name["label"] in labels(store):
-            ours[file] = (name["time"], int(name["number"] or 1))
-    return sorted((file for file in ours if file.is_file() and not file.is_symlink()), key=ours.__getitem__)
+def free_name(store: Path, folder: Path, ending: str = "") -> Path:
+    stem = f"{labels(store)[0]}-{fingerprint(store)}-{datetime.now(UTC):{TIME_FORMAT}}"
+    # Beyond every number of this second, so that the names stay in order after one was deleted.
+    taken = [name for name in map(parse_name, folder.glob(f"{glob.escape(stem)}*")) if name]
+    number = 1 + max((int(name["number"] or 1) for name in taken), default=0)
+    return folder / f"{stem}{f'-{number}' if number > 1 else ''}{ending}.db"
 
 
-def is_own_folder(store: Path, folder: Path) -> bool:
-    """Any other may be shared by stores that have one path, as those of containers do."""
-    return folder.resolve() == default_folder(store).resolve()
+def is_backup(path: Path) -> bool:
+    """By its name, or, since people rename those that they want to keep, by its place."""
+    file = Path(os.path.realpath(path))
+    store = file.parent.parent / STORE_NAME
+    return bool(parse_name(file)) or (file.parent == default_folder(store) and os.path.isfile(store))
 
 
-def surplus(store: Store, folder: Path, keep: int) -> list[Path]:
-    files = [file for file in listing(store.path, folder) if not file.stem.endswith(BEFORE_RESTORE)]
-    if not is_own_folder(store.path, folder):
-        files = [file for file in files if _is_related(file, store)]
-    return files[:-keep]
-
-
-def _is_related(file: Path, store: Store) -> bool:
-    try:
-        return read_store(file, lambda backup: chats.share_a_session(backup, store))
-    except DedupError:
-        return False
-
-
-def discard(backup: Path | None) -> None:
-    """After a rollback. A step that fails at every start must not fill the disk."""
-    if backup:
-        backup.unlink(missing_ok=True)
+def require_no_backup(path: Path) -> None:
+    if is_backup(path) and os.path.exists(path):
+        hint = "Name the store instead. To go back to this backup, use `hermes-dedup restore`."
+        raise DedupError(ErrorCode.WRONG_BACKUP, path, "This is a backup, and is never written to.", hint)
 
 
 def take_backup(store: Database, folder: Path, progress: Progress, ending: str = "") -> Path:
-    partial = unfinished(store.path, folder)
     with explained(folder):
         make_folder(folder, store.path, store.path.resolve().parent)
-        copy_to(store, partial, like=store.path, task="Backing up", progress=progress)
-        backup = partial.rename(free_name(store.path, folder, ending))
+        with partial_copy(store, store.path, folder, "Backing up", progress) as partial:
+            backup = partial.rename(free_name(store.path, folder, ending))
         sync_folder(folder)
     return backup
 
 
-def copy_to(source: Database, target: Path, *, like: Path, task: str, progress: Progress) -> None:
-    """A new file, as private as `like`. It is removed again unless it is whole."""
-    with opened(target, os.O_CREAT | os.O_EXCL | os.O_RDWR) as descriptor, ExitStack() as cleanup:
-        cleanup.callback(target.unlink, missing_ok=True)
-        with closing(Database(target, "mode=rw")) as copy:
-            copy.execute("PRAGMA journal_mode = OFF")
-            copy_pages(source, copy, task, progress)
-        as_private_as(like, descriptor, target.parent)
-        os.fsync(descriptor)
-        cleanup.pop_all()
+@contextmanager
+def partial_copy(
+    source: Database, store: Path, folder: Path, task: str, progress: Progress
+) -> Iterator[Path]:
+    """A hidden copy of `source`, closed, and owned like `store` or else its home. It goes unless renamed."""
+    partial = folder / f"{_partial_stem(store)}.{secrets.token_hex(4)}.partial"
+    try:
+        with opened(partial, os.O_CREAT | os.O_EXCL | os.O_RDWR) as descriptor:
+
+            def synced(task: str, done: int, total: int) -> None:
+                os.fsync(descriptor)  # step by step, since nothing can interrupt one long sync at the end
+                progress(task, done, total)
+
+            with closing(Database(partial, "mode=rw")) as copy:
+                copy.execute("PRAGMA journal_mode = OFF")
+                copy_pages(source, copy, task, synced)
+            as_private_as(store if store.exists() else store.parent, descriptor, folder)
+            sync(descriptor)
+        yield partial
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def clear_partials(store: Path, *folders: Path) -> None:
+    """What a killed run has left is a copy of the chats that nobody knows of."""
+    for folder in {store.resolve().parent, default_folder(store), *folders}:
+        with suppress(OSError):
+            for file in folder.glob(f"{glob.escape(_partial_stem(store))}*.partial*"):
+                file.unlink()
+
+
+def _partial_stem(store: Path) -> str:
+    return f".{store.stem}-{fingerprint(store)}"
 
 
 def copy_pages(source: Database, target: Database, task: str, progress: Progress) -> None:
@@ -116,11 +119,3 @@ def copy_pages(source: Database, target: Database, task: str, progress: Progress
 
     progress(task, 0, 0)
     source.connection.backup(target.connection, pages=_PAGES_PER_STEP, progress=report)
-
-
-def free_name(store: Path, folder: Path, ending: str = "") -> Path:
-    stem = f"{labels(store)[0]}-{fingerprint(store)}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
-    # Beyond every number of this second, so that the names stay in order after one was deleted.
-    taken = [name for name in map(parse_name, folder.glob(f"{glob.escape(stem)}*")) if name]
-    number = 1 + max((int(name["number"] or 1) for name in taken), default=0)
-    return folder / f"{stem}{f'-{number}' if number > 1 else ''}{ending}.db"

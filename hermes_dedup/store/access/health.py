@@ -3,7 +3,8 @@
 import re
 
 from hermes_dedup.sqltext import quote
-from hermes_dedup.store.file.failures import damaged
+from hermes_dedup.store.file.failures import check_failed, damaged
+from hermes_dedup.store.hermes import search
 from hermes_dedup.store.hermes.layout import Store
 
 # SQLite also reports odd values and search drift, which Hermes lives with and which are not damage.
@@ -22,6 +23,13 @@ def require_sound(store: Store, *, thorough: bool) -> None:
         ]
     for check in checks:
         _require(store, check)
+
+
+def require_no_worse(store: Store, failed_before: set[str]) -> None:
+    """The slow, full checks. `failed_before` names the search indexes that failed them before."""
+    require_sound(store, thorough=True)
+    if broken := search.failing_indexes(store) - failed_before:
+        raise check_failed(store.path, f"the search index {min(broken)} would be out of step")
 
 
 def require_whole(store: Store) -> None:

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import sys
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,17 +25,18 @@ def read_store(path: Path, work: Callable[[Store], T], *, patience: float = READ
     """Run `work` on the store. It runs again if it had to read without locks and a writer appeared."""
     with explained(path):
         require_file(path)
+        files = path, beside(path, "-wal")
         for _ in range(_ATTEMPTS):
-            before = _signature(path)
+            before = signature(*files)
             options = _options(path)
             locked = options not in (_AT_REST, _WITHOUT_SHM)
             try:
                 result = _read(Store(path, options, patience), options, work)
             except (sqlite3.Error, DedupError):
-                if locked or _signature(path) == before:
+                if locked or signature(*files) == before:
                     raise
             else:
-                if locked or _signature(path) == before:
+                if locked or signature(*files) == before:
                     return result
         raise in_use(path, "It kept changing while it was being read.")
 
@@ -78,12 +79,11 @@ def _in_wal_mode(path: Path) -> bool:
     return False
 
 
-def _signature(path: Path) -> list[tuple[int, int]]:
-    signature = []
-    for file in (path, beside(path, "-wal")):
-        try:
+def signature(*files: Path) -> list[tuple[int, int, int]]:
+    """It changes whenever one of the files is made, written, replaced or deleted."""
+    found = []
+    for file in files:
+        with suppress(OSError):
             status = file.stat()
-        except FileNotFoundError:
-            continue
-        signature.append((status.st_size, status.st_mtime_ns))
-    return signature
+            found.append((status.st_ino, status.st_size, status.st_mtime_ns))
+    return found

@@ -1,25 +1,23 @@
-"""The one place that commits: check, back up, then change everything or nothing."""
+"""The one place that commits: lock, check, back up, then change everything or nothing, and say which."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar
 
-from hermes_dedup.errors import DedupError, ErrorCode
-from hermes_dedup.results import Change, Progress, WriteResult
-from hermes_dedup.store.access import backup, room
-from hermes_dedup.store.access.deadline import Deadline
-from hermes_dedup.store.access.exclusive import LockedStore, lock_store
-from hermes_dedup.store.access.health import require_sound
-from hermes_dedup.store.access.readonly import read_store
-from hermes_dedup.store.access.usage import other_users
-from hermes_dedup.store.file.database import Database
-from hermes_dedup.store.file.failures import check_failed, is_drift, primary_code, search_drifted
+from hermes_dedup.errors import DedupError, ErrorCode, Interrupted
+from hermes_dedup.results import COMMITTING, SAVED, Change, Holder, Progress, WriteResult
+from hermes_dedup.store.access import backup, health, retention, room
+from hermes_dedup.store.access.guard import Guard, Lookout
+from hermes_dedup.store.access.lock import LockedStore, in_use_by, lock_store
+from hermes_dedup.store.access.readonly import GLANCE, read_store
+from hermes_dedup.store.file.failures import explained, is_drift, primary_code, search_drifted
 from hermes_dedup.store.file.locate import StrPath, expand, store_at
-from hermes_dedup.store.hermes import search, tokenizer
+from hermes_dedup.store.hermes import chats, search, tokenizer
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.ledger import journal, judged
+from hermes_dedup.store.ledger import journal
 
 R = TypeVar("R", bound=WriteResult)
 
@@ -27,6 +25,10 @@ VERIFIED = "Verified: the file and its search indexes are sound."
 PARTIAL_CHECK = (
     "The in-use check was partial, since not every process is visible from here. "
     "If a Hermes was running after all, restart it."
+)
+RESTART = (
+    "Restart Hermes now, with `hermes gateway restart`. It started while the store was locked, "
+    "and may store no messages until it is restarted."
 )
 
 
@@ -49,176 +51,224 @@ class WriteOptions:
 
 
 @dataclass(frozen=True)
-class Work:
+class Work(Generic[R]):
     """A planned change, not yet made."""
 
-    apply: Callable[[Path | None], None]  # takes the backup, if there is one
+    result: R  # as it will be
+    apply: Callable[[Path | None], R]  # takes the backup, if there is one, and returns the result as it is
     room: int  # bytes that the transaction needs beside the store
-    drastic: bool  # it removes or restores rows, or changes the schema
+    drastic: bool  # it removes or restores rows, or changes Hermes's tables
     freed: int = 0  # bytes by which a vacuum will then shrink the store
     vacuum: bool = False  # whatever the options say
 
 
-@dataclass(frozen=True)
-class Ending:
-    """What `finish` must know of a run."""
-
-    size_before: int
-    backup: Path | None
-    changed: bool
-    spare: Path | None = None  # another backup that must not be pruned
-
-
 def run(
     path: StrPath,
-    plan: Callable[[Store, Progress], tuple[R, Work]],
+    plan: Callable[[Store, Progress], Work[R]],
     *,
     dry_run: bool,
     options: WriteOptions | None,
     progress: Progress,
 ) -> R:
-    """A dry run makes the same plan, on a read-only connection, and stops there."""
+    """One transaction. A dry run makes the same plan, on a read-only connection, and stops there."""
 
-    def prepared(store: Store) -> tuple[R, Work]:
+    def preview(store: Store) -> R:
         tokenizer.load_cjk(store)
-        return plan(store, progress)
+        return plan(store, progress).result
+
+    def write(hold: Hold[R]) -> None:
+        store = hold.lock()
+        with hold.guard.enforced(store):
+            store.inspect()
+            tokenizer.load_cjk(store)
+            size, work = store.size(), plan(store, hold.progress)
+            vacuum = hold.options.vacuum or work.vacuum
+            if vacuum:  # by then the transaction's journal is gone
+                hold.require_room(room.to_vacuum(store, work.freed), with_backup=work.drastic)
+            hold.require_room([(hold.path.resolve().parent, work.room)], with_backup=work.drastic)
+            if work.drastic or hold.options.verify or vacuum:
+                hold.progress("Checking the file", 0, 0)
+                health.require_sound(store, thorough=hold.options.verify)
+            if work.drastic:
+                hold.before_drastic_change()
+        hold.transact(lambda: work.apply(hold.backup))
+        if vacuum:
+            hold.vacuum(size)
 
     path = store_at(path)
     if dry_run:
-        return replace(read_store(path, prepared)[0], in_use_by=tuple(other_users(path).found))
-    options = options or WriteOptions()
-    deadline = Deadline(path, options.time_limit)
-    progress = deadline.watching(progress)
-    with lock_store(path, min(options.wait, deadline.left)) as store:
-        with deadline.enforced(store):
-            store.inspect()
-            size = store.size()
-            result, work = prepared(store)
-            options = replace(options, vacuum=options.vacuum or work.vacuum)
-            copy = _prepare(store, work, options, progress)
-        warnings = _commit(store, copy, deadline, lambda: _transact(store, work, copy, options, progress))
-        verified = (VERIFIED,) if options.verify and not warnings else ()
-        result = replace(result, notes=result.notes + verified, warnings=tuple(warnings))
-        ending = Ending(size, copy, changed=work.drastic or bool(store.connection.total_changes))
-        return finish(store, result, ending, options, deadline, progress)
+        backup.require_no_backup(path)
+        return replace(read_store(path, preview), in_use_by=in_use_by(path))
+    return Hold[R](path, options or WriteOptions(), progress).run(write)
 
 
-def finish(
-    store: LockedStore,
-    result: R,
-    ending: Ending,
-    options: WriteOptions,
-    deadline: Deadline,
-    progress: Progress,
-) -> R:
-    """The change is committed, so whatever fails from here on is only a warning."""
-    notes = [PARTIAL_CHECK, *result.notes] if ending.changed and not store.alone else list(result.notes)
-    warnings, file_bytes = list(result.warnings), None
-    pruned: list[Path] = []
-    try:
-        if options.vacuum:
-            with deadline.enforced(store):
-                file_bytes = _vacuum(store, ending.size_before, progress)
-    except DedupError as error:
-        cause = "The time limit ran out." if error.code == ErrorCode.TIME_LIMIT else error.cause
-        warnings.append(f"The changes are saved, but the vacuum failed. {cause} {error.hint}")
-    try:
-        pruned += _prune(store, ending, options)
-    except OSError as error:
-        warnings.append(f"An older backup could not be deleted: {error.strerror}.")
-    return replace(
-        result,
-        backup=ending.backup,
-        file_bytes=file_bytes,
-        notes=(*notes, *warnings),
-        warnings=tuple(warnings),
-        pruned=tuple(pruned),
-    )
+class Hold(Generic[R]):
+    """One run's hold on one store. It knows at every moment whether the change is saved."""
 
+    store: LockedStore
+    result: R  # of what is saved
 
-def _prune(store: Store, ending: Ending, options: WriteOptions) -> Iterator[Path]:
-    spared = {file.name for file in (ending.backup, ending.spare) if file}
-    folder, keep = options.backup_folder(store.path), options.keep_backups
-    for file in backup.surplus(store, folder, keep) if keep else ():
-        if file.name not in spared:
-            file.unlink()
-            yield file
+    def __init__(self, path: Path, options: WriteOptions, progress: Progress) -> None:
+        self.path, self.options = path, options
+        self.guard = Guard(path, options.time_limit)
+        self.progress = self.guard.watching(progress)
+        self.backup: Path | None = None
+        self.spare: list[Path] = []  # other backups that must not be pruned
+        self.saved: bool | None = False
+        self._announce = progress
+        self._held = ExitStack()
+        self._notes: list[str] = []
+        self._warnings: list[str] = []
 
+    def run(self, work: Callable[["Hold[R]"], None]) -> R:
+        backup.require_no_backup(self.path)
+        try:
+            with explained(self.path), self._held:
+                work(self)
+            restart = self._restart()
+            return self._concluded(restart, self._prune())
+        except DedupError as error:
+            raise self._explained(error) from error.__cause__
+        except KeyboardInterrupt:
+            stop = self._explained(DedupError(ErrorCode.INTERRUPTED, self.path, "Interrupted.", ""))
+            raise Interrupted(stop, self._concluded(stop.restart) if self.saved else None) from None
+        finally:
+            # Only now, without the lock. A step that fails at every start must not fill the disk.
+            if self.saved is False and self.backup:
+                self.backup.unlink(missing_ok=True)
 
-def require_room(store: Database, options: WriteOptions, needs: list[tuple[Path, int]]) -> None:
-    """For these needs, and for the backup if the options ask for one."""
-    folder = options.backup_folder(store.path)
-    if options.backup:
-        backup.unfinished(store.path, folder).unlink(missing_ok=True)
-    room.require(store, [*needs, (folder, store.size())] if options.backup else needs)
+    def lock(self) -> LockedStore:
+        self.store = store = lock_store(self.path, min(self.options.wait, self.guard.left))
+        with ExitStack() as unwatched:
+            unwatched.enter_context(closing(store))
+            self.guard.lookout = Lookout(store)
+            self._held.enter_context(self.guard.lookout.posted())  # it ends after the store is closed
+            self._held.enter_context(unwatched.pop_all())
+        backup.clear_partials(self.path, self.options.backup_folder(self.path))
+        return store
 
+    def require_room(self, needs: list[tuple[Path, int]], *, with_backup: bool) -> None:
+        copy = (self.options.backup_folder(self.path), self.store.size())
+        room.require(self.path, [*needs, copy] if with_backup and self.options.backup else needs)
 
-def _prepare(store: Store, work: Work, options: WriteOptions, progress: Progress) -> Path | None:
-    """Returns the backup, if one is due."""
-    options = replace(options, backup=options.backup and work.drastic)
-    require_room(store, options, [(store.path.resolve().parent, work.room)])
-    if options.vacuum:  # by then the transaction's journal is gone
-        require_room(store, options, room.to_vacuum(store, work.freed))
-    if work.drastic or options.verify or options.vacuum:
-        progress("Checking the file", 0, 0)
-        require_sound(store, thorough=options.verify)
-    return backup.take_backup(store, options.backup_folder(store.path), progress) if options.backup else None
+    def before_drastic_change(self, ending: str = "") -> None:
+        """Takes the backup, if one is wanted. A Hermes that we cannot see would matter from here on."""
+        self._notes += [PARTIAL_CHECK] if self.store.unseen_hermes else []
+        if self.options.backup:
+            folder = self.options.backup_folder(self.path)
+            self.backup = backup.take_backup(self.store, folder, self.progress, ending)
 
+    def transact(self, apply: Callable[[], R]) -> None:
+        store = self.store
+        try:
+            with self.guard.enforced(store):
+                store.execute("BEGIN EXCLUSIVE")
+                result = self._verified(apply) if self.options.verify else self._applied(apply)
+            with self.saving(result, lambda: not store.connection.in_transaction):
+                store.execute("COMMIT")
+        finally:
+            store.connection.rollback()
 
-def _commit(
-    store: Store, copy: Path | None, deadline: Deadline, transact: Callable[[], list[str]]
-) -> list[str]:
-    try:
-        with deadline.enforced(store):
-            warnings = transact()
-    except BaseException:
-        store.connection.rollback()
-        backup.discard(copy)
-        raise
-    try:
-        store.execute("COMMIT")
-    except sqlite3.Error as error:
-        if primary_code(error) == sqlite3.SQLITE_FULL:  # any other failure may have left it committed
-            backup.discard(copy)
-        raise
-    return warnings
-
-
-def _transact(
-    store: Store, work: Work, copy: Path | None, options: WriteOptions, progress: Progress
-) -> list[str]:
-    """Returns warnings for the report."""
-    store.execute("BEGIN EXCLUSIVE")
-    failing = search.failing_indexes(store) if options.verify else set()
-    try:
-        work.apply(copy)
-    except sqlite3.Error as error:
-        if not is_drift(error):
+    @contextmanager
+    def saving(self, result: R, is_done: Callable[[], bool]) -> Iterator[None]:
+        """Around the step that makes the change last. `is_done` tells afterwards whether it got that far."""
+        self.progress(COMMITTING, 0, 0)
+        self.guard.check(now=True)
+        failed = False
+        try:
+            yield
+        except sqlite3.Error as error:
+            failed = True
+            if primary_code(error) != sqlite3.SQLITE_FULL:  # any other failure may have left it committed
+                self.saved = self.saved or None
             raise
-        store.connection.rollback()  # SQLite does not say which index it was, so check them as they were
-        raise search_drifted(store.path, sorted(search.failing_indexes(store))) from error
-    journal.purge(store)
-    judged.purge(store)
-    warnings = _verify(store, failing, progress) if options.verify else []
-    progress("Committing", 0, 0)
-    return warnings
+        finally:
+            if not failed and is_done():
+                self.result, self.saved = result, True
+                self._announce(SAVED, 0, 0)
 
+    def _applied(self, apply: Callable[[], R]) -> R:
+        try:
+            result = apply()
+        except sqlite3.Error as error:
+            if not is_drift(error):
+                raise
+            # SQLite does not say which index it was, so check them as they were.
+            self.store.connection.rollback()
+            raise search_drifted(self.path, sorted(search.failing_indexes(self.store))) from error
+        journal.purge(self.store)
+        return result
 
-def _verify(store: Store, failed_before: set[str], progress: Progress) -> list[str]:
-    progress("Verifying", 0, 0)
-    require_sound(store, thorough=True)
-    if broken := search.failing_indexes(store) - failed_before:
-        raise check_failed(store.path, f"the search index {min(broken)} would be out of step")
-    return [
-        f"The search index {name} was already out of step, or was written by another version of SQLite."
-        for name in sorted(failed_before)
-    ]
+    def _verified(self, apply: Callable[[], R]) -> R:
+        failed_before = search.failing_indexes(self.store)
+        result = self._applied(apply)
+        self.progress("Verifying", 0, 0)
+        health.require_no_worse(self.store, failed_before)
+        self._notes += [] if failed_before else [VERIFIED]
+        self._warnings += (
+            f"The search index {name} was already out of step, or was written by another version of SQLite."
+            for name in sorted(failed_before)
+        )
+        return result
 
+    def vacuum(self, size_before: int) -> None:
+        """The change is saved by now, so a failure is only a warning."""
+        store = self.store
+        self.result = replace(self.result, file_bytes=None)
+        try:
+            with self.guard.enforced(store):
+                self.progress("Vacuuming", 0, 0)
+                store.release_journal()
+                search.compact_indexes(store)
+                store.release_journal()
+                store.execute("VACUUM")
+            self.result = replace(self.result, file_bytes=Change(before=size_before, after=store.size()))
+        except (DedupError, KeyboardInterrupt) as error:
+            cause = error.cause if isinstance(error, DedupError) else "It was interrupted."
+            self._warnings.append(
+                f"The changes are saved, but the vacuum failed. {cause} `hermes-dedup reclaim` can do it."
+            )
+            if isinstance(error, KeyboardInterrupt):
+                raise
 
-def _vacuum(store: Store, size_before: int, progress: Progress) -> Change:
-    progress("Vacuuming", 0, 0)
-    store.release_journal()
-    search.compact_indexes(store)
-    store.release_journal()
-    store.execute("VACUUM")
-    return Change(before=size_before, after=store.size())
+    def _restart(self) -> tuple[Holder, ...]:
+        """The Hermes that appeared, unless we let go in time."""
+        lookout = self.guard.lookout
+        return lookout.seen if lookout and (lookout.too_late or not self.guard.gave_way) else ()
+
+    def _explained(self, error: DedupError) -> DedupError:
+        error.saved, error.restart = self.saved, self._restart()
+        if error.restart:
+            error.cause = f"{RESTART} {error.cause}"
+        return error
+
+    def _prune(self) -> tuple[Path, ...]:
+        if not (keep := self.options.keep_backups):
+            return ()
+        pruned = []
+        try:
+            with explained(self.path):
+                runs, sessions = read_store(
+                    self.path, lambda s: (journal.runs(s), chats.births(s)), patience=GLANCE
+                )
+                found = retention.listing(self.path, runs, [self.options.backup_folder(self.path)])
+                found = [entry for entry in found if not entry.before_restore]
+                for entry in retention.surplus(
+                    found, sessions, keep, [*self.spare, *filter(None, [self.backup])]
+                ):
+                    entry.path.unlink()
+                    pruned.append(entry.path)
+        except DedupError as error:
+            self._warnings.append(f"An older backup could not be deleted. {error.cause}")
+        return tuple(pruned)
+
+    def _concluded(self, restart: tuple[Holder, ...], pruned: tuple[Path, ...] = ()) -> R:
+        first, result = [RESTART] if restart else [], self.result
+        return replace(
+            result,
+            backup=self.backup,
+            notes=tuple(dict.fromkeys([*first, *self._notes, *result.notes, *self._warnings])),
+            warnings=(*first, *self._warnings),
+            pruned=pruned,
+            restart=restart,
+        )

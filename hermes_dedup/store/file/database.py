@@ -94,17 +94,23 @@ class Database:
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)
 
+    def page_size(self) -> int:
+        return int(self.value("PRAGMA page_size"))
+
     def size(self) -> int:
-        return int(self.value("PRAGMA page_count") * self.value("PRAGMA page_size"))
+        return int(self.value("PRAGMA page_count")) * self.page_size()
 
     def used(self) -> int:
         """The size without the free pages."""
-        return self.size() - int(self.value("PRAGMA freelist_count") * self.value("PRAGMA page_size"))
+        return self.size() - int(self.value("PRAGMA freelist_count")) * self.page_size()
 
     def content_size(self) -> int:
         """That, without the one page that every table and index has even when it is empty."""
         trees = self.value("SELECT count(*) FROM sqlite_master WHERE rootpage")
         return self.used() - int(trees * self.value("PRAGMA page_size"))
+
+    def in_wal_mode(self) -> bool:
+        return bool(self.value("PRAGMA journal_mode") == "wal")
 
     def release_journal(self) -> None:
         """Give the disk back what the WAL holds. For a connection that has the file to itself."""

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse
 
+_LITTLE_MEMORY = 16_000_000
+
 CHECK_PATH = "Name Hermes's state.db, or the folder that holds it."
 AS_OWNER = "Run as the store's owner, on a writable file system."
 FREE_SPACE = (
@@ -30,9 +32,17 @@ def explained(path: Path) -> Iterator[None]:
         raise out_of_memory(path) from None
     except OSError as error:
         cause = f"Cannot use {error.filename or 'the file'}: {error.strerror}."
+        if error.errno == errno.ENOMEM:
+            raise out_of_memory(path) from None
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise DedupError(ErrorCode.DISK_FULL, path, cause, FREE_SPACE) from error
         raise DedupError(ErrorCode.NO_ACCESS, path, cause, "Check the path and its permissions.") from error
+    except (ValueError, ImportError, RuntimeError, SystemError):
+        try:  # hashing, importing and starting a thread each have their own word for a lack of memory
+            bytes(_LITTLE_MEMORY)
+        except MemoryError:
+            raise out_of_memory(path) from None
+        raise
 
 
 def primary_code(error: sqlite3.Error) -> int:
@@ -61,14 +71,15 @@ def check_failed(path: Path, detail: str) -> DedupError:
 
 
 def out_of_memory(path: Path | None) -> DedupError:
-    hint = "A session's live messages are read whole. Allow more memory, or pick others with --session."
+    hint = "Sessions are read one at a time. Allow more memory, or pick smaller ones with --session."
     return DedupError(ErrorCode.OUT_OF_MEMORY, path, "There is not enough memory.", hint)
 
 
 def in_use(path: Path, cause: str) -> StoreInUse:
     hint = (
-        "Run `hermes gateway stop`, close any CLI, TUI or dashboard, or let the other run finish; then try "
-        "again. Or run `hermes-dedup plugin install`, and every start of the gateway will repair the store."
+        "Run `hermes gateway stop`, close any CLI, TUI or dashboard, or let the other run finish. Then try "
+        "again, and run `hermes gateway start`. Or let the gateway repair the store as it starts: "
+        "`hermes-dedup plugin install`."
     )
     return StoreInUse(ErrorCode.IN_USE, path, cause, hint)
 
@@ -96,6 +107,8 @@ def _from_sqlite(path: Path, error: sqlite3.Error) -> DedupError:
             return DedupError(ErrorCode.NOT_SQLITE, path, "This is not an SQLite database.", CHECK_PATH)
         case sqlite3.SQLITE_CORRUPT:
             return damaged(path, str(error))
+        case sqlite3.SQLITE_NOMEM:
+            return out_of_memory(path)
         case sqlite3.SQLITE_FULL:
             return DedupError(ErrorCode.DISK_FULL, path, "The disk is full.", FREE_SPACE)
         case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:

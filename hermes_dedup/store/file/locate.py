@@ -29,6 +29,11 @@ def hermes_home() -> Path:
     return expand(f"~/.hermes{suffix}")
 
 
+def is_home(folder: Path) -> bool:
+    """Hermes has run here, which a folder that only holds a store does not show."""
+    return any(os.path.lexists(folder / name) for name in ("config.yaml", ".env", "SOUL.md", "sessions"))
+
+
 def root_home(home: Path) -> Path:
     """The home of the default profile, which holds the others."""
     return home.parent.parent if home.parent.name == PROFILES else home

@@ -4,7 +4,7 @@ import os
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -19,20 +19,23 @@ def opened(path: Path, flags: int) -> Iterator[int]:
 
 
 def as_private_as(original: Path, descriptor: int, folder: Path) -> None:
-    """For a file that was just created in `folder`."""
+    """For a file that was just created in `folder`. After a folder, it takes only the owner."""
     status = original.stat()
     exposed = _admitted(folder) & ~_admitted(original.resolve().parent)
-    inherit(descriptor, status, stat.S_IMODE(status.st_mode) & ~exposed)
+    mode = 0 if original.is_dir() else stat.S_IMODE(status.st_mode) & ~exposed
+    inherit(descriptor, status, mode | stat.S_IRUSR | stat.S_IWUSR)
 
 
 def make_folder(folder: Path, owned_like: Path, mode_like: Path) -> None:
     if folder.exists():
         return
     make_folder(folder.parent, owned_like, mode_like)
+    if sys.platform == "win32":  # it inherits who may enter; a mode would admit only an elevated creator
+        folder.mkdir(exist_ok=True)
+        return
     folder.mkdir(mode=0o700, exist_ok=True)
-    if sys.platform != "win32":
-        with opened(folder, os.O_RDONLY) as descriptor:
-            inherit(descriptor, owned_like.stat(), stat.S_IMODE(mode_like.stat().st_mode) & 0o755 | 0o700)
+    with opened(folder, os.O_RDONLY) as descriptor:
+        inherit(descriptor, owned_like.stat(), stat.S_IMODE(mode_like.stat().st_mode) & 0o755 | 0o700)
 
 
 def _admitted(folder: Path) -> int:
@@ -52,7 +55,18 @@ def inherit(descriptor: int, original: os.stat_result, mode: int) -> None:
         os.fchmod(descriptor, mode)
 
 
+def sync(descriptor: int) -> None:
+    """On macOS a plain fsync leaves the data in the disk's cache."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        with suppress(OSError):  # a network file system may not offer it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def sync_folder(folder: Path) -> None:
     if sys.platform != "win32":
         with opened(folder.resolve(), os.O_RDONLY) as descriptor:
-            os.fsync(descriptor)
+            sync(descriptor)

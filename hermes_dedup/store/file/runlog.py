@@ -6,11 +6,14 @@ It holds counts and codes, never message text or titles. Failing to keep it neve
 import json
 import os
 from contextlib import suppress
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
-from hermes_dedup.results import Attempt
+from hermes_dedup.results import Attempt, Holder, Status
 from hermes_dedup.store.file.ownership import as_private_as, make_folder, opened
+
+T = TypeVar("T", Attempt, Holder)
 
 _LIMIT = 128 * 1024  # bytes, for the file and for its one predecessor
 
@@ -31,19 +34,32 @@ def append(store: Path, attempt: Attempt) -> None:
             current.replace(older)
         with suppress(FileExistsError), opened(current, os.O_CREAT | os.O_EXCL | os.O_WRONLY) as descriptor:
             as_private_as(store, descriptor, current.parent)
-        with opened(current, os.O_WRONLY | os.O_APPEND) as descriptor:
-            os.write(descriptor, line.encode())
+        if current.is_file():
+            with opened(current, os.O_WRONLY | os.O_APPEND) as descriptor:
+                os.write(descriptor, line.encode())
 
 
 def read(store: Path) -> list[Attempt]:
-    """Oldest first. A line that a crash cut short is passed over."""
-    attempts, name = [], store.resolve().name
-    for file in _files(store):
+    """Oldest first, each run as it last stood. A line that is cut short or makes no sense is passed over."""
+    attempts: list[Attempt] = []
+    name = store.resolve().name
+    for file in filter(os.path.isfile, _files(store)):
         with suppress(OSError):
             for line in file.read_bytes().splitlines():
-                with suppress(ValueError, KeyError, TypeError):
+                with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
                     if (entry := json.loads(line))["store"] == name:
-                        attempts.append(
-                            Attempt(**{field.name: entry[field.name] for field in fields(Attempt)})
-                        )
-    return attempts
+                        restart = tuple(_typed(Holder, holder) for holder in entry.pop("restart", ()))
+                        attempts.append(replace(_typed(Attempt, entry), restart=restart))
+    ends = {(run.command, run.started_at, run.pid): n for n, run in enumerate(attempts)}
+    return [
+        run
+        for n, run in enumerate(attempts)
+        if run.status != Status.UNFINISHED or ends[run.command, run.started_at, run.pid] == n
+    ]
+
+
+def _typed(kind: type[T], entry: dict[str, Any]) -> T:
+    types = {field.name: cast(type, field.type) for field in fields(kind) if field.name in entry}
+    if not all(isinstance(entry[name], wanted) for name, wanted in types.items()):
+        raise TypeError
+    return kind(**{name: entry[name] for name in types})

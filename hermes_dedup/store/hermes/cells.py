@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from hermes_dedup.keys import PAYLOAD_COLUMNS, content_hash
 from hermes_dedup.sqltext import as_bytes, quote
+from hermes_dedup.store.file.database import Database
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import batches
 
@@ -62,7 +63,7 @@ def _unpack_cell(value: object, shared: object) -> object:
     return value["prefix"] + str(shared)[slice(*value.get("slice", [None]))] + value.get("suffix", "")
 
 
-def insert_row(store: Store, cells: Cells) -> None:
+def insert_row(store: Database, cells: Cells) -> None:
     marks, values = _bind(cells)
     store.execute(
         f"INSERT INTO messages ({', '.join(map(quote, cells))}) VALUES ({', '.join(marks)})", values

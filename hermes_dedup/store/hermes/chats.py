@@ -34,9 +34,12 @@ def titles(store: Store) -> dict[str, str]:
     }
 
 
-def share_a_session(a: Store, b: Store) -> bool:
-    first, second = (set(s.query(f"SELECT id, {_column(s, 'started_at')} FROM sessions")) for s in (a, b))
-    return not first.isdisjoint(second)
+Births = set[tuple[object, ...]]
+
+
+def births(store: Store) -> Births:
+    """Each session's id and start. Two files that share one of these are of one store."""
+    return set(store.query(f"SELECT id, {_column(store, 'started_at')} FROM sessions"))
 
 
 def _column(store: Store, name: str) -> str:

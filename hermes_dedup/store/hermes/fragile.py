@@ -6,15 +6,13 @@ from itertools import pairwise
 from hermes_dedup.detect.row import META, USER
 from hermes_dedup.store.hermes.layout import Store
 
-_SCHEMAS = range(11, 16)
-
 
 def at_risk(store: Store, session_id: str, roles: Iterable[bytes]) -> bool:
     """With these live rows, this Hermes loses later messages: two user rows meet in exactly one place.
 
     An unanswered last message becomes such a place as soon as the user writes again.
     """
-    if store.layout.schema_version not in _SCHEMAS:
+    if not store.layout.loses_messages:
         return False
     spoken = [role for role in roles if role != META]
     places = sum(a == b == USER for a, b in pairwise(spoken))

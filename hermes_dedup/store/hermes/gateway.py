@@ -3,67 +3,93 @@
 import json
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from hermes_dedup.store.file.holders import is_locked
 from hermes_dedup.store.file.locate import STORE_NAME, profile_homes, profile_name, root_home
 
-_FIRST_LATE_SCHEMA = 23  # from here on, one gateway for all profiles is the rule
 _SWITCH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 
-SchemaOf = Callable[[Path], int]  # a store's schema version, or 0 if that cannot be read
+IsLate = Callable[[Path], bool]  # of a store; false if it cannot be read
 
 
-def held_locks(store: Path, schema_of: SchemaOf) -> Iterator[Path]:
-    """The lock file of each running gateway that serves this store."""
-    for home in sorted(
-        {path.parent.resolve() for path in (store, store.resolve()) if path.name == STORE_NAME}
-    ):
+def locks(store: Path) -> Iterator[tuple[Path, Path]]:
+    """The lock file of each gateway that could serve this store, with the store's home."""
+    for home in sorted({p.parent.resolve() for p in (store, store.resolve()) if p.name == STORE_NAME}):
         root = root_home(home)
-        for other in dict.fromkeys((home, root, *profile_homes(root))):
-            lock = other / "gateway.lock"
-            if is_locked(lock) and (other == home or _also_serves(other, home, schema_of)):
-                yield lock
-
-
-def _also_serves(gateway: Path, home: Path, schema_of: SchemaOf) -> bool:
-    try:
-        return (
-            profile_name(home) in json.loads((gateway / "gateway_state.json").read_bytes())["served_profiles"]
+        yield from (
+            (other / "gateway.lock", home) for other in dict.fromkeys((home, root, *profile_homes(root)))
         )
-    except (OSError, ValueError, KeyError, TypeError):
-        return gateway == root_home(home) and (_is_late(gateway, schema_of) or _is_late(home, schema_of))
 
 
-def would_serve(home: Path, schema_of: SchemaOf) -> list[Path]:
+def held_locks(store: Path, is_late: IsLate) -> Iterator[Path]:
+    """The lock file of each running gateway that serves this store."""
+    for lock, home in locks(store):
+        if is_locked(lock) and (lock.parent == home or _also_serves(lock.parent, home, is_late)):
+            yield lock
+
+
+def _also_serves(gateway: Path, home: Path, is_late: IsLate) -> bool:
+    served = _lookup(_read(gateway / "gateway_state.json", json.loads), "served_profiles")
+    if isinstance(served, list):
+        return profile_name(home) in served
+    return gateway == root_home(home) and (is_late(gateway / STORE_NAME) or is_late(home / STORE_NAME))
+
+
+def would_serve(home: Path, is_late: IsLate) -> list[Path]:
     """The stores of the gateway that is about to start in this home."""
-    others = (
-        [other for other in profile_homes(home) if _joins(other)] if _multiplexes(home, schema_of) else []
-    )
-    return [home / STORE_NAME, *(other / STORE_NAME for other in others if (other / STORE_NAME).exists())]
+    others = [other / STORE_NAME for other in profile_homes(home) if (other / STORE_NAME).exists()]
+    if others and (is_late(home / STORE_NAME) or _multiplexes(home)):  # late Hermes has no opt-out
+        return [home / STORE_NAME, *(store for store in others if _joins(store.parent))]
+    return [home / STORE_NAME]
 
 
-def _multiplexes(home: Path, schema_of: SchemaOf) -> bool:
-    for setting in (os.environ.get("GATEWAY_MULTIPLEX_PROFILES"), _setting(home, "multiplex_profiles")):
-        if (word := str(setting).strip().lower()) in _SWITCH:
+def _multiplexes(home: Path) -> bool:
+    for setting in (
+        os.environ.get("GATEWAY_MULTIPLEX_PROFILES"),
+        _gateway_setting(home, "multiplex_profiles"),
+    ):
+        if isinstance(setting, str | int) and (word := str(setting).strip().lower()) in _SWITCH:
             return _SWITCH[word]
-    return _is_late(home, schema_of)
+    return False
 
 
 def _joins(home: Path) -> bool:
-    return not (home / "gateway.parked").exists() and _setting(home, "standalone") is not True
+    return not (home / "gateway.parked").exists() and _gateway_setting(home, "standalone") is not True
 
 
-def _setting(home: Path, name: str) -> object:
+def _gateway_setting(home: Path, name: str) -> object:
     """From the top of the config, or from its `gateway` section."""
+    config = _config(home)
+    return _lookup(config, "gateway", name) if _lookup(config, name) is None else _lookup(config, name)
+
+
+def enables_plugin(home: Path, name: str) -> bool:
+    config = _config(home)
+    enabled, disabled = (_lookup(config, "plugins", key) for key in ("enabled", "disabled"))
+    return (
+        isinstance(enabled, list)
+        and name in enabled
+        and not (isinstance(disabled, list) and name in disabled)
+    )
+
+
+def _config(home: Path) -> object:
     import yaml
 
-    try:
-        config = yaml.safe_load((home / "config.yaml").read_bytes())
-        return config.get("gateway", {}).get(name) if config.get(name) is None else config[name]
-    except (OSError, AttributeError, ValueError, yaml.YAMLError):
-        return None
+    return _read(home / "config.yaml", yaml.safe_load)
 
 
-def _is_late(home: Path, schema_of: SchemaOf) -> bool:
-    return schema_of(home / STORE_NAME) >= _FIRST_LATE_SCHEMA
+def _read(file: Path, parse: Callable[[bytes], Any]) -> object:
+    """None for a file that cannot be read. The parsers fail in many ways, and none may stop a command."""
+    with suppress(Exception):
+        return parse(file.read_bytes()) if file.is_file() else None
+    return None
+
+
+def _lookup(document: object, *keys: str) -> object:
+    for key in keys:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document

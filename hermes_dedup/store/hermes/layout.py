@@ -55,6 +55,16 @@ class Layout:
         return revisions.JOURNAL in self.revisions
 
     @property
+    def is_late(self) -> bool:
+        """After 0.19: one gateway serves all profiles, and `sessions optimize-storage` exists."""
+        return (self.schema_version or 0) >= 23
+
+    @property
+    def loses_messages(self) -> bool:
+        """Hermes 0.13 to 0.16, whose flush cursor slips when a history has two user rows in a row."""
+        return self.schema_version in range(11, 16)
+
+    @property
     def live(self) -> str:
         """SQL that is true for the rows that the model sees."""
         return "(coalesce(active, 1) = 1)" if "active" in self.columns else "1"

@@ -57,7 +57,9 @@ def clear(store: Store, index: Index) -> None:
     settings = store.query(f"SELECT k, v FROM {index.shadow('config')} WHERE k != 'version'")
     store.execute(f"DROP TABLE {quote(index.name)}")
     store.execute(index.sql)
-    store.connection.executemany(f"INSERT INTO {index.shadow('config')} VALUES (?, ?)", settings)
+    # Through FTS5 itself, since Apple's SQLite refuses any write to the tables behind an index.
+    name = quote(index.name)
+    store.connection.executemany(f"INSERT INTO {name} ({name}, rank) VALUES (?, ?)", settings)
 
 
 def add(store: Store, targets: Sequence[Feed], ids: Sequence[int], progress: Progress) -> None:

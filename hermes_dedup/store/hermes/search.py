@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hermes_dedup.sqltext import quote
+from hermes_dedup.store.file.database import Database
 from hermes_dedup.store.file.failures import primary_code, search_drifted
 from hermes_dedup.store.file.schema import definitions, triggers_on
 from hermes_dedup.store.hermes.layout import Store
@@ -37,7 +38,7 @@ class Index(NamedTuple):
         return f"INSERT INTO {quote(self.name)} ({quote(self.name)}) VALUES ('{word}')"
 
 
-def indexes(store: Store) -> list[Index]:
+def indexes(store: Database) -> list[Index]:
     return [Index(name, sql) for name, sql in definitions(store, "table").items() if _FTS5.match(sql)]
 
 
@@ -102,7 +103,7 @@ def _lags(store: Store, index: Index) -> bool:
     )
 
 
-def compact_indexes(store: Store) -> None:
+def compact_indexes(store: Database) -> None:
     """FTS5 keeps the entries of deleted rows until its segments are merged."""
     for index in indexes(store):
         store.execute(index.command("optimize"))

@@ -243,3 +243,5 @@ def purge(store: Store) -> None:
         store.execute(
             "DELETE FROM hermes_dedup_runs WHERE id NOT IN (SELECT run_id FROM hermes_dedup_sessions)"
         )
+    if revisions.JUDGED in store.layout.revisions:
+        delete_orphans(store, "hermes_dedup_judged", "hermes_dedup_numbered")

@@ -80,9 +80,3 @@ def _newly_numbered(store: Store, session_id: str, seen: Mapping[int, int]) -> l
         return []
     # The `+` keeps SQLite on our unique index, which answers this without reading a message.
     return messages.row_ids(store, session_id, f"turn_seq NOT NULL AND +id > {seen.get(KEYED, -1):d}")
-
-
-def purge(store: Store) -> None:
-    """Forget the sessions that Hermes has deleted or emptied."""
-    if revisions.JUDGED in store.layout.revisions:
-        messages.delete_orphans(store, "hermes_dedup_judged", "hermes_dedup_numbered")

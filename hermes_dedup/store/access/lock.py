@@ -1,0 +1,87 @@
+"""Having a store to ourselves. An idle Hermes may hold no SQLite lock, yet write duplicates back.
+
+One lock spans the plan, the backup and the write, so nothing can change between them, and a
+Hermes that starts meanwhile cannot load a history that is about to change.
+"""
+
+import os
+import random
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse
+from hermes_dedup.results import Holder
+from hermes_dedup.store.access.readonly import GLANCE, read_store
+from hermes_dedup.store.file.database import require_file
+from hermes_dedup.store.file.failures import AS_OWNER, explained, in_use
+from hermes_dedup.store.file.holders import Users, processes
+from hermes_dedup.store.file.locate import is_home
+from hermes_dedup.store.hermes.gateway import held_locks
+from hermes_dedup.store.hermes.layout import Store
+
+# Two runs that start together can each see the other and step back. This is time to sort that out.
+_GRACE = 0.5
+_CACHE_KIB = 32 * 1024
+
+
+def other_users(path: Path) -> Users:
+    """Call it while we have no connection of our own: one of our caller's counts too."""
+    found, complete = processes(path) if path.exists() else ([], True)
+    return Users([*(Holder(lock=str(lock)) for lock in held_locks(path, is_late)), *found], complete)
+
+
+def in_use_by(path: Path) -> tuple[str, ...]:
+    return tuple(map(str, other_users(path).found))
+
+
+def require_unused(path: Path) -> bool:
+    """Returns whether that is certain."""
+    users = other_users(path)
+    if users.found:
+        raise in_use(path, f"It is in use: {'; '.join(map(str, users.found))}.")
+    return users.complete
+
+
+def is_late(path: Path) -> bool:
+    try:
+        return read_store(path, lambda store: store.layout.is_late, patience=GLANCE)
+    except DedupError:
+        return False
+
+
+class LockedStore(Store):
+    unseen_hermes = False  # one may be running that neither the list of processes nor the lock would show
+
+
+def lock_store(path: Path, wait: float) -> LockedStore:
+    """The store has yet to be inspected. Closing it lets go."""
+    deadline = time.monotonic() + max(wait, _GRACE)
+    while True:
+        try:
+            with explained(path):
+                return _acquire(path)
+        except StoreInUse:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(random.uniform(0.05, 0.25))
+
+
+def _acquire(path: Path) -> LockedStore:
+    require_file(path)
+    if not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)):
+        raise DedupError(ErrorCode.NO_ACCESS, path, "The file or its folder is not writable.", AS_OWNER)
+    certain = require_unused(path)
+    with ExitStack() as cleanup:
+        store = cleanup.enter_context(closing(LockedStore(path, "mode=rw")))
+        store.execute("PRAGMA locking_mode = EXCLUSIVE")
+        store.execute("PRAGMA fullfsync = ON")  # on macOS, no other sync reaches the disk
+        store.execute("BEGIN EXCLUSIVE")
+        store.execute("ROLLBACK")  # in this locking mode the lock stays
+        store.execute("PRAGMA synchronous = FULL")
+        store.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+        store.execute("PRAGMA journal_size_limit = 0")  # in this locking mode a journal would keep its size
+        # In WAL mode even an idle connection would have kept us from the lock.
+        store.unseen_hermes = not (certain or store.in_wal_mode()) and is_home(path.resolve().parent)
+        cleanup.pop_all()
+    return store
