@@ -1,4 +1,4 @@
-"""Many chats through a real Hermes gateway, with the truth recorded as each row is written.
+"""Many chats through a real Hermes gateway or its API server, with the truth recorded as each row is written.
 
 Run it with Hermes on the path: `python record.py SCENARIO_JSON`. The last line printed is JSON: for
 each row that is not a new message, the id of its first write, or null if it is part of a replay.
@@ -8,6 +8,9 @@ import asyncio
 import json
 import os
 import runpy
+import secrets
+import shlex
+import socket
 import sqlite3
 import sys
 import threading
@@ -22,21 +25,32 @@ chat = runpy.run_path(str(Path(__file__).with_name("chat.py")))
 
 COMMON = {"ok": "Noted.", "go on": "Done.\n\n", "status?": "Nothing has changed."}
 NOUNS = ("kettle", "ladder", "fern", "atlas", "canoe", "loom")
+USAGE = {"prompt_tokens": 10, "completion_tokens": 1, "total_tokens": 11}
 
 
 class Model(chat["Model"]):
-    """Gives the common prompts the same answer each time, down to the call id, and fails one turn in ten."""
+    """Gives the common prompts the same answer each time, down to the call id.
+
+    It refuses at once the prompts in the server's `refused`. If it is `instant`, it answers the others as a
+    cache would. If not, it takes its time, and fails one turn in ten.
+    """
+
+    disable_nagle_algorithm = True
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if "messages" not in request:
             return self.send_error(404)
-        random, messages = self.server.random, request["messages"]
+        messages = request["messages"]
         text = str(next(m["content"] for m in reversed(messages) if m["role"] == "user"))
+        random = Random(text.rsplit("\n\n", 1)[-1]) if self.server.instant else self.server.random
         common = next((prompt for prompt in COMMON if prompt in text.rsplit("\n\n", 1)[-1]), None)
         starts_turn = bool(request.get("tools")) and messages[-1]["role"] == "user"
-        time.sleep(random.uniform(0.3, 1.2))
-        if starts_turn and random.random() < 0.1:
+        refused = text.endswith(tuple(self.server.refused))
+        if not (refused or self.server.instant):
+            time.sleep(random.uniform(0.3, 1.2))
+            refused = starts_turn and random.random() < 0.1
+        if refused:
             return self.answer(400, "application/json", json.dumps({"error": {"message": "Bad request"}}))
         message = {"role": "assistant", "content": COMMON.get(common, f"It is {random.randrange(999)}.\n")}
         if common is None:
@@ -51,7 +65,7 @@ class Model(chat["Model"]):
             "finish_reason": "tool_calls" if "tool_calls" in message else "stop",
             part: message,
         }
-        body = json.dumps({"id": "1", "created": 1, "model": "mock", "choices": [choice]})
+        body = json.dumps({"id": "1", "created": 1, "model": "mock", "choices": [choice], "usage": USAGE})
         if part == "message":
             return self.answer(200, "application/json", body)
         return self.answer(200, "text/event-stream", f"data: {body}\n\ndata: [DONE]\n\n")
@@ -89,6 +103,11 @@ class Truth:
         sql = "SELECT id FROM messages WHERE session_id = ? AND active ORDER BY id"
         return [row_id for (row_id,) in connection.execute(sql, (session_id,))]
 
+    def last_role(self, session_id):
+        connection = sqlite3.connect(self.path, timeout=30)
+        sql = "SELECT role, max(id) FROM messages WHERE session_id = ? AND role != 'session_meta'"
+        return connection.execute(sql, (session_id,)).fetchone()[0]
+
 
 def make_flush_replay(agent_class, truth, source, random):
     """The fault of the reports: the flush loses track of what is stored, and stores the history again."""
@@ -122,34 +141,117 @@ def hold_locks(path, random):
         connection.execute("COMMIT")
 
 
-async def converse(runner, truth, scenario, number):
+def set_model(**values):
+    """As a person who edits config.yaml while Hermes runs."""
+    file = Path(os.environ["HERMES_HOME"], "config.yaml")
+    settings = json.loads(file.read_text())
+    settings["model"] |= values
+    file.with_suffix(".new").write_text(json.dumps(settings))
+    file.with_suffix(".new").replace(file)
+
+
+def use_codex(home, seed):
+    command = home / "bin" / "codex"
+    command.parent.mkdir()
+    program = [sys.executable, "-S", "-P", str(Path(__file__).with_name("codex.py")), str(seed)]
+    command.write_text(f"#!/bin/sh\nexec {shlex.join(program)}\n")
+    command.chmod(0o755)
+    os.environ["PATH"] = os.pathsep.join([str(command.parent), os.environ["PATH"]])
+    set_model(api_mode="codex_app_server")
+
+
+def any_prompt(random):
+    return random.choice([*COMMON, f"Where is {random.choice(NOUNS)} {random.randrange(99)}?"])
+
+
+async def converse(runner, model, truth, scenario, number):
     from gateway.config import Platform
     from gateway.platforms.base import MessageEvent
     from gateway.session import SessionSource
 
     random = Random(f"{scenario['seed']} {number}")
     source = SessionSource(platform=Platform("telegram"), chat_id=f"c{number}", chat_type="dm", user_id="u")
-    text = "ok"
-    for turn in range(scenario["turns"]):
+
+    async def send(text, provider="custom"):
+        """Returns whether the prompt was left without an answer."""
         await asyncio.sleep(random.uniform(0.5, 3))
-        if turn > 2 and scenario["commands"] and random.random() < 0.15:
-            text = random.choice(scenario["commands"])
-        elif text.startswith("/") or random.random() < 0.7:  # or else the same again
-            text = random.choice([*COMMON, f"Where is {random.choice(NOUNS)} {random.randrange(99)}?"])
+        if scenario["refusals"]:
+            set_model(provider=provider)
         session_id = runner.session_store.get_or_create_session(source).session_id
         truth.prompts[session_id] = None
         sent = datetime.fromtimestamp(time.time() // 1 if number % 2 else time.time(), UTC)
-        event = MessageEvent(text=text, source=source, message_id=uuid.uuid4().hex, timestamp=sent)
-        await runner._handle_message(event)
+        message_id = None if scenario["refusals"] and number % 2 == 0 else uuid.uuid4().hex
+        await runner._handle_message(
+            MessageEvent(text=text, source=source, message_id=message_id, timestamp=sent)
+        )
+        return truth.last_role(session_id) == "user"
+
+    text = "ok"
+    for turn in range(scenario["turns"]):
+        if turn > 2 and scenario["commands"] and random.random() < 0.15:
+            text = random.choice(scenario["commands"])
+        elif text.startswith("/") or random.random() < 0.7:  # or else the same again
+            text = any_prompt(random)
+        if scenario["refusals"] and turn % 4 == 1:
+            # The provider refuses. The person breaks the settings, sends again, and the gateway apologises.
+            model.refused.add(text := f"Where is key {number}.{turn}?")
+            await send(text)
+            await send(text, provider="misspelt")
+            model.refused.discard(text)
+        elif await send(text) and scenario["codex"]:
+            await send(text)
 
 
-async def main(scenario):
+async def call_api(model, truth, scenario):
+    """Clients in turn, which send a prompt several times as fast as they get answers or errors."""
+    from aiohttp import ClientSession
+    from gateway.config import PlatformConfig
+    from gateway.platforms.api_server import APIServerAdapter
+
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port, key = unused.getsockname()[1], secrets.token_hex(32)
+    server = APIServerAdapter(
+        PlatformConfig(enabled=True, extra={"host": "127.0.0.1", "port": port, "key": key})
+    )
+    assert await server.connect()
+    async with ClientSession(
+        f"http://127.0.0.1:{port}", headers={"Authorization": f"Bearer {key}"}
+    ) as client:
+        for number in range(scenario["chats"]):
+            random, session_id = Random(f"{scenario['seed']} {number}"), f"client-{number}"
+            # A client without the header gets a session for each prompt, and its requests carry no history.
+            headers = {} if number % 4 == 3 else {"X-Hermes-Session-Id": session_id}
+            for text, refused in requests(random, scenario):
+                model.refused = {text} if refused else set()
+                truth.prompts[session_id] = None
+                body = {"messages": [{"role": "user", "content": text}]}
+                async with client.post("/v1/chat/completions", json=body, headers=headers) as response:
+                    assert response.ok or refused, await response.text()
+    await server.disconnect()
+
+
+def requests(random, scenario):
+    """Each prompt that one client sends, and whether the provider refuses it."""
+    sends = []
+    while len(sends) < scenario["turns"]:
+        text, times = any_prompt(random), random.randint(2, 6)
+        if scenario["refusals"]:  # the client sends again until it has an answer, or gives up
+            sends += [(text, True)] * times + [(text, False)] * (random.random() < 0.7)
+        else:
+            sends += [(text, False)] * times
+    return sends
+
+
+async def main(model, scenario):
     home = Path(os.environ["HERMES_HOME"])
     settings = json.loads((home / "config.yaml").read_text())
     settings["gateway"] = {"message_timestamps": {"enabled": scenario["times_in_text"]}}
     settings["approvals"] = {"destructive_slash_confirm": False}
+    settings["platform_toolsets"]["api_server"] = ["todo"]
     settings |= {"memory": {"nudge_interval": 0}, "skills": {"creation_nudge_interval": 0}}
     (home / "config.yaml").write_text(json.dumps(settings))
+    if scenario["codex"]:
+        use_codex(home, scenario["seed"])
 
     from gateway.config import GatewayConfig
     from gateway.run import GatewayRunner
@@ -162,15 +264,18 @@ async def main(scenario):
         make_flush_replay(AIAgent, truth, scenario["replay"], random)
     runner = GatewayRunner(GatewayConfig())
     threading.Thread(target=hold_locks, args=(truth.path, random), daemon=True).start()
-    await asyncio.gather(*(converse(runner, truth, scenario, n) for n in range(scenario["chats"])))
+    if scenario["api"]:
+        await call_api(model, truth, scenario)
+    else:
+        await asyncio.gather(*(converse(runner, model, truth, scenario, n) for n in range(scenario["chats"])))
     return truth.first_write
 
 
 if __name__ == "__main__":
     sys.addaudithook(chat["stay_on_loopback"])
     given = json.loads(sys.argv[1])
-    model = ThreadingHTTPServer(("127.0.0.1", 0), Model)
-    model.random = Random(given["seed"])
-    threading.Thread(target=model.serve_forever, daemon=True).start()
-    chat["configure"](model.server_port)
-    print(json.dumps(asyncio.run(main(given))))
+    mock = ThreadingHTTPServer(("127.0.0.1", 0), Model)
+    mock.random, mock.instant, mock.refused = Random(given["seed"]), given["api"], set()
+    threading.Thread(target=mock.serve_forever, daemon=True).start()
+    chat["configure"](mock.server_port)
+    print(json.dumps(asyncio.run(main(mock, given))))
