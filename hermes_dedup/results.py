@@ -32,6 +32,7 @@ class Verdict(StrEnum):
     GOES = auto()
     DOUBTFUL = auto()
     UNDONE = auto()
+    HELD = auto()
 
 
 class Hindrance(StrEnum):
@@ -98,7 +99,7 @@ class Chat:
 
 @dataclass(frozen=True, kw_only=True)
 class SessionReport(Chat):
-    """A session with duplicates, doubtful rows or undone merges."""
+    """A session with duplicates, or with doubtful, undone or held rows."""
 
     rows: int  # live rows, without session_meta
     messages: int  # of those, how many a merge leaves
@@ -109,6 +110,7 @@ class SessionReport(Chat):
     transcript_messages: int | None
     at_risk: bool  # once merged, this Hermes can lose the session's later messages
     merges: tuple[Merge, ...] = ()  # only in a dry run
+    held: int = 0
 
     @property
     def duplicates(self) -> int:
@@ -142,6 +144,7 @@ class ScanResult:
     size_bytes: int = 0
     in_use_by: tuple[str, ...] = ()
     is_backup: bool = False
+    held: tuple[Held, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

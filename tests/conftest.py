@@ -53,6 +53,6 @@ def small_disk(tmp_path):
 def way(request, monkeypatch):
     """Each way in which removed rows leave the search indexes."""
     monkeypatch.setattr(
-        "hermes_dedup.store.change.removal.REFILL_SHARE", 0 if request.param == "refill" else 2
+        "hermes_dedup.store.hermes.reindex.REFILL_SHARE", 0 if request.param == "refill" else 2
     )
     return request.param

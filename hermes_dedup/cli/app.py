@@ -1,6 +1,5 @@
 """The commands. Each imports its code when it runs, which keeps `--help` quick."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,8 +13,6 @@ from hermes_dedup.cli.options import PATH, examples
 if TYPE_CHECKING:
     from hermes_dedup.cli.runner import Runner
     from hermes_dedup.results import Result
-
-_MOST_WORKERS = 4  # of a scan; each needs the memory of one session
 
 
 def _runner(command: str, **common: Any) -> "Runner":
@@ -65,9 +62,7 @@ def scan(**common: Any) -> int:
 
     Read-only, and safe beside a running Hermes.
     """
-    return _runner("scan", **common).run(
-        partial(hermes_dedup.scan, workers=min(os.cpu_count() or 1, _MOST_WORKERS))
-    )
+    return _runner("scan", **common).run(hermes_dedup.scan)
 
 
 @cli.command(epilog=examples('show "Trip to Lisbon"', "show 8f3a -p work --archived"))
@@ -226,8 +221,8 @@ def remove(**common: Any) -> int:
 @cli.command(epilog=examples("demo"))
 def demo() -> int:
     """Try it all on a small damaged store in a temporary folder."""
+    from hermes_dedup.cli.demo import demo_store
     from hermes_dedup.cli.terminal import Terminal
-    from hermes_dedup.commands.demo import demo_store
 
     out = Terminal()
     out.say("A temporary store, with tripled turns, doubled messages, archived copies and some real repeats.")

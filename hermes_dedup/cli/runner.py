@@ -15,8 +15,6 @@ from hermes_dedup.cli import json_output, selection, text_output
 from hermes_dedup.cli.outcome import Exit, Outcome, failed, internal, interrupted, succeeded, worst
 from hermes_dedup.cli.record import Record
 from hermes_dedup.cli.terminal import Terminal, progress_bar
-from hermes_dedup.commands import survey
-from hermes_dedup.commands.find import list_sessions, resolve
 from hermes_dedup.errors import DedupError, Interrupted
 from hermes_dedup.results import Progress, Result
 from hermes_dedup.store.access.write import WriteOptions
@@ -25,6 +23,7 @@ from hermes_dedup.store.file.locate import find_stores
 
 # A command: takes a path and `progress`; `sessions` if some were named; `dry_run` and `options` if it writes.
 Call = Callable[..., Result]
+_GC_THRESHOLD = 100_000  # rows form no cycles, so looking for them every 700 objects is wasted time
 
 
 @dataclass
@@ -44,7 +43,7 @@ class Runner:
 
     def run(self, call: Call, find: selection.Finder = find_stores) -> int:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it, too, rolls back and tidies up
-        gc.set_threshold(survey.GC_THRESHOLD)
+        gc.set_threshold(_GC_THRESHOLD)
         stores: list[Path] = []
         error = None
         try:
@@ -84,12 +83,12 @@ class Runner:
         readable = {}
         for path in stores:
             try:
-                readable[path] = list_sessions(path, min(READ_PATIENCE, self._time_left() / 2))
+                readable[path] = selection.list_sessions(path, min(READ_PATIENCE, self._time_left() / 2))
             except DedupError as error:
                 self.done[path] = failed(path, error, missing_ok=self.missing_ok)
                 if self._writes:
                     Record(self.command, path).close(self.done[path])
-        return resolve(readable, self.sessions) if readable else {}
+        return selection.resolve(readable, self.sessions) if readable else {}
 
     def _attempt(self, path: Path, work: Call, progress: Progress) -> None:
         record = Record(self.command, path) if self._writes else None

@@ -1,20 +1,22 @@
 """`repair` and `upgrade`: merge the duplicates; `upgrade` also migrates, and keys every message."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from hermes_dedup.commands import survey
-from hermes_dedup.commands.tally import Tally
 from hermes_dedup.detect.memory import RULES
-from hermes_dedup.results import Progress, RepairResult, no_progress
+from hermes_dedup.planning.execution import carry_out
+from hermes_dedup.planning.plan import StorePlan, plan_store, select_sessions
+from hermes_dedup.planning.session import Planner, Scope
+from hermes_dedup.results import Change, Progress, RepairResult, no_progress
 from hermes_dedup.store.access import room, write
 from hermes_dedup.store.access.health import require_newest_indexed, require_whole
 from hermes_dedup.store.access.write import Work, WriteOptions
 from hermes_dedup.store.file.locate import StrPath
-from hermes_dedup.store.hermes import messages
+from hermes_dedup.store.hermes import messages, triggers
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.ledger import journal, judged, keying, migrate
+from hermes_dedup.store.ledger import judged, keying, migrate
 
 
 def repair(
@@ -30,29 +32,29 @@ def repair(
     if include_doubtful and sessions is None:
         raise ValueError("include_doubtful needs sessions: doubtful rows are never merged store-wide")
 
-    def plan(store: Store, progress: Progress) -> Work[RepairResult]:
+    def work(store: Store, progress: Progress) -> Work[RepairResult]:
         require_whole(store)
-        sizes = survey.select_sessions(store, sessions)
-        tally = Tally(store, dry_run)
-        tally.add_all(survey.examine(store, sizes, progress, redo=True, include_doubtful=include_doubtful))
-        migration = migrate.for_journal(store) if tally.plans else migrate.Migration()
-        to_key = list(tally.plans) if store.layout.constraint else []
+        planner = Planner(store, Scope(redo=True, doubtful=include_doubtful))
+        plan = plan_store(planner, select_sessions(store, sessions), progress)
+        migration = migrate.for_journal(store) if plan.changing else migrate.Migration()
+        to_key = [session.session_id for session in plan.changing if store.layout.constraint]
+        result = _result(store, plan, plan.rows, {}, dry_run=dry_run)
+        result = replace(result, migrations=migration.revisions, keyed_sessions=len(to_key))
 
         def apply(backup: Path | None) -> RepairResult:
             migration.apply(store)
-            for session_id in tally.plans.keys() - {held.session_id for held in tally.held}:
-                journal.forget_undone(store, session_id)
-            tally.merge("repair", backup, progress)
+            carry_out(store, plan, "repair", backup, progress, redo=True)
             keying.key_sessions(store, to_key, progress)
             return result
 
-        rows = messages.row_count(store) if sessions is None else sum(sizes.values())
-        result = tally.result(rows, migration.revisions, len(to_key), constraint=store.layout.constraint)
         return Work(
-            result, apply, room.to_change(store, sum(sizes[s] for s in tally.plans)), bool(tally.plans)
+            result,
+            apply,
+            room.to_change(store, sum(s.extent.rows for s in plan.changing)),
+            bool(plan.changing),
         )
 
-    return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)
+    return write.run(path, work, dry_run=dry_run, options=options, progress=progress)
 
 
 def upgrade(
@@ -64,25 +66,44 @@ def upgrade(
 ) -> RepairResult:
     """In one transaction: repair, migrate to head, and key every live message. Safe to run at every start."""
 
-    def plan(store: Store, progress: Progress) -> Work[RepairResult]:
+    def work(store: Store, progress: Progress) -> Work[RepairResult]:
         require_newest_indexed(store)
         migration = migrate.for_keys(store)
         due = migration.revisions
-        sizes, roles = (messages.session_sizes(store), Counter()) if due else keying.census(store)
-        tally = Tally(store, dry_run, defer_at_risk=True, roles=roles)
-        tally.add_all(survey.examine(store, sizes, progress))
-        to_key = list(tally.judged)
+        extents, unread = (messages.extents(store), Counter()) if due else keying.census(store)
+        plan = plan_store(Planner(store, Scope(unattended=True)), extents, progress)
+        result = _result(store, plan, messages.row_count(store), unread, dry_run=dry_run)
+        result = replace(result, constraint=True, migrations=due, keyed_sessions=len(plan.sessions))
 
         def apply(backup: Path | None) -> RepairResult:
             migration.apply(store)
-            tally.merge("upgrade", backup, progress)
-            keying.key_sessions(store, to_key, progress)
-            judged.record(store, RULES, tally.judged)
+            carry_out(store, plan, "upgrade", backup, progress, redo=False)
+            keying.key_sessions(store, [session.session_id for session in plan.sessions], progress)
+            judged.record(store, RULES, {session.session_id: session.judged for session in plan.sessions})
             return result
 
-        result = tally.result(messages.row_count(store), due, len(to_key), constraint=True)
-        return Work(
-            result, apply, room.to_change(store, sum(sizes[s] for s in to_key)), bool(tally.plans or due)
-        )
+        return Work(result, apply, room.to_change(store, plan.rows), bool(plan.changing or due))
 
-    return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)
+    return write.run(path, work, dry_run=dry_run, options=options, progress=progress)
+
+
+def _result(
+    store: Store, plan: StorePlan, rows: int, unread: Mapping[str, int], *, dry_run: bool
+) -> RepairResult:
+    if plan.changing:
+        triggers.require_harmless(store)
+    return RepairResult(
+        path=store.path,
+        dry_run=dry_run,
+        rows=Change(before=rows, after=rows - plan.removed),
+        by_role=plan.by_role(unread),
+        removed=plan.removed,
+        by_kind=plan.by_kind(),
+        sessions=plan.reports(with_merges=dry_run),
+        deferred=plan.reports(deferred=True, with_merges=dry_run),
+        skipped=plan.skipped,
+        held=plan.held,
+        constraint=store.layout.constraint,
+        migrations=(),
+        keyed_sessions=0,
+    )

@@ -13,7 +13,7 @@ from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.access.replace import UNOPENABLE, overwrite, recreate
 from hermes_dedup.store.access.write import Hold, WriteOptions
 from hermes_dedup.store.file.locate import STORE_NAME, StrPath, expand, find_homes, is_home, store_at
-from hermes_dedup.store.hermes import chats, messages
+from hermes_dedup.store.hermes import messages, sessions
 from hermes_dedup.store.hermes.layout import Store
 
 _UNREADABLE = (*UNOPENABLE, ErrorCode.NOT_HERMES, ErrorCode.HOT_JOURNAL)
@@ -115,7 +115,7 @@ def _compare(store: Store, source: Store) -> _Present:
     return _Present(
         rows=messages.row_count(store),
         newer=messages.count_missing(store, source),
-        related=not chats.births(store).isdisjoint(chats.births(source)),
+        related=not sessions.births(store).isdisjoint(sessions.births(source)),
     )
 
 

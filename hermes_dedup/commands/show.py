@@ -4,20 +4,17 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from hermes_dedup.commands import archive, survey
-from hermes_dedup.detect.archive.plan import KIND
-from hermes_dedup.detect.plan import Plan
-from hermes_dedup.detect.row import META, Link
 from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.kinds import ABOUT
-from hermes_dedup.results import PastMerge, ShownRow, ShowResult, Skipped, Verdict, no_progress
+from hermes_dedup.planning.plan import select_sessions
+from hermes_dedup.planning.session import Part, Planner, Scope, report
+from hermes_dedup.results import PastMerge, ShownRow, ShowResult, Skipped, Verdict
 from hermes_dedup.sqltext import readable
 from hermes_dedup.store.access.readonly import read_store
-from hermes_dedup.store.change.obstacles import Obstacles
 from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes import messages
-from hermes_dedup.store.hermes.chats import iso_time
 from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.sessions import iso_time
 from hermes_dedup.store.ledger import journal
 
 _STRUCTURED = "\0json:"
@@ -38,33 +35,37 @@ def show(path: StrPath, session_id: str, *, archived: bool = False) -> ShowResul
 
 
 def _show(store: Store, session_id: str, archived: bool) -> ShowResult:
-    [session] = survey.examine(store, survey.select_sessions(store, [session_id]), no_progress)
+    extent = select_sessions(store, [session_id])[session_id]
+    session = Planner(store, Scope(archived=archived)).session(session_id, extent)
     if isinstance(session, Skipped):
         cause = f"Session {session_id} cannot be shown: {session.reason}."
         raise DedupError(ErrorCode.UNSUPPORTED, store.path, cause, "Other sessions are not affected.")
-    report = survey.report(store, session)
-    if archived:
-        found = archive.examine(store, session_id, Obstacles(store))
-        ids = [row.id for row in found.rows]
-        findings = {c.remove.id: _Finding(Verdict.GOES, c.keep.id, KIND, c.evidence) for c in found.copies}
-    else:
-        ids, findings = [row.id for row in session.live if row.role != META], _findings(session.plan)
-    del session  # its text is read again, row by row, and need not be held twice
-    rows = _rows(store, ids, findings, _ARCHIVED_TEXT if archived else None)
-    merged = tuple(_past_merges(store, session_id, archived))
-    return ShowResult(path=store.path, session=report, rows=rows, archived=archived, merged=merged)
-
-
-def _findings(plan: Plan) -> dict[int, _Finding]:
-    def finding(verdict: Verdict, copy_of: int, link: Link) -> _Finding:
-        words = _with_gap(link.evidence.words, link.original.time, link.copy.time)
-        return _Finding(verdict, copy_of, link.evidence.kind, words)
-
-    return (
-        {link.copy.id: finding(Verdict.DOUBTFUL, link.original.id, link) for link in plan.doubtful}
-        | {link.copy.id: finding(Verdict.UNDONE, link.original.id, link) for link in plan.undone}
-        | {r.remove.id: finding(Verdict.GOES, r.keep.id, r.link) for r in plan.removals}
+    which = f"{'NOT ' if archived else ''}{store.layout.live} AND role IS NOT 'session_meta'"
+    ids = messages.row_ids(store, session_id, which)
+    findings = _findings(
+        session.archive if archived else session.live, dict(messages.fetch(store, "id, timestamp", ids))
     )
+    return ShowResult(
+        path=store.path,
+        session=session.live.report or report(store, session_id, session.live),
+        rows=_rows(store, ids, findings, _ARCHIVED_TEXT if archived else None),
+        archived=archived,
+        merged=tuple(_past_merges(store, session_id, archived)),
+    )
+
+
+def _findings(part: Part, times: Mapping[int, object]) -> dict[int, _Finding]:
+    verdicts = {
+        Verdict.DOUBTFUL: part.doubtful,
+        Verdict.UNDONE: part.undone,
+        Verdict.HELD: part.held,
+        Verdict.GOES: part.going,
+    }
+    return {
+        copy: _Finding(verdict, original, kind, _with_gap(words, {i: times.get(i) for i in (copy, original)}))
+        for verdict, copies in verdicts.items()
+        for copy, original, (kind, words) in copies
+    }
 
 
 def _rows(
@@ -98,9 +99,7 @@ def _past_merges(store: Store, session_id: str, archived: bool) -> Iterator[Past
             words = _SUMMARIES.get(row.kind, "") if row.evidence is None else sentences[row.evidence]
             kept_at = times.get(row.kept_id)
             removed_at = json.loads(row.differences).get("timestamp", kept_at)
-            words = _with_gap(
-                words, *((kept_at, removed_at) if row.kept_id < row.id else (removed_at, kept_at))
-            )
+            words = _with_gap(words, {row.kept_id: kept_at, row.id: removed_at})
             yield PastMerge(run=entry.run_id, keep=row.kept_id, remove=row.id, kind=row.kind, evidence=words)
 
 
@@ -115,8 +114,9 @@ def _describe(content: object, tool_calls: object) -> str:
     return f"(calls {names}) {text}".rstrip()
 
 
-def _with_gap(words: str, first: object, second: object) -> str:
-    return words.replace("{gap}", _gap(first, second))
+def _with_gap(words: str, times: Mapping[int, object]) -> str:
+    """`times` has those of two rows, by id."""
+    return words.replace("{gap}", _gap(times[min(times)], times[max(times)]))
 
 
 def _gap(first: object, second: object) -> str:

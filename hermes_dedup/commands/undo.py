@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from hermes_dedup.commands import survey
+from hermes_dedup.planning.obstacles import Obstacles, count_held
+from hermes_dedup.planning.plan import select_sessions
 from hermes_dedup.results import Change, Held, Progress, RunList, Skipped, UndoResult, no_progress
 from hermes_dedup.store.access import room, write
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.access.write import Work, WriteOptions
-from hermes_dedup.store.change.obstacles import Obstacles
-from hermes_dedup.store.change.restore import obstacle, restore
+from hermes_dedup.store.change.reinsertion import reinsert, why_stranded
 from hermes_dedup.store.file.failures import check_failed
 from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes import messages
@@ -54,10 +54,10 @@ def undo(
         def apply(backup: Path | None) -> UndoResult:
             if restored:
                 migrate.for_journal(store).apply(store)
-                restore(store, run_id, restored, progress)
+                reinsert(store, run_id, restored, progress)
             for session in stranded:
                 journal.mark(store, session.session_id, run_id, journal.State.STRANDED)
-            if store.layout.constraint and run and run.command != journal.RECLAIM:
+            if store.layout.constraint:
                 keying.key_sessions(store, restored, progress)
             if (found := messages.row_count(store)) != rows.after:
                 raise check_failed(store.path, f"there would be {found} rows, not {rows.after}")
@@ -82,7 +82,7 @@ def undo(
 
 def _standing(store: Store, sessions: Collection[str] | None) -> Iterator[tuple[int, list[str]]]:
     """The runs that are in effect in these sessions, latest first, each with those that it touched."""
-    wanted = None if sessions is None else survey.select_sessions(store, sessions)
+    wanted = None if sessions is None else select_sessions(store, sessions)
     for run_id, merged in journal.standing(store).items():
         if chosen := [session_id for session_id in merged if wanted is None or session_id in wanted]:
             yield run_id, chosen
@@ -98,13 +98,14 @@ def _sort_out(
 ) -> tuple[dict[str, int], list[Skipped], list[Held]]:
     """How many rows each session gets back; the sessions that never can; and those that cannot from here."""
     restored: dict[str, int] = {}
-    stranded, held, obstacles = [], [], Obstacles(store)
+    held: list[Held] = []
+    stranded, obstacles = [], Obstacles(store)
     for session_id in session_ids:
         entry = journal.entry(store, session_id, run_id)
-        if reason := obstacle(store, entry):
+        if reason := why_stranded(store, entry):
             stranded.append(Skipped(session_id=session_id, reason=reason))
         elif misread := obstacles.to_indexing([row.id for row in entry.kept]):
-            held += survey.held(session_id, [min(misread.values())] * len(entry.removed))
+            held += count_held(session_id, [min(misread.values())] * len(entry.removed))
         else:
             restored[session_id] = len(entry.removed)
     return restored, stranded, held

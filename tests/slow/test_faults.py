@@ -123,9 +123,9 @@ INTERRUPTED = """
 import contextlib, os, sys
 from hermes_dedup.cli import main, runner
 from hermes_dedup.store.access import lock
-from hermes_dedup.store.change import removal
+from hermes_dedup.store.hermes import reindex
 phase, number = sys.argv.pop(), int(sys.argv.pop())
-removal.REFILL_SHARE = float(sys.argv.pop())
+reindex.REFILL_SHARE = float(sys.argv.pop())
 lock._CACHE_KIB = 8  # so that uncommitted pages reach the disk
 progress = lambda task, *_: task == phase and os.kill(os.getpid(), number)
 runner.progress_bar = lambda _: contextlib.nullcontext(progress)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 
 import pytest
 
-from hermes_dedup import StoreInUse, WriteOptions, repair, scan, upgrade
+from hermes_dedup import StoreInUse, WriteOptions, repair, upgrade
 from hermes_dedup.store.access import lock
 from hermes_dedup.store.file import holders
 from tests.support import script, stores
@@ -99,14 +99,6 @@ def test_two_runs_at_once(damaged, mode, wait):
     assert (len(stores.rows(damaged)), len(stores.backups(damaged))) == (7, 1)
     stores.assert_keyed(damaged)
     stores.assert_sound(damaged)
-
-
-def test_several_processes_scan_as_one_does(tmp_path, monkeypatch):
-    store = stores.create(tmp_path, **{f"s{n}": script.DAMAGE for n in range(5)}, last=script.PAIR)
-    monkeypatch.setattr("hermes_dedup.commands.parallel.PART_ROWS", 16)
-    totals = set()
-    assert scan(store, workers=2, progress=lambda _, done, total: totals.add(total)) == scan(store)
-    assert totals == {5}
 
 
 @pytest.mark.parametrize("fault", [OSError, RuntimeError, None])

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from hermes_dedup import DedupError, WriteOptions, downgrade, reclaim, scan, show, undo
-from hermes_dedup.commands import archive
 from hermes_dedup.detect.archive.plan import Copy
+from hermes_dedup.planning import session
 from tests.rules.test_archive_rules import BATCH, CASES, FIRST, LIVE, UNDONE
 from tests.support import script, stores
 
@@ -122,7 +122,7 @@ def test_a_wrong_plan_is_not_applied(tmp_path, monkeypatch, text):
     store = stores.create(tmp_path)
     write(store, text)
     monkeypatch.setattr(
-        archive, "plan_archive", lambda rows, *_: [Copy(rows[0]._replace(id=2), rows[0]._replace(id=1), "")]
+        session, "plan_archive", lambda rows, *_: [Copy(rows[0]._replace(id=2), rows[0]._replace(id=1), "")]
     )
     with pytest.raises(DedupError, match="safety check"):
         reclaim(store)

@@ -6,7 +6,6 @@ import tempfile
 import pytest
 
 from hermes_dedup import Change, DedupError, Merge, WriteOptions, repair, scan
-from hermes_dedup.commands import survey
 from hermes_dedup.detect.plan import Plan, Removal
 from hermes_dedup.detect.row import Link
 from hermes_dedup.detect.rules.triple import TRIPLE
@@ -113,7 +112,7 @@ def test_vacuum_gives_the_space_back(tmp_path):
 
 
 def test_an_oversized_session_is_refused_and_the_others_go_on(tmp_path, monkeypatch):
-    monkeypatch.setattr(survey, "MAX_LIVE_ROWS", 10)
+    monkeypatch.setattr("hermes_dedup.planning.session.MAX_LIVE_ROWS", 10)
     store = stores.create(tmp_path, big=script.TRIPLE, small=script.PAIR)
     result = repair(store)
     assert result.by_kind == {"pair": 1}

@@ -34,7 +34,7 @@ def running(out: Terminal, users: Sequence[str]) -> None:
 
 
 def close(out: Terminal, result: WriteResult, *, reversible: bool = False) -> None:
-    _held(out, result.held)
+    held(out, result.held)
     if result.dry_run or result.backup or result.file_bytes or result.notes:
         out.gap()
     if result.dry_run:
@@ -56,9 +56,9 @@ def close(out: Terminal, result: WriteResult, *, reversible: bool = False) -> No
         out.line(f"To reverse it: {command('undo', result.path)}")
 
 
-def _held(out: Terminal, held: Sequence[Held]) -> None:
-    for reason, name in dict.fromkeys((entry.reason, entry.name) for entry in held):
-        alike = [entry for entry in held if (entry.reason, entry.name) == (reason, name)]
+def held(out: Terminal, entries: Sequence[Held]) -> None:
+    for reason, name in dict.fromkeys((entry.reason, entry.name) for entry in entries):
+        alike = [entry for entry in entries if (entry.reason, entry.name) == (reason, name)]
         rows = f"{count(sum(entry.rows for entry in alike), 'row')} in {count(len(alike), 'session')}"
         out.gap()
         out.say(f"Held back: {rows}. {_HINDRANCES[reason].format(name=name)}", "yellow")

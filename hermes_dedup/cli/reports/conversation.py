@@ -16,6 +16,7 @@ _MARKS = {
     Verdict.GOES: ("-", "red"),
     Verdict.DOUBTFUL: ("?", "yellow"),
     Verdict.UNDONE: ("~", "blue"),
+    Verdict.HELD: ("!", "yellow"),
 }
 
 
@@ -24,7 +25,7 @@ def show(out: Terminal, result: ShowResult) -> None:
     out.line()
     _Drawing(out, result).draw()
     out.line()
-    out.say("- goes   + stays, and absorbs its copies   ? doubtful   ~ merge undone", "dim")
+    out.say("- goes   + stays, and absorbs its copies   ? doubtful   ~ merge undone   ! held back", "dim")
     if result.session.doubtful and not result.archived:
         out.say("If you are sure that every doubtful row is a copy:")
         out.line(

@@ -30,6 +30,7 @@ def scan(out: Terminal, result: ScanResult) -> None:
         out.say("No duplicates found.", "bold green")
     _left_alone(out, result.sessions)
     archive.found(out, result)
+    closing.held(out, result.held)
     _at_risk(out, result.sessions, "Once repaired, these sessions are at risk")
     closing.skipped(out, result.skipped)
     out.gap()

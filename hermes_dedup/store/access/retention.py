@@ -13,7 +13,7 @@ from hermes_dedup.results import Backup, Run
 from hermes_dedup.store.access import backup
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.file import runlog
-from hermes_dedup.store.hermes import chats
+from hermes_dedup.store.hermes.sessions import Births, births
 
 _AGES = 1e12  # seconds; more than any date in a name
 
@@ -79,9 +79,7 @@ def _ranks(names: Iterable[str], *histories: Sequence[str]) -> dict[str, tuple[f
     return ranks
 
 
-def surplus(
-    backups: Sequence[Backup], sessions: chats.Births, keep: int, spare: Collection[Path]
-) -> list[Backup]:
+def surplus(backups: Sequence[Backup], sessions: Births, keep: int, spare: Collection[Path]) -> list[Backup]:
     """All but the `keep` newest. Stores in different containers can have one path and one backup folder,
     so a backup counts only if it has one of the store's `sessions`."""
     if len(backups) <= keep:
@@ -90,8 +88,8 @@ def surplus(
     return [entry for entry in ours[: max(len(ours) - keep, 0)] if entry.path not in spare]
 
 
-def _shares_a_session(file: Path, sessions: chats.Births) -> bool:
+def _shares_a_session(file: Path, sessions: Births) -> bool:
     try:
-        return not sessions.isdisjoint(read_store(file, chats.births))
+        return not sessions.isdisjoint(read_store(file, births))
     except DedupError:
         return False

@@ -10,12 +10,12 @@ from pathlib import Path
 from random import Random
 
 from hermes_dedup.errors import DedupError, ErrorCode
-from hermes_dedup.store.change.removal import is_bulk
 from hermes_dedup.store.file import schema
 from hermes_dedup.store.file.failures import FREE_SPACE
 from hermes_dedup.store.hermes import cells, search
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import fetch, row_count
+from hermes_dedup.store.hermes.reindex import is_bulk
 
 # What a changed row adds to the file: its keys and their index entry, or its journal entry.
 _GROWTH_PER_ROW = 400

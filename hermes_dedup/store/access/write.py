@@ -15,8 +15,9 @@ from hermes_dedup.store.access.lock import LockedStore, in_use_by, lock_store
 from hermes_dedup.store.access.readonly import GLANCE, read_store
 from hermes_dedup.store.file.failures import explained, is_drift, primary_code, search_drifted
 from hermes_dedup.store.file.locate import StrPath, expand, store_at
-from hermes_dedup.store.hermes import chats, search, tokenizer
+from hermes_dedup.store.hermes import search, tokenizer
 from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.sessions import births
 from hermes_dedup.store.ledger import journal
 
 R = TypeVar("R", bound=WriteResult)
@@ -249,7 +250,7 @@ class Hold(Generic[R]):
         try:
             with explained(self.path):
                 runs, sessions = read_store(
-                    self.path, lambda s: (journal.runs(s), chats.births(s)), patience=GLANCE
+                    self.path, lambda s: (journal.runs(s), births(s)), patience=GLANCE
                 )
                 found = retention.listing(self.path, runs, [self.options.backup_folder(self.path)])
                 found = [entry for entry in found if not entry.before_restore]

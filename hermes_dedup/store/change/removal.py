@@ -1,45 +1,167 @@
-"""Deleting many rows at once. Nearly all of the time goes into the search indexes."""
+"""Removing copies: journal them, delete them, and check that nothing real went with them."""
 
-from collections.abc import Sequence
+import json
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
+from hermes_dedup.keys import content_hash, count_tool_calls
 from hermes_dedup.results import Progress
+from hermes_dedup.sqltext import as_bytes
+from hermes_dedup.store.change.absorb import PLATFORM_ID, differences, inheritance, same_bytes, same_message
 from hermes_dedup.store.file.failures import check_failed
-from hermes_dedup.store.file.schema import triggers_suspended
-from hermes_dedup.store.hermes import reindex, search, tokenizer, triggers
-from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.messages import BATCH, IN_BATCH, all_ids, batches, row_count
-
-# Forgetting a row costs an index more than learning it. From this share of the rows on, it is
-# faster to empty the index and give it the rows that stay.
-REFILL_SHARE = 0.35
+from hermes_dedup.store.hermes import cells, reindex, sessions
+from hermes_dedup.store.hermes.cells import Cells
+from hermes_dedup.store.hermes.layout import MUTABLE_COLUMNS, PER_COPY_COLUMNS, Store
+from hermes_dedup.store.hermes.messages import row_ids
+from hermes_dedup.store.ledger.journal import Kept, Recorder, Removed
 
 
-def remove_rows(store: Store, ids: Sequence[int], progress: Progress) -> None:
-    """`ids` is sorted."""
-    expected = row_count(store) - len(ids)
-    search.require_indexed(store, ids)
-    refilled = refillable(store, len(ids))
-    idle = [*triggers.display_triggers(store, "delete"), *(feed.delete_trigger for feed in refilled)]
-    # The text of a copy stays in the file anyway, and overwriting it would double the journal.
-    store.execute("PRAGMA secure_delete = OFF")
-    with triggers_suspended(store, idle):
-        for number, batch in enumerate(batches(ids)):
-            progress("Removing copies", number * BATCH, len(ids))
-            store.execute(f"DELETE FROM messages WHERE id {IN_BATCH}", (batch,))
-    if (found := row_count(store)) != expected:
-        raise check_failed(store.path, f"{found} rows would be left, not {expected}")
-    for feed in refilled:
-        reindex.clear(store, feed.target)
-    reindex.add(store, refilled, all_ids(store) if refilled else (), progress)
+class Reason(NamedTuple):
+    kind: str
+    evidence: str  # may name {gap}, the time from one row to the other
 
 
-def is_bulk(store: Store, removed: int) -> bool:
-    return removed >= REFILL_SHARE * row_count(store)
+@dataclass(frozen=True, slots=True)
+class Copies:
+    """Rows, each with the row that holds its message, without their text: a store's must fit in memory."""
+
+    ids: Sequence[int] = ()
+    originals: Sequence[int] = ()
+    reasons: Sequence[Reason] = ()
+
+    @classmethod
+    def of(cls, found: Iterable[tuple[int, int, str, str]]) -> Self:
+        """Each is the copy's id, its original's, and the two fields of its `Reason`."""
+        ids, originals, kinds, evidence = tuple(zip(*found, strict=True)) or ((), (), (), ())
+        shared = {pair: Reason(*pair) for pair in set(zip(kinds, evidence, strict=True))}
+        return cls(
+            array("q", ids),
+            array("q", originals),
+            [*map(shared.__getitem__, zip(kinds, evidence, strict=True))],
+        )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[tuple[int, int, Reason]]:
+        return zip(self.ids, self.originals, self.reasons, strict=True)
 
 
-def refillable(store: Store, removed: int) -> list[reindex.Feed]:
-    """The indexes that it is both faster and safe to refill. Hermes's triggers keep the others."""
-    if not is_bulk(store, removed) or search.rebuild_markers(store):
-        return []
-    ids = all_ids(store)
-    return [f for f in reindex.feeds(store) if next(tokenizer.misread(store, f.target, ids), None) is None]
+class Order(NamedTuple):
+    """What to remove from one session."""
+
+    session_id: str
+    live: Copies
+    archived: Copies
+    judged: int  # the last row id up to which no live copy will be left
+
+
+class _Message(NamedTuple):
+    """The row that stays, and how each of its copies differs from it."""
+
+    id: int
+    own: Cells
+    copies: dict[int, Cells]
+    reasons: dict[int, Reason]
+
+
+@dataclass
+class _Legacy:
+    """What live copies leave to their survivors, by survivor id. An archived survivor never changes."""
+
+    values: dict[int, Cells] = field(default_factory=dict)
+    platform_ids: set[tuple[int, object]] = field(default_factory=set)
+
+
+def remove(store: Store, run: Recorder, orders: Sequence[Order], progress: Progress) -> None:
+    ids = sorted(i for order in orders for i in (*order.live.ids, *order.archived.ids))
+    legacy, done = _Legacy(), 0
+    for session_id, live, archived, judged in orders:
+        tool_calls = 0
+        for copies in (live, archived):
+            for message in _messages(store, copies):
+                progress("Journalling", done, len(ids))
+                done += len(message.copies)
+                _require_copies(store, message, _is_spare if copies is archived else same_message)
+                if copies is live:
+                    tool_calls += len(message.copies) * count_tool_calls(message.own.get("tool_calls"))
+                _record(run, session_id, message, _bequeath(message, legacy) if copies is live else {})
+        left = len(row_ids(store, session_id, store.layout.live)) - len(live)
+        taken_off = sessions.subtract(
+            store, session_id, rows=len(live), tool_calls=tool_calls, rows_left=left
+        )
+        run.close_session(session_id, len(live) + len(archived), judged, taken_off)
+    reindex.delete_rows(store, ids, progress)
+    for row_id, values in legacy.values.items():
+        cells.update_row(store, row_id, values)
+    if problem := next(_problems(store, run, orders, legacy), None):
+        raise check_failed(store.path, problem)
+
+
+def _messages(store: Store, copies: Copies) -> Iterator[_Message]:
+    """One at a time, so that memory does not follow the size of the text."""
+    by_survivor: dict[int, dict[int, Reason]] = defaultdict(dict)
+    for copy, keep, reason in copies:
+        by_survivor[keep][copy] = reason
+    rows = cells.whole_rows(store, [i for keep, own in by_survivor.items() for i in (keep, *own)])
+    for keep, reasons in by_survivor.items():
+        own = next(rows)
+        yield _Message(keep, own, {copy: differences(next(rows), own) for copy in reasons}, reasons)
+
+
+def _require_copies(store: Store, message: _Message, is_copy: Callable[[Cells, Cells], bool]) -> None:
+    """A second opinion on the rules, from the bytes."""
+    for copy, unequal in message.copies.items():
+        if not is_copy(message.own, unequal):
+            raise check_failed(store.path, f"row {copy} is not the same message as row {message.id}")
+
+
+def _is_spare(own: Cells, unequal: Cells) -> bool:
+    """Equal, archived, and no more searchable than the row that stays."""
+    equal = all(same_bytes(own[name], unequal[name]) for name in unequal.keys() - PER_COPY_COLUMNS)
+    return equal and unequal.get("active", own["active"]) not in (None, 1) and unequal.get("compacted") != 1
+
+
+def _bequeath(message: _Message, legacy: _Legacy) -> Cells:
+    """Returns the values that the survivor gets from its copies."""
+    for unequal in message.copies.values():
+        if platform_id := unequal.get(PLATFORM_ID):
+            legacy.platform_ids.add((message.id, platform_id))
+    if taken := inheritance(message.own, message.copies.values()):
+        legacy.values[message.id] = taken
+    return taken
+
+
+def _record(run: Recorder, session_id: str, message: _Message, taken: Cells) -> None:
+    survivor = message.own | taken
+    removed = []
+    for copy, unequal in message.copies.items():
+        packed = cells.pack(differences(message.own | unequal, survivor) if taken else unequal, survivor)
+        kind, evidence = message.reasons[copy]
+        removed.append(Removed(copy, message.id, kind, packed, run.number(evidence)))
+    replaced = differences(message.own, survivor) if taken else {}
+    kept = Kept(
+        id=message.id,
+        content_hash=cells.payload_hash(survivor),
+        platform_id=survivor.get(PLATFORM_ID),
+        filled=json.dumps([name for name, value in survivor.items() if value is not None]),
+        replaced=cells.pack(replaced, survivor),
+        taken=cells.pack({name: content_hash([survivor[name]]) for name in replaced}, {}),
+        shared=cells.pack(
+            {name: survivor[name] for name in MUTABLE_COLUMNS if survivor.get(name) is not None}, {}
+        ),
+    )
+    run.add(session_id, kept, removed)
+
+
+def _problems(store: Store, run: Recorder, orders: Sequence[Order], legacy: _Legacy) -> Iterator[str]:
+    for order in orders:
+        if (orphan := run.orphan(order.session_id)) is not None:
+            yield f"row {orphan} would have no survivor"
+    for keep, platform_id in legacy.platform_ids:
+        stored = store.value(f"SELECT {PLATFORM_ID} FROM messages WHERE id = ?", (keep,))
+        if as_bytes(stored) != as_bytes(platform_id):
+            yield f"row {keep} would lack the platform id of its copy"

@@ -1,11 +1,12 @@
 """Reading messages, one session at a time and in short statements."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
-from hermes_dedup.sqltext import as_bytes
+from hermes_dedup.sqltext import as_bytes, quote
 from hermes_dedup.store.file.database import Record
 from hermes_dedup.store.hermes.layout import Store
 
@@ -14,10 +15,17 @@ BATCH = 2000
 IN_BATCH = "IN (SELECT value FROM json_each(?))"
 
 
-def session_sizes(store: Store) -> dict[str, int]:
-    """Rows by session, archived ones included, whether or not the session has a row in `sessions`."""
-    sizes = store.query("SELECT session_id, count(*) FROM messages GROUP BY session_id")
-    return {session_id: rows for session_id, rows in sizes if isinstance(session_id, str)}
+class Extent(NamedTuple):
+    """Of a session, archived rows included."""
+
+    rows: int
+    last_id: int
+
+
+def extents(store: Store) -> dict[str, Extent]:
+    """By session, whether or not it has a row in `sessions`."""
+    found = store.query("SELECT session_id, count(*), max(id) FROM messages GROUP BY session_id")
+    return {session_id: Extent(rows, last) for session_id, rows, last in found if isinstance(session_id, str)}
 
 
 def is_nameable(session_id: str) -> bool:
@@ -70,3 +78,19 @@ def fetch(
     """These columns of these rows, with text as bytes, for sorted `ids` in id order."""
     sql = f"SELECT {columns} FROM messages WHERE id {IN_BATCH} ORDER BY id"
     return chain.from_iterable(store.query_bytes(sql, (batch,), each) for batch in batches(ids))
+
+
+def referenced(store: Store) -> dict[int, str]:
+    """The rows that a fork's foreign keys refer to, each with such a key's name."""
+    keys = defaultdict(list)
+    for table, number, own, parent in store.query(
+        """SELECT t.name, k.id, k."from", k."to" FROM sqlite_master AS t, pragma_foreign_key_list(t.name) AS k
+        WHERE t.type = 'table' AND t.rootpage AND lower(k."table") = 'messages'"""
+    ):
+        keys[table, number].append((own, parent or "id"))
+    found: dict[int, str] = {}
+    for (table, _), columns in keys.items():
+        match = " AND ".join(f"m.{quote(parent)} = r.{quote(own)}" for own, parent in columns)
+        ids = store.column(f"SELECT DISTINCT m.id FROM {quote(table)} AS r JOIN messages AS m ON {match}")
+        found |= dict.fromkeys(ids, f"{table}.{', '.join(own for own, _ in columns)}")
+    return found

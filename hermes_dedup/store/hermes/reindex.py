@@ -1,7 +1,7 @@
-"""Indexing many rows at once, exactly as Hermes would: by running the bodies of its own insert triggers.
+"""Taking many rows out of the store or into its search indexes. Nearly all the time goes into those.
 
-FTS5's `rebuild` would not do. What Hermes indexes, such as only the start of a tool's output, is not
-always what the index's source holds.
+Rows are indexed by running the bodies of Hermes's own insert triggers. FTS5's `rebuild` would not do:
+what Hermes indexes, such as only the start of a tool's output, is not always what the source holds.
 """
 
 import re
@@ -10,14 +10,18 @@ from typing import NamedTuple
 
 from hermes_dedup.results import Progress
 from hermes_dedup.sqltext import quote
-from hermes_dedup.store.file.schema import Write, definitions
-from hermes_dedup.store.hermes import search, triggers
+from hermes_dedup.store.file.failures import check_failed
+from hermes_dedup.store.file.schema import Write, definitions, triggers_suspended
+from hermes_dedup.store.hermes import search, tokenizer, triggers
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.messages import BATCH, IN_BATCH, batches
+from hermes_dedup.store.hermes.messages import BATCH, IN_BATCH, all_ids, batches, row_count
 from hermes_dedup.store.hermes.search import Index
 
 _HEAD = re.compile(r"""CREATE\s+TRIGGER\s+\S+\s+AFTER\s+INSERT\s+ON\s+"?messages\b"?""", re.IGNORECASE)
 _ROWS = "hermes_dedup_rows"
+# Forgetting a row costs an index more than learning it. From this share of the rows on, it is
+# faster to empty the index and give it the rows that stay.
+REFILL_SHARE = 0.35
 
 
 class Feed(NamedTuple):
@@ -74,3 +78,34 @@ def add(store: Store, targets: Sequence[Feed], ids: Sequence[int], progress: Pro
         progress("Indexing", number * BATCH, len(ids))
         store.execute(f"INSERT INTO {_ROWS} {rows} WHERE id {IN_BATCH} ORDER BY id", (batch,))
     store.execute(f"DROP VIEW {_ROWS}")
+
+
+def delete_rows(store: Store, ids: Sequence[int], progress: Progress) -> None:
+    """`ids` is sorted."""
+    expected = row_count(store) - len(ids)
+    search.require_indexed(store, ids)
+    refilled = _refillable(store, len(ids))
+    idle = [*triggers.display_triggers(store, "delete"), *(feed.delete_trigger for feed in refilled)]
+    # The text of a copy stays in the file anyway, and overwriting it would double the journal.
+    store.execute("PRAGMA secure_delete = OFF")
+    with triggers_suspended(store, idle):
+        for number, batch in enumerate(batches(ids)):
+            progress("Removing copies", number * BATCH, len(ids))
+            store.execute(f"DELETE FROM messages WHERE id {IN_BATCH}", (batch,))
+    if (found := row_count(store)) != expected:
+        raise check_failed(store.path, f"{found} rows would be left, not {expected}")
+    for feed in refilled:
+        clear(store, feed.target)
+    add(store, refilled, all_ids(store) if refilled else (), progress)
+
+
+def is_bulk(store: Store, removed: int) -> bool:
+    return removed >= REFILL_SHARE * row_count(store)
+
+
+def _refillable(store: Store, removed: int) -> list[Feed]:
+    """The indexes that it is both faster and safe to refill. Hermes's triggers keep the others."""
+    if not is_bulk(store, removed) or search.rebuild_markers(store):
+        return []
+    ids = all_ids(store)
+    return [f for f in feeds(store) if next(tokenizer.misread(store, f.target, ids), None) is None]

@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hermes_dedup import revisions
+from hermes_dedup.detect.archive.plan import KIND as ARCHIVED
 from hermes_dedup.detect.memory import RULES
 from hermes_dedup.results import Chat, Run
 from hermes_dedup.sqltext import as_bytes
-from hermes_dedup.store.hermes.chats import describe
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import delete_orphans
-
-RECLAIM = "reclaim"  # the command whose runs remove archived rows, and judge no live ones
+from hermes_dedup.store.hermes.sessions import describe
 
 _ROW_TABLES = ("hermes_dedup_removed", "hermes_dedup_kept")
 _ENTRY = "WHERE session_id = ? AND run_id = ?"
@@ -48,19 +47,28 @@ class Removed(NamedTuple):
     differences: str
     evidence: int | None  # a position in the run's list
 
+    @property
+    def archived(self) -> bool:
+        return self.kind == ARCHIVED
+
 
 class Entry(NamedTuple):
     """What one run did to one session."""
 
     session_id: str
     run_id: int
-    command: str
     state: str
     rules: int  # the version that judged the session
     last_row_id: int
     counters: str  # what was subtracted from each counter
     kept: Sequence[Kept]
     removed: Sequence[Removed]
+
+    def only(self, *, archived: bool) -> "Entry":
+        """One run can remove both live rows and archived ones."""
+        removed = [row for row in self.removed if row.archived == archived]
+        survivors = {row.kept_id for row in removed}
+        return self._replace(kept=[row for row in self.kept if row.id in survivors], removed=removed)
 
 
 class Recorder:
@@ -98,22 +106,19 @@ class Recorder:
             [key + row for row in removed],
         )
 
-    def close_session(
-        self, session_id: str, removed: int, last_row_id: int = -1, counters: str = "{}"
-    ) -> None:
+    def close_session(self, session_id: str, removed: int, last_row_id: int, counters: str) -> None:
         self._store.execute(
             "INSERT INTO hermes_dedup_sessions (session_id, run_id, state, last_row_id, removed, counters)"
             " VALUES (?, ?, ?, ?, ?, ?)",
             (session_id, self._id, State.MERGED, last_row_id, removed, counters),
         )
 
-    def orphan(self, condition: str) -> int | None:
-        """A removed row whose survivor is gone, or does not meet this SQL condition."""
-        survivor = (
-            f"SELECT 1 FROM messages WHERE id = r.kept_id AND session_id = r.session_id AND {condition}"
-        )
-        sql = f"SELECT id FROM hermes_dedup_removed AS r WHERE run_id = ? AND NOT EXISTS ({survivor}) LIMIT 1"
-        return next(iter(self._store.column(sql, (self._id,))), None)
+    def orphan(self, session_id: str) -> int | None:
+        """A removed row whose survivor is gone, or is not as live or as archived as it was itself."""
+        survivor = f"""SELECT 1 FROM messages WHERE id = r.kept_id AND session_id = r.session_id
+            AND {self._store.layout.live} = (r.kind != '{ARCHIVED}')"""
+        sql = f"SELECT id FROM hermes_dedup_removed AS r {_ENTRY} AND NOT EXISTS ({survivor}) LIMIT 1"
+        return next(iter(self._store.column(sql, (session_id, self._id))), None)
 
 
 def _since_0003(store: Store, column: str) -> str:
@@ -140,7 +145,7 @@ def entry(store: Store, session_id: str, run_id: int) -> Entry:
     key = (session_id, run_id)
     rules = f"coalesce({_since_0003(store, 'rules')}, 1)"
     [summary] = store.query(
-        f"SELECT command, state, {rules}, last_row_id, counters FROM {_SESSIONS_AND_RUNS} {_ENTRY}", key
+        f"SELECT state, {rules}, last_row_id, counters FROM {_SESSIONS_AND_RUNS} {_ENTRY}", key
     )
     columns = (
         f"id, content_hash, platform_message_id, filled, replaced, taken, {_since_0003(store, 'shared')}"
@@ -157,8 +162,15 @@ def entries(store: Store, session_id: str, *, archived: bool = False) -> list[En
     """What runs did to the session's live rows, or else to its archived ones."""
     if not store.layout.has_journal:
         return []
-    sql = f"SELECT run_id FROM {_SESSIONS_AND_RUNS} WHERE session_id = ? AND (command = ?) = ?"
-    return [entry(store, session_id, run) for run in store.column(sql, (session_id, RECLAIM, archived))]
+    some = f"EXISTS (SELECT 1 {_rows_of_s(archived)})"
+    sql = f"SELECT run_id FROM hermes_dedup_sessions AS s WHERE session_id = ? AND {some}"
+    return [entry(store, session_id, run).only(archived=archived) for run in store.column(sql, (session_id,))]
+
+
+def _rows_of_s(archived: bool) -> str:
+    """SQL for the live or archived rows that were removed in the session and run `s`."""
+    sort = f"kind {'=' if archived else '!='} '{ARCHIVED}'"
+    return f"FROM hermes_dedup_removed WHERE session_id = s.session_id AND run_id = s.run_id AND {sort}"
 
 
 def evidence(store: Store, run_id: int) -> list[str]:
@@ -211,10 +223,10 @@ def undone_rows(store: Store) -> int:
     """Live copies that `undo` put back, and that no `repair` has merged again."""
     if not store.layout.has_journal:
         return 0
-    remembered = "SELECT 1 FROM hermes_dedup_kept WHERE session_id = s.session_id AND run_id = s.run_id"
-    sql = f"""SELECT total(removed) FROM hermes_dedup_sessions AS s JOIN hermes_dedup_runs ON id = run_id
-        WHERE state = ? AND command != ? AND EXISTS ({remembered})"""
-    return int(store.value(sql, (State.UNDONE, RECLAIM)))
+    sql = (
+        f"SELECT total((SELECT count(*) {_rows_of_s(False)})) FROM hermes_dedup_sessions AS s WHERE state = ?"
+    )
+    return int(store.value(sql, (State.UNDONE,)))
 
 
 def columns_at(store: Store, run_id: int) -> list[str]:
@@ -227,14 +239,15 @@ def mark(store: Store, session_id: str, run_id: int, state: State) -> None:
     store.execute(f"UPDATE hermes_dedup_sessions SET state = ? {_ENTRY}", (state, session_id, run_id))
 
 
-def forget_undone(store: Store, session_id: str, *, archived: bool = False) -> None:
+def forget_undone(store: Store, session_id: str, *, archived: bool) -> None:
     """The user has merged the session again, so its undone merges no longer hold anything back."""
-    undone = (
-        f"SELECT run_id FROM {_SESSIONS_AND_RUNS} WHERE session_id = ? AND state = ? AND (command = ?) = ?"
-    )
-    for run_id in store.column(undone, (session_id, State.UNDONE, RECLAIM, archived)):
-        for table in _ROW_TABLES:
-            store.execute(f"DELETE FROM {table} {_ENTRY}", (session_id, run_id))
+    sql = "SELECT run_id FROM hermes_dedup_sessions WHERE session_id = ? AND state = ?"
+    for run_id in store.column(sql, (session_id, State.UNDONE)):
+        part = entry(store, session_id, run_id).only(archived=archived)
+        ids = [row.id for row in part.removed], [row.id for row in part.kept]
+        for table, rows in zip(_ROW_TABLES, ids, strict=True):
+            keys = ((session_id, run_id, row_id) for row_id in rows)
+            store.connection.executemany(f"DELETE FROM {table} {_ENTRY} AND id = ?", keys)
 
 
 def purge(store: Store) -> None:

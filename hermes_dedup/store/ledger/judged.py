@@ -35,7 +35,7 @@ def from_checkpoint(store: Store) -> Marks:
     found: Marks = {}
     for last, pending in store.query("SELECT last_row_id, pending_sessions FROM hermes_dedup_checkpoint"):
         unjudged, merged = set(json.loads(pending)), journal.last_row_ids(store)
-        for session_id in filter(messages.is_nameable, messages.session_sizes(store)):
+        for session_id in filter(messages.is_nameable, messages.extents(store)):
             found[session_id] = {KEYED: max(last, merged.get(session_id, -1))}
             if session_id not in unjudged:
                 found[session_id][FIRST_RULES] = last

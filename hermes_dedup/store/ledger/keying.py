@@ -9,7 +9,7 @@ from hermes_dedup.detect.row import META
 from hermes_dedup.keys import CLEAR_KEYS, content_hash, dedup_key
 from hermes_dedup.results import Progress
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.messages import fetch, row_ids
+from hermes_dedup.store.hermes.messages import Extent, fetch, row_ids
 from hermes_dedup.store.hermes.triggers import update_triggers_suspended
 from hermes_dedup.store.ledger import judged
 
@@ -17,7 +17,7 @@ _UNKEYED = (None, None, None)
 
 
 class Census(NamedTuple):
-    stale: dict[str, int]  # the sessions that need work, with their sizes
+    stale: dict[str, Extent]  # the sessions that need work
     roles: Counter[str]  # live messages in all the others
 
 
@@ -31,15 +31,16 @@ def census(store: Store) -> Census:
         " FROM messages WHERE typeof(session_id) = 'text' GROUP BY session_id, role"
     )
     seen = judged.marks(store)
-    sizes: Counter[str] = Counter()
+    sizes: dict[str, Extent] = {}
     keyed: Counter[str] = Counter()
     positions: Counter[str] = Counter()
     for session_id, _, rows, with_keys, last_position, last_row_id in groups:
-        sizes[session_id] += rows
+        so_far = sizes.get(session_id, Extent(0, last_row_id))
+        sizes[session_id] = Extent(so_far.rows + rows, max(so_far.last_id, last_row_id))
         keyed[session_id] += with_keys
         if with_keys:
             positions[session_id] = max(positions[session_id], last_position + 1)
-        if last_row_id > seen.get(session_id, {}).get(RULES, -1):
+        if any(last_row_id > seen.get(session_id, {}).get(mark, -1) for mark in (RULES, judged.KEYED)):
             stale.add(session_id)
     stale.update(session_id for session_id in sizes if keyed[session_id] != positions[session_id])
     roles: Counter[str] = Counter()

@@ -1,4 +1,4 @@
-"""Reversing a run's merges from the journal."""
+"""Putting back, from the journal, the rows that a run removed."""
 
 import json
 from collections import defaultdict
@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from hermes_dedup.keys import content_hash
 from hermes_dedup.results import Progress
 from hermes_dedup.store.file.schema import triggers_suspended
-from hermes_dedup.store.hermes import cells, counters, reindex, triggers
+from hermes_dedup.store.hermes import cells, reindex, sessions, triggers
 from hermes_dedup.store.hermes.cells import Cells, whole_rows
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import fetch, row_ids
@@ -15,15 +15,16 @@ from hermes_dedup.store.ledger import journal
 from hermes_dedup.store.ledger.journal import Entry, Kept
 
 
-def obstacle(store: Store, entry: Entry) -> str | None:
+def why_stranded(store: Store, entry: Entry) -> str | None:
     """Why the entry can never be undone. The journal holds differences, so it needs the survivors intact."""
     if not row_ids(store, entry.session_id, "1"):
         return "Hermes has deleted it"
-    survivors = [row.id for row in entry.kept]
-    where = "1" if entry.command == journal.RECLAIM else store.layout.live
-    if not set(row_ids(store, entry.session_id, where)).issuperset(survivors):
-        return "Hermes has since rewritten, compacted or rewound it"
-    now = fetch(store, store.layout.payload, survivors, content_hash)
+    for archived, where in ((False, store.layout.live), (True, "1")):
+        if not set(row_ids(store, entry.session_id, where)) >= {
+            r.id for r in entry.only(archived=archived).kept
+        }:
+            return "Hermes has since rewritten, compacted or rewound it"
+    now = fetch(store, store.layout.payload, [row.id for row in entry.kept], content_hash)
     if any(row.content_hash != digest for row, digest in zip(entry.kept, now, strict=True)):
         return "a merged message has since been edited"
     if any(fetch(store, "id", [row.id for row in entry.removed])):
@@ -31,7 +32,7 @@ def obstacle(store: Store, entry: Entry) -> str | None:
     return None
 
 
-def restore(store: Store, run_id: int, session_ids: Collection[str], progress: Progress) -> None:
+def reinsert(store: Store, run_id: int, session_ids: Collection[str], progress: Progress) -> None:
     """The rows are indexed together at the end, which is several times faster."""
     columns = [name for name in journal.columns_at(store, run_id) if name in store.layout.columns]
     feeds = reindex.feeds(store)
@@ -42,14 +43,14 @@ def restore(store: Store, run_id: int, session_ids: Collection[str], progress: P
         for done, session_id in enumerate(session_ids):
             progress("Restoring", done, len(session_ids))
             entry = journal.entry(store, session_id, run_id)
-            _restore_rows(store, entry, columns)
-            counters.add_back(store, session_id, entry.counters)
+            _reinsert_rows(store, entry, columns)
+            sessions.add_back(store, session_id, entry.counters)
             journal.mark(store, session_id, run_id, journal.State.UNDONE)
             restored += (row.id for row in entry.removed)
     reindex.add(store, feeds, sorted(restored), progress)
 
 
-def _restore_rows(store: Store, entry: Entry, columns: Sequence[str]) -> None:
+def _reinsert_rows(store: Store, entry: Entry, columns: Sequence[str]) -> None:
     """Columns that Hermes has added since the merge get their defaults, and its newer values stay."""
     copies = defaultdict(list)
     for removed in entry.removed:

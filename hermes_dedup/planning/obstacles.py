@@ -1,16 +1,16 @@
 """Proved copies that must stay all the same, because removing them would damage what lies around them."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 from hermes_dedup.detect.plan import Removal
 from hermes_dedup.detect.row import META, USER, Row
-from hermes_dedup.results import Hindrance
+from hermes_dedup.results import Held, Hindrance
 from hermes_dedup.store.hermes import tokenizer
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.references import references
+from hermes_dedup.store.hermes.messages import referenced
 
 
 class Obstacle(NamedTuple):
@@ -22,10 +22,7 @@ class Obstacles:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._indexes = tokenizer.trigram_indexes(store)
-        self._referenced: dict[int, Obstacle] = {}
-        for reference in references(store):
-            obstacle = Obstacle(Hindrance.REFERENCED, reference.name)
-            self._referenced |= dict.fromkeys(reference.targets(store), obstacle)
+        self._referenced = referenced(store)
 
     def to_indexing(self, ids: Collection[int]) -> dict[int, Obstacle]:
         """The rows that we may not update, and whose copies we may not insert."""
@@ -35,13 +32,19 @@ class Obstacles:
             for row_id in tokenizer.misread(self._store, index, sorted(ids))
         }
 
-    def to_removing(self, ids: Collection[int]) -> dict[int, Obstacle]:
-        return self.to_indexing(ids) | {i: self._referenced[i] for i in ids if i in self._referenced}
+    def to_removing(self, ids: Collection[int], with_nul: Collection[int]) -> dict[int, Obstacle]:
+        """Only the rows `with_nul` can be read differently by another SQLite."""
+        referred_to = filter(self._referenced.__contains__, ids)
+        return self.to_indexing(with_nul) | {
+            i: Obstacle(Hindrance.REFERENCED, self._referenced[i]) for i in referred_to
+        }
 
     def to_merging(self, live: Sequence[Row], removals: Sequence[Removal]) -> dict[int, Obstacle]:
         """By the id of each row that would go. A run of copies goes whole or not at all."""
-        held = self.to_removing([removal.remove.id for removal in removals])
-        untouchable = self.to_indexing({removal.keep.id for removal in removals})
+        held = self.to_removing(
+            [r.remove.id for r in removals], [r.remove.id for r in removals if _has_nul(r.remove)]
+        )
+        untouchable = self.to_indexing({r.keep.id for r in removals if _has_nul(r.keep)})
         held |= {r.remove.id: untouchable[r.keep.id] for r in removals if r.keep.id in untouchable}
         ties = _ties(live, removals) if held else {}
         unvisited = list(held)
@@ -52,6 +55,15 @@ class Obstacles:
                     held[other] = held[row_id]
                     unvisited.append(other)
         return held
+
+
+def count_held(session_id: str, obstacles: Iterable[Obstacle]) -> tuple[Held, ...]:
+    counts = Counter(obstacles)
+    return tuple(Held(session_id=session_id, rows=n, reason=o.reason, name=o.name) for o, n in counts.items())
+
+
+def _has_nul(row: Row) -> bool:
+    return any(isinstance(cell, bytes) and 0 in cell for cell in (row.content, row.tool_calls, row.details))
 
 
 def _ties(live: Sequence[Row], removals: Sequence[Removal]) -> dict[int, list[int]]:

@@ -1,0 +1,140 @@
+"""A store's plan and its totals. `scan`, `show`, the dry runs and the writes render or apply it."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from hermes_dedup.detect.row import META
+from hermes_dedup.errors import DedupError, ErrorCode
+from hermes_dedup.planning.session import Planner, SessionPlan
+from hermes_dedup.results import (
+    Archive,
+    Change,
+    Held,
+    Merge,
+    Progress,
+    ReclaimedSession,
+    SessionReport,
+    Skipped,
+)
+from hermes_dedup.sqltext import as_bytes, decode
+from hermes_dedup.store.change.removal import Order
+from hermes_dedup.store.hermes import messages, sessions
+from hermes_dedup.store.hermes.archived_rows import ROW_OVERHEAD, total_weight
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.messages import Extent
+
+
+def select_sessions(store: Store, wanted: Collection[str] | None) -> dict[str, Extent]:
+    """The `wanted` sessions, or all."""
+    if isinstance(wanted, str):
+        raise TypeError("sessions takes a collection of ids, not one string")
+    extents = messages.extents(store)
+    if wanted is None:
+        return extents
+    for session_id in wanted:
+        if session_id not in extents:
+            raise unknown_session(store.path, session_id)
+    return {session_id: extents[session_id] for session_id in wanted}
+
+
+def unknown_session(path: os.PathLike[str] | None, session_id: str) -> DedupError:
+    hint = "`hermes-dedup scan` lists the affected sessions, and `hermes sessions list` all of them."
+    return DedupError(
+        ErrorCode.UNKNOWN_SESSION, path, f"No session with messages matches {session_id!r}.", hint
+    )
+
+
+def plan_store(planner: Planner, extents: Mapping[str, Extent], progress: Progress) -> "StorePlan":
+    planned, skipped = [], []
+    done, total = 0, sum(extent.rows for extent in extents.values())
+    for session_id, extent in extents.items():
+        progress("Reading sessions", done, total)
+        done += extent.rows
+        if isinstance(session := planner.session(session_id, extent), Skipped):
+            skipped.append(session)
+        else:
+            planned.append(session)
+    return StorePlan(tuple(planned), tuple(skipped), total)
+
+
+@dataclass(frozen=True)
+class StorePlan:
+    sessions: tuple[SessionPlan, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    rows: int = 0  # of all those sessions
+
+    @cached_property
+    def changing(self) -> list[SessionPlan]:
+        return [session for session in self.sessions if session.live.going or session.archive.going]
+
+    @property
+    def orders(self) -> list[Order]:
+        return [
+            Order(s.session_id, s.live.going, s.archive.going, s.judged if s.live.going else -1)
+            for s in self.changing
+        ]
+
+    @property
+    def removed(self) -> int:
+        return sum(len(session.live.going) + len(session.archive.going) for session in self.changing)
+
+    @property
+    def held(self) -> tuple[Held, ...]:
+        return tuple(held for s in self.sessions for held in (*s.live.obstacles, *s.archive.obstacles))
+
+    def reports(self, *, deferred: bool = False, with_merges: bool = False) -> tuple[SessionReport, ...]:
+        """Worst first."""
+        found = [
+            replace(s.live.report, merges=_merges(s)) if with_merges else s.live.report
+            for s in self.sessions
+            if s.live.report and s.deferred == deferred
+        ]
+        return tuple(sorted(found, key=lambda r: (-r.duplicates, -r.doubtful, r.session_id)))
+
+    def by_kind(self) -> dict[str, int]:
+        """Of the live rows that go."""
+        return dict(
+            Counter(reason.kind for s in self.changing for reason in s.live.going.reasons).most_common()
+        )
+
+    def by_role(self, unread: Mapping[str, int]) -> dict[str, Change]:
+        """`unread` counts the live rows of the sessions that this plan does not cover."""
+        before = Counter(unread) + _named(session.live.roles for session in self.sessions)
+        going = _named(session.live.going_roles for session in self.changing)
+        return {role: Change(before=rows, after=rows - going[role]) for role, rows in sorted(before.items())}
+
+    def reclaimed(self, store: Store) -> tuple[ReclaimedSession, ...]:
+        """Largest saving first."""
+        return tuple(
+            ReclaimedSession(
+                **sessions.describe(store, s.session_id),
+                rows=Change(before=s.archive.rows, after=s.archive.rows - len(s.archive.going)),
+                text_bytes=Change(before=s.archive.text, after=s.archive.text - s.archive.going_text),
+            )
+            for s in sorted(self.changing, key=lambda s: -s.archive.going_text)
+            if s.archive.going
+        )
+
+    def archive(self, store: Store) -> Archive:
+        """The copies' share of all text is taken to be their share of the file."""
+        parts = [session.archive for session in self.sessions]
+        rows, copies = sum(part.rows for part in parts), sum(len(part.going) for part in parts)
+        if not copies:
+            return Archive(rows=rows)
+        whole = max(total_weight(store), sum(part.text for part in parts) + rows * ROW_OVERHEAD)
+        weight = sum(part.going_text for part in parts) + copies * ROW_OVERHEAD
+        return Archive(rows=rows, copies=copies, copy_bytes=int(store.content_size() * weight / whole))
+
+
+def _merges(session: SessionPlan) -> tuple[Merge, ...]:
+    return tuple(Merge(keep=keep, remove=copy, kind=reason.kind) for copy, keep, reason in session.live.going)
+
+
+def _named(counts: Iterable[Mapping[bytes, int]]) -> Counter[str]:
+    total: Counter[bytes] = Counter()
+    for roles in counts:
+        total.update(roles)
+    return Counter({decode(as_bytes(role)): rows for role, rows in total.items() if role != META})

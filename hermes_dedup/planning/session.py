@@ -1,0 +1,178 @@
+"""One session's plan: which rows go, which stay although they repeat another, and why."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from operator import attrgetter, length_hint
+
+from hermes_dedup.detect.archive.plan import KIND, plan_archive
+from hermes_dedup.detect.plan import Removal
+from hermes_dedup.detect.row import META, Link, Row
+from hermes_dedup.planning.live import Judge
+from hermes_dedup.planning.obstacles import Obstacles, count_held
+from hermes_dedup.results import Held, SessionReport, Skipped
+from hermes_dedup.store.change.removal import Copies
+from hermes_dedup.store.hermes import messages, sessions
+from hermes_dedup.store.hermes.archived_rows import archived_rows, live_times
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.messages import Extent
+from hermes_dedup.store.ledger.reclaimed import removed_rows
+
+# A session is planned in memory. The largest ever reported had 189,000 rows, 81 of them live.
+MAX_LIVE_ROWS = 500_000
+_BYTES_PER_TOKEN = 4
+_TOO_LARGE = "export and delete it in Hermes"
+_NONE = Copies()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    """What to plan."""
+
+    live: bool = True
+    archived: bool = False
+    redo: bool = False  # merge again what was undone
+    doubtful: bool | Collection[int] = False  # merge the doubtful rows too: all, or these
+    unattended: bool = False  # nobody would read a warning, so leave the sessions at risk
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Part:
+    """A session's live rows, or its archived ones. `text` is in bytes."""
+
+    rows: int = 0
+    text: int = 0
+    going: Copies = _NONE
+    going_text: int = 0
+    held: Copies = _NONE
+    obstacles: tuple[Held, ...] = ()
+    doubtful: Copies = _NONE
+    undone: Copies = _NONE
+    roles: Mapping[bytes, int] = field(default_factory=dict)
+    going_roles: Mapping[bytes, int] = field(default_factory=dict)
+    report: SessionReport | None = None  # if there is anything to say of the live rows
+
+
+@dataclass(frozen=True, slots=True)
+class SessionPlan:
+    session_id: str
+    extent: Extent
+    live: Part
+    archive: Part
+    deferred: bool  # its live copies are in its report, but not `going`
+
+    @property
+    def judged(self) -> int:
+        """The last row id up to which no live copy will be left. A later run must judge the rest again."""
+        return -1 if self.deferred else min(self.live.held.ids, default=self.extent.last_id + 1) - 1
+
+
+_UNREAD = Part()
+
+
+class Planner:
+    def __init__(self, store: Store, scope: Scope) -> None:
+        self.store, self.scope = store, scope
+        self._judge, self._obstacles = Judge(store), Obstacles(store)
+
+    def session(self, session_id: str, extent: Extent) -> SessionPlan | Skipped:
+        if reason := self._refusal(session_id, extent):
+            return Skipped(session_id=session_id, reason=reason)
+        live = self._live(session_id, extent) if self.scope.live else _UNREAD
+        archive = self._archive(session_id) if self.scope.archived and live.rows < extent.rows else _UNREAD
+        if deferred := bool(self.scope.unattended and live.report and live.report.at_risk):
+            live = replace(live, going=_NONE, going_text=0, going_roles={})
+        return SessionPlan(session_id, extent, live, archive, deferred)
+
+    def _refusal(self, session_id: str, extent: Extent) -> str | None:
+        if not messages.is_nameable(session_id):
+            return "its id is not valid UTF-8"
+        if self.scope.live and extent.rows > MAX_LIVE_ROWS:
+            live = len(messages.row_ids(self.store, session_id, self.store.layout.live))
+            if live > MAX_LIVE_ROWS:
+                return f"it has {live:,} live rows, and the limit is {MAX_LIVE_ROWS:,}; {_TOO_LARGE}"
+        return None
+
+    def _live(self, session_id: str, extent: Extent) -> Part:
+        rows, plan = self._judge.session(
+            session_id, extent.rows, redo=self.scope.redo, doubtful=self.scope.doubtful
+        )
+        part = Part(rows=len(rows), text=_text(rows), roles=_roles(rows))
+        if not (plan.removals or plan.doubtful or plan.undone):
+            return part
+        obstacles = self._obstacles.to_merging(rows, plan.removals)
+        removals = [removal for removal in plan.removals if removal.remove.id not in obstacles]
+        going = [removal.remove for removal in removals]
+        part = replace(
+            part,
+            going=_removed(removals),
+            going_text=_text(going),
+            going_roles=_roles(going),
+            held=_removed(removal for removal in plan.removals if removal.remove.id in obstacles),
+            obstacles=count_held(session_id, obstacles.values()),
+            doubtful=_linked(plan.doubtful),
+            undone=_linked(plan.undone),
+        )
+        gone = set(part.going.ids)
+        at_risk = bool(gone) and sessions.at_risk(
+            self.store, session_id, (r.role for r in rows if r.id not in gone)
+        )
+        return replace(part, report=report(self.store, session_id, part, at_risk=at_risk))
+
+    def _archive(self, session_id: str) -> Part:
+        if not (rows := archived_rows(self.store, session_id)):
+            return _UNREAD
+        gone = removed_rows(self.store, session_id, rows)
+        copies = plan_archive(
+            sorted(rows + gone), live_times(self.store, session_id), {row.id for row in gone}
+        )
+        ids = [copy.remove.id for copy in copies]
+        obstacles = self._obstacles.to_removing(ids, with_nul=ids)
+        found = [(copy.remove.id, copy.keep.id, KIND, copy.evidence) for copy in copies]
+        return Part(
+            rows=len(rows),
+            text=sum(row.size for row in rows),
+            going=Copies.of(copy for copy in found if copy[0] not in obstacles),
+            going_text=sum(copy.remove.size for copy in copies if copy.remove.id not in obstacles),
+            held=Copies.of(copy for copy in found if copy[0] in obstacles),
+            obstacles=count_held(session_id, obstacles.values()),
+        )
+
+
+def report(store: Store, session_id: str, live: Part, *, at_risk: bool = False) -> SessionReport:
+    spoken = live.rows - live.roles.get(META, 0)
+    return SessionReport(
+        **sessions.describe(store, session_id),
+        rows=spoken,
+        messages=spoken - len(live.going),
+        by_kind=dict(Counter(map(attrgetter("kind"), live.going.reasons))),
+        doubtful=len(live.doubtful),
+        undone=len(live.undone),
+        held=len(live.held),
+        tokens_saved=tokens(live.going_text),
+        transcript_messages=sessions.transcript_messages(store.path, session_id),
+        at_risk=at_risk,
+    )
+
+
+def tokens(text: int) -> int:
+    return -(-text // _BYTES_PER_TOKEN)
+
+
+def _text(rows: Sequence[Row]) -> int:
+    """The bytes that the model is sent. A cell that is no text has no length."""
+    return sum(sum(map(length_hint, map(attrgetter(cell), rows))) for cell in ("content", "tool_calls"))
+
+
+def _roles(rows: Iterable[Row]) -> Counter[bytes]:
+    return Counter(map(attrgetter("role"), rows))
+
+
+def _removed(removals: Iterable[Removal]) -> Copies:
+    return Copies.of(
+        (r.remove.id, r.keep.id, str(r.link.evidence.kind), r.link.evidence.words) for r in removals
+    )
+
+
+def _linked(links: Iterable[Link]) -> Copies:
+    return _removed(Removal(link.copy, link.original, link) for link in links)
