@@ -5,10 +5,22 @@ from itertools import compress, count
 from operator import ne
 
 from hermes_dedup.detect.row import USER, Evidence, Link, Row, separate_sends, unpack
-from hermes_dedup.kinds import Kind
+from hermes_dedup.kinds import Kind, about
 
-# These remove a row that no reply separates from its original, and nothing depends on such a row.
-_SINGLE_ROW_KINDS = frozenset((Kind.PAIR, Kind.ECHO, Kind.REDELIVERY, Kind.DOUBLE_WRITE))
+_TORN = Evidence(Kind.DOUBTFUL, "same again {gap}, in a turn that cannot be merged whole")
+
+
+def guard(
+    rows: Sequence[Row], links: Sequence[Link], removed: Sequence[Link]
+) -> tuple[list[Link], list[Link]]:
+    """The links that can be applied together, and as doubtful ones, those that are held back.
+
+    `rows` still holds what earlier runs `removed`: a turn of which they took a part is whole with that part.
+    """
+    checked, clashing = _check_values(in_order(links))
+    torn = _torn_turns(rows, in_order([*checked, *removed]))
+    held = [link._replace(evidence=_TORN) for link in checked if link.copy.id in torn]
+    return [link for link in checked if link.copy.id not in torn], held + clashing
 
 
 def in_order(links: Sequence[Link]) -> list[Link]:
@@ -23,15 +35,15 @@ def firsts(ordered: Sequence[Link]) -> dict[int, Row]:
     return first
 
 
-def check_values(ordered: Sequence[Link]) -> list[Link]:
-    """Drops the links between separate sends, and makes doubtful those that would lose a value.
+def _check_values(ordered: list[Link]) -> tuple[list[Link], list[Link]]:
+    """Drops the links between separate sends, and sets apart those that would lose a value.
 
     A row without a value must not become the bridge between two different ones, so each copy is
     compared with all that its message has gathered.
     """
     if not any(link.copy.platform_id or link.copy.extras for link in ordered):  # speed
-        return list(ordered)
-    checked = []
+        return ordered, []
+    checked, clashing = [], []
     first: dict[int, Row] = {}
     gathered: dict[int, list[Row]] = {}
     for link in ordered:
@@ -41,13 +53,13 @@ def check_values(ordered: Sequence[Link]) -> list[Link]:
             continue
         if link.evidence.kind != Kind.DOUBTFUL and (column := _clash(rows, link.copy)):
             words = f"same again {{gap}}, but a merge would drop its own value of {column}"
-            checked.append(Link(link.copy, root, Evidence(Kind.DOUBTFUL, words)))
+            clashing.append(Link(link.copy, root, Evidence(Kind.DOUBTFUL, words)))
             continue
         if _brings_a_value(rows, link.copy):
             rows.append(link.copy)
         first[link.copy.id] = root
         checked.append(link)
-    return checked
+    return checked, clashing
 
 
 def _clash(rows: Sequence[Row], copy: Row) -> str | None:
@@ -64,15 +76,15 @@ def _brings_a_value(rows: Sequence[Row], copy: Row) -> bool:
     return bool(first_id) or not names.issuperset(unpack(copy.extras))
 
 
-def whole_turns(rows: Sequence[Row], ordered: Sequence[Link]) -> list[Link]:
+def _torn_turns(rows: Sequence[Row], ordered: Sequence[Link]) -> set[int]:
     """A turn that cannot go whole stays whole, so that no answer loses its prompt, nor a result its call."""
-    if all(link.evidence.kind in _SINGLE_ROW_KINDS for link in ordered):  # speed
-        return list(ordered)
+    single = {copy.id for copy, _, evidence in ordered if evidence.alone or about(evidence.kind).single_row}
+    if len(single) == len(ordered):  # speed
+        return set()
     first = firsts(ordered)
     gone = [row.id in first for row in rows]
     if all(rows[p].role == USER for p in compress(count(1), map(ne, gone[1:], gone))):  # speed
-        return list(ordered)
-    single = {link.copy.id for link in ordered if link.evidence.kind in _SINGLE_ROW_KINDS}
+        return set()
     held: set[int] = set()
     end = _End()
     for turn in _turns([row for row in rows if row.id not in single]):
@@ -81,7 +93,7 @@ def whole_turns(rows: Sequence[Row], ordered: Sequence[Link]) -> list[Link]:
         for row in turn:
             if row.id in held or row.id not in first:
                 end.add(row)
-    return [link for link in ordered if link.copy.id not in held]
+    return held
 
 
 class _End:

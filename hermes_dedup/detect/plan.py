@@ -1,34 +1,42 @@
 """Run the rules over one session, and decide which row of each message stays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from operator import attrgetter
+from itertools import chain, pairwise
 from typing import NamedTuple
 
-from hermes_dedup.detect.guards import check_values, firsts, in_order, whole_turns
+from hermes_dedup.detect import witness
+from hermes_dedup.detect.guards import firsts, guard
 from hermes_dedup.detect.memory import RULES, Memory
-from hermes_dedup.detect.row import Evidence, Link, Row
-from hermes_dedup.detect.rules.clone import clone
-from hermes_dedup.detect.rules.double_write import double_writes, doubled_prompts, repeated_results
-from hermes_dedup.detect.rules.doubtful import doubtful_neighbours, doubtful_runs
-from hermes_dedup.detect.rules.echo import echoes
-from hermes_dedup.detect.rules.pair import pairs
-from hermes_dedup.detect.rules.redelivery import redeliveries
-from hermes_dedup.detect.rules.replay import first_turn_replays, replay
-from hermes_dedup.detect.rules.restart import restarts
-from hermes_dedup.detect.rules.triple import rewritten_triples, triples
-from hermes_dedup.detect.runs import find_runs, may_hold_runs
+from hermes_dedup.detect.row import META, Link, Origin, Row
+from hermes_dedup.detect.rules import clone, double_write, echo, pair, redelivery, replay, restart, triple
+from hermes_dedup.detect.rules.doubtful import doubts
 from hermes_dedup.detect.timeline import Timeline
-from hermes_dedup.detect.twins import unpaired
 from hermes_dedup.kinds import Kind
 
-HELD = Evidence(Kind.DOUBTFUL, "same again {gap}, in a turn that cannot be merged whole")
 
-# These bugs copy each message as it arrives, so a row that has such copies was really sent.
-_PER_MESSAGE_KINDS = (Kind.PAIR, Kind.ECHO, Kind.TRIPLE)
-# Repeats nest this deep: steps in a turn, turns, and runs of turns.
-_NESTING = 3
+class Pass(NamedTuple):
+    rule: Callable[[Timeline], Iterable[Link]]
+    loaded: bool = False  # its copies are of what Hermes loaded, which may lack what earlier runs merged
+
+
+# Each pass sees what those before it left.
+PASSES = (
+    Pass(restart.gateway_copies),  # first: it needs no speed, and two of its turns could pass for a triple
+    Pass(triple.triples),  # before histories, whose copies would hide the first of three blocks
+    Pass(triple.rewritten_triples),  # after the live ones, which show that the session has this bug
+    Pass(replay.histories, loaded=True),  # before single rows: a replay holds their copies too
+    Pass(clone.same_uids),  # after histories: it would take the equal rows out of one that loading changed
+    Pass(restart.restarts),  # turns before the single rows in them
+    Pass(double_write.double_writes),  # before the platform's rules, for which a prompt has one twin
+    Pass(echo.codex_echoes),  # before doubled prompts, which a session of Codex looks like
+    Pass(double_write.doubled_prompts),  # counts the double writes that were found
+    Pass(double_write.repeated_results),  # after restarts, which repeat a call with its result
+    Pass(echo.echoes),  # before pairs: in `U# U U#` the middle row can be shown to belong to the first
+    Pass(pair.pairs),  # before redeliveries, each of which may be a pair
+    Pass(redelivery.redeliveries),  # needs each delivery as one row
+    Pass(replay.histories, loaded=True),  # a history from Hermes's memory lacks the copies just found
+)
 
 
 class Removal(NamedTuple):
@@ -45,129 +53,64 @@ class Plan:
 
 
 def plan_session(
-    live: Sequence[Row], memory: Memory, *, redo: bool = False, include_doubtful: bool = False
+    live: Sequence[Row],
+    memory: Memory,
+    origin: Callable[[], Origin],
+    *,
+    redo: bool = False,
+    doubtful: bool | Collection[int] = False,
 ) -> Plan:
-    """`live` is in id order. `redo` merges again what was undone."""
-    whole = Timeline.of(live)
-    with_ids = any(map(attrgetter("platform_id"), whole.rows))
-    if not (whole.repeats or with_ids or memory.removed or may_hold_runs(whole)):  # speed
+    """`live` is in id order. `redo` merges again what was undone. `doubtful` rows go too: all, or these."""
+    rows = memory.as_written(live)
+    written = Timeline.of(rows, origin)
+
+    def merges_by(rules: int, last_row_id: int) -> list[Link]:
+        t = Timeline.of([row for row in rows if row.id <= last_row_id], origin)
+        return guard(t.rows, memory.between(live, _find(t, memory, rules)), memory.removed)[0]
+
+    def safe(*links: Link) -> tuple[list[Link], list[Link]]:
+        return guard(written.rows, links, memory.removed)
+
+    proved, held = safe(*memory.between(live, _find(written, memory, RULES)))
+    if (unsettled := memory.unsettled(proved, merges_by)) != proved:
+        proved, _ = safe(*unsettled)
+    taken = [*memory.removed, *proved, *held]
+    rest = written.without(taken) if taken else written
+    unsure = held + memory.between(live, witness.uncleared(rest, doubts(rest)))
+    if not proved and not unsure:  # speed
         return Plan()
-    candidates, rest = _apply_rules(live, whole, memory, with_ids=with_ids)
-    found, held = _guard(whole, candidates, memory)
-    if len(found) + len(held) < len(candidates):
-        rest = whole.without(found + held)
-    doubts = _doubts(rest, found, memory) + held
-    if doubts:  # speed
-        everything = _whole_turns(whole, check_values(in_order(found + doubts)), memory)
-        doubts = [link for link in everything if link.evidence.kind == Kind.DOUBTFUL]
-    undone: list[Link] = []
-    if memory.undone and not redo:
-        wanted = _whole_turns(whole, [link for link in found if not memory.undid(link)], memory)
-        going = {link.copy.id for link in wanted}
-        found, undone = wanted, [link for link in found if link.copy.id not in going]
-    if include_doubtful:
-        found, doubts = _whole_turns(whole, check_values(in_order(found + doubts)), memory), []
-    return Plan(_choose_survivors(whole.rows, found), tuple(doubts), tuple(undone))
+    unsure = [link for link in safe(*proved, *unsure)[0] if link.evidence.kind == Kind.DOUBTFUL]
+    wanted = [link for link in proved if redo or not memory.undid(link)] + _asked_for(live, unsure, doubtful)
+    merges = proved if wanted == proved else safe(*wanted)[0]
+    going = {link.copy.id for link in merges}
+    return Plan(
+        _choose_survivors([row for row in live if row.role != META], merges),
+        tuple(link for link in unsure if link.copy.id not in going),
+        tuple(link for link in proved if link.copy.id not in going),
+    )
 
 
-def _apply_rules(
-    live: Sequence[Row], t: Timeline, memory: Memory, *, with_ids: bool
-) -> tuple[list[Link], Timeline]:
-    """Each rule sees what the earlier ones left: the surest evidence first, long runs before single rows."""
-    found: list[Link] = []
-
-    def apply(findings: Iterable[Link]) -> list[Link]:
-        nonlocal t
-        if links := list(findings):
-            found.extend(links)
+def _find(t: Timeline, memory: Memory, rules: int) -> Sequence[Link]:
+    """The copies that this version of the rules can prove."""
+    seen: dict[object, Timeline] = {}
+    for rule, loaded in PASSES:
+        if seen.get(rule) is t:  # no other pass has found anything since
+            continue
+        views = (t, t.without(memory.removed)) if loaded and memory.removed else (t,)
+        found = {link.copy.id: link for view in views for link in rule(view) if link.evidence.since <= rules}
+        if found and (links := witness.confirmed(t, list(filter(memory.admits, found.values())), memory)):
             t = t.without(links)
-        return links
-
-    if memory.removed:
-        apply(_rest_of_replays(live, memory.removed))
-    tripled = apply(triples(t))
-    if Kind.TRIPLE not in memory.merged:  # or else three equal turns in a rewrite are real
-        apply(rewritten_triples(t, tripled_later=bool(tripled)))
-    apply(_histories(t))
-    before = len(found)
-    apply(restarts(t))
-    doubled = {link.original.id for link in apply(double_writes(t))}
-    apply(doubled_prompts(t, doubled.union(memory.merged.get(Kind.DOUBLE_WRITE, ()))))
-    apply(repeated_results(t))
-    if with_ids:  # speed
-        apply(_platform_copies(t, memory))
-    if len(found) > before:
-        apply(_histories(t))  # a history replayed from memory lacks the copies that the file had
-    return found, t
+        seen[rule] = t
+    return t.taken
 
 
-def _histories(t: Timeline) -> list[Link]:
-    links, unproved = find_runs(t, lambda t, run: clone(t, run) or replay(t, run))
-    return [*links, *first_turn_replays(t, unproved, links)] if links else []
-
-
-def _platform_copies(t: Timeline, memory: Memory) -> list[Link]:
-    prompts = unpaired(t, memory.paired)
-    echoed = list(echoes(t, prompts))
-    paired = list(pairs(t, prompts, echoed))
-    return [*echoed, *paired, *redeliveries(t, paired)]
-
-
-def _rest_of_replays(live: Sequence[Row], removed: Sequence[Link]) -> list[Link]:
-    """Older rules took only some rows of a replay. With those back in their places, it shows again."""
-    survivors = {link.copy.id: link.original for link in removed}
-    links = in_order(_histories(Timeline.of(_restored(live, removed))))
-    begun = any(link.copy.id in survivors for link in links)
-    first = firsts(links)
-    rest = []
-    for copy, _, evidence in links:
-        original = survivors.get(first[copy.id].id, first[copy.id])
-        if copy.id not in survivors and original.id < copy.id:
-            rest.append(Link(copy, original, evidence._replace(since=RULES) if begun else evidence))
-    return rest
-
-
-def _restored(rows: Sequence[Row], removed: Sequence[Link]) -> list[Row]:
-    return sorted([*rows, *(link.copy for link in removed)], key=attrgetter("id"))
-
-
-def _guard(t: Timeline, candidates: list[Link], memory: Memory) -> tuple[list[Link], list[Link]]:
-    """The links that may be applied, and those that a guard holds back as doubtful."""
-    checked = check_values(in_order(candidates))
-    sure = [link for link in checked if link.evidence.kind != Kind.DOUBTFUL]
-    safe = _whole_turns(t, sure, memory)
-    held = []
-    if len(safe) < len(checked):  # speed
-        going = {link.copy.id for link in safe}
-        held = [_as_doubtful(link) for link in checked if link.copy.id not in going]
-    found = memory.unsettled(safe)
-    return (_whole_turns(t, found, memory) if len(found) < len(safe) else found), held
-
-
-def _as_doubtful(link: Link) -> Link:
-    return link if link.evidence.kind == Kind.DOUBTFUL else link._replace(evidence=HELD)
-
-
-def _whole_turns(t: Timeline, ordered: list[Link], memory: Memory) -> list[Link]:
-    """A turn of which older rules took a part counts as whole with that part."""
-    if not memory.removed:  # speed
-        return whole_turns(t.rows, ordered)
-    gone = {link.copy.id for link in memory.removed}
-    links = whole_turns(_restored(t.rows, memory.removed), in_order([*ordered, *memory.removed]))
-    return [link for link in links if link.copy.id not in gone]
-
-
-def _doubts(t: Timeline, found: list[Link], memory: Memory) -> list[Link]:
-    """Folding equal steps can make two turns equal, so look again."""
-    accounted = {original.id for _, original, evidence in found if evidence.kind in _PER_MESSAGE_KINDS}
-    accounted.update(*(memory.merged.get(kind, ()) for kind in _PER_MESSAGE_KINDS))
-    doubts: list[Link] = []
-    for _ in range(_NESTING):
-        if not (links := list(doubtful_neighbours(t, accounted))):
-            break
-        doubts += links
-        t = t.without(links)
-    return doubts + doubtful_runs(t)
+def _asked_for(live: Sequence[Row], unsure: list[Link], doubtful: bool | Collection[int]) -> list[Link]:
+    """Naming any row of a repeated turn takes the turn."""
+    if isinstance(doubtful, bool):
+        return unsure if doubtful else []
+    named = frozenset(doubtful)
+    turns = chain(*witness.stretches([row for row in live if row.role != META], unsure))
+    return [link for turn in turns if any(link.copy.id in named for link in turn) for link in turn]
 
 
 def _choose_survivors(rows: Sequence[Row], links: Sequence[Link]) -> tuple[Removal, ...]:

@@ -1,6 +1,7 @@
 """A live message as the rules see it, and what two of them can tell about each other."""
 
 import json
+from math import inf
 from typing import NamedTuple
 
 from hermes_dedup.kinds import Kind
@@ -26,6 +27,7 @@ class Row(NamedTuple):
     finish_reason: bytes | None
     platform_id: bytes | None
     extras: bytes | None  # values that a merge must not drop, such as those of a fork's columns
+    uid: bytes | None  # late Hermes gives one to each message
 
     @property
     def is_call(self) -> bool:
@@ -40,15 +42,33 @@ class Row(NamedTuple):
         return self.is_reply and self.finish_reason not in _CUT_SHORT
 
     @property
+    def from_model(self) -> bool:
+        """The agent records a finish_reason with what the model said. Notices and imports have none."""
+        return self.role == ASSISTANT and bool(self.finish_reason)
+
+    @property
     def is_observed(self) -> bool:
         """It was said to a group that the bot listens to, and not to the bot."""
         return b"observed" in unpack(self.details)
+
+
+class Origin(NamedTuple):
+    """What Hermes records about the session as a whole."""
+
+    calls: int | None = None  # answers that it paid for; None if the store does not count them
+    inherited: int = 0  # the answers of its parent, any of which it may have carried in
+    started: float = -inf
+    any_pace: bool = False  # a program sent or copied its messages, as fast as it liked
+    imported: bool = False  # it began as another tool's log
 
 
 class Evidence(NamedTuple):
     kind: Kind
     words: str  # may name {gap}, the time from the original to the copy
     since: int = 1  # the version of the rules that first had this proof
+    by_speed: bool = False  # the rows came too fast to be real, which counts only with a second witness
+    alone: bool = False  # the row can go without its turn, although others of its kind cannot
+    unless_merged: Kind | None = None  # real rows look like this, once their copies of that kind are gone
 
 
 class Link(NamedTuple):

@@ -47,7 +47,7 @@ class Run:
 
     def links(self, t: Timeline, evidence: Evidence) -> list[Link]:
         if not self.verbatim:
-            evidence = Evidence(evidence.kind, f"{evidence.words}, as Hermes loaded them", since=2)
+            evidence = evidence._replace(words=f"{evidence.words}, as Hermes loaded them", since=2)
         return t.links(self.pairs, evidence)
 
 

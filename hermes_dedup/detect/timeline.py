@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, compress, count, pairwise
@@ -11,8 +11,9 @@ from operator import attrgetter, itemgetter, ne
 from typing import Self
 
 from hermes_dedup.detect.provenance import Writes, Written, parallel_prompts, provenance
-from hermes_dedup.detect.row import META, PAYLOAD, USER, Evidence, Link, Row, opens_turn
+from hermes_dedup.detect.row import META, PAYLOAD, USER, Evidence, Link, Origin, Row, opens_turn
 from hermes_dedup.detect.timing import BULK_GAP, INSTANT, PAUSE, measure
+from hermes_dedup.kinds import Kind
 
 _NUMBER = (float, int)
 
@@ -36,6 +37,8 @@ class Timeline:
     times: list[float]
     gaps: list[float]  # since the row that was written just before
     writes: Writes  # the session before any row was taken out
+    origin: Callable[[], Origin]  # costs a query
+    taken: Sequence[Link] = ()  # the copies that were taken out
     repeats: dict[int, int] = field(init=False)  # position -> the nearest earlier one with its key
 
     def __post_init__(self) -> None:
@@ -47,7 +50,7 @@ class Timeline:
             latest[key] = p
 
     @classmethod
-    def of(cls, live: Sequence[Row]) -> Self:
+    def of(cls, live: Sequence[Row], origin: Callable[[], Origin]) -> Self:
         rows = [row for row in live if row.role != META]
         after_meta = frozenset(
             b.id for a, b in pairwise(live if len(rows) < len(live) else ()) if a.role == META
@@ -55,12 +58,12 @@ class Timeline:
         times = [time if isinstance(time, _NUMBER) else nan for time in map(attrgetter("time"), rows)]
         gaps, backdated = measure(times)
         keys = _numbered(map(itemgetter(PAYLOAD), rows))
-        return cls(rows, keys, times, gaps, Writes(rows, gaps, backdated, after_meta))
+        return cls(rows, keys, times, gaps, Writes(rows, gaps, backdated, after_meta), origin)
 
     def without(self, links: Sequence[Link]) -> Timeline:
         gone = {link.copy.id for link in links}
         stays = [row.id not in gone for row in self.rows]
-        gaps = self.gaps.copy()
+        gaps, last_time = self.gaps.copy(), nan
         for p in compress(count(1), map(ne, stays[1:], stays)):
             if not stays[p]:
                 last_time = self.times[p - 1]
@@ -72,7 +75,13 @@ class Timeline:
             list(compress(self.times, stays)),
             list(compress(gaps, stays)),
             self.writes,
+            self.origin,
+            [*self.taken, *links],
         )
+
+    def survivors(self, kind: Kind) -> set[int]:
+        """The ids of the rows whose copies of this kind were taken out."""
+        return {link.original.id for link in self.taken if link.evidence.kind == kind}
 
     def links(self, pairs: Iterable[tuple[int, int]], evidence: Evidence) -> list[Link]:
         """`pairs` holds the positions of a copy and its original."""

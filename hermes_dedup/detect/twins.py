@@ -1,18 +1,14 @@
 """Finding the other write of a user message that has a platform id."""
 
-from collections.abc import Collection
-
 from hermes_dedup.detect.loading import only_adds_notes
 from hermes_dedup.detect.row import TOOL, USER, Row, equal_but_for_text
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import TURN_LIMIT
 
 
-def unpaired(t: Timeline, paired: Collection[bytes]) -> list[int]:
-    """The positions of the prompts with a platform id. `paired` holds the ids that an earlier run merged."""
-    with_id = [(p, row) for p, row in enumerate(t.rows) if row.platform_id and row.role == USER]
-    to_the_bot = [(p, row) for p, row in with_id if not row.is_observed]  # speed
-    return [p for p, row in to_the_bot if row.platform_id not in paired]
+def with_ids(t: Timeline) -> list[int]:
+    """The positions of the prompts to the bot that have a platform id."""
+    return [p for p, row in enumerate(t.rows) if row.platform_id and row.role == USER and not row.is_observed]
 
 
 def twin(t: Timeline, p: int, step: int) -> int | None:

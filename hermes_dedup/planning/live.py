@@ -5,8 +5,8 @@ from collections.abc import Collection
 from hermes_dedup.detect.plan import Plan, plan_session
 from hermes_dedup.detect.row import Row
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.rows import live_rows, row_columns
-from hermes_dedup.store.ledger.recall import Recall
+from hermes_dedup.store.hermes.rows import live_rows, origin, row_columns
+from hermes_dedup.store.ledger.recall import Recall, once
 
 
 class Judge:
@@ -21,4 +21,5 @@ class Judge:
         """`size` counts all its rows. `doubtful` says which doubtful rows go too: all, or these."""
         live = live_rows(self._store, self._columns, session_id, size)
         memory = self._recall.memory(session_id, live)
-        return live, plan_session(live, memory, redo=redo, include_doubtful=bool(doubtful))
+        asked = once(lambda: origin(self._store, session_id))
+        return live, plan_session(live, memory, asked, redo=redo, doubtful=doubtful)

@@ -200,6 +200,22 @@ COPIES = {
         + "@30.5: ?U a, ?A 1, -U@10 a, -A 1, -U@10 a, -A 1, -U@30.5 a, -A 1",
     },
     "clone": {
+        "two compactions of one session": """
+            @10.5/2: U~a a, A~b 1
+            @90.5: U~s summary
+            @20.5/2: A~c 2, U~d c, A~e 3
+            @10.5/2: -U~a a, -A~b 1
+            @80.5: U~t another summary
+            @20.5/2: A~c 2, -U~d c, -A~e 3""",
+        "one uid, with new times": "30: U~a ok\n2: A~b So.\n9: U~c ok\n2: A~d So.\n9: -U~a ok\n2: -A~b So.",
+        "one uid, directly after itself": "30: U~a ok\n9: -U~a ok\n2: A~b So.",
+        "an old prompt in a new turn": "30: U~a a\n2: A~b 1\n9: U~c b, -U~a a\n2: A~d 2",
+        "not the only prompt of a new answer": "30: U~a a\n2: A~b 1\n9: -U~a a, -A~b 1\n9: U~c b\n2: A~d 2\n"
+        + "9: U~a a\n2: A~e 3",
+        "not the prompt of a turn that goes on": "30: U~a a\n2: C~b ls, T~c x, -T~c x\n"
+        + "9: U~s summary, U~a a\n2: A~d 1",
+        "not the start of a turn that goes on": "30: U~a a\n2: C~b ls, T~c x, -T~c x\n2: A~d 1\n"
+        + "9: U~e b, U~a a, C~b ls, T~f pruned",
         "two turns from the middle": "@5.5: U x\n2: A 0\n@10.5: U a\n2: A 1\n@20.5: U b\n2: A 2\n"
         "@30.5: U c\n2: A 3\n@10.5: -U a\n2: -A 1\n@20.5: -U b\n2: -A 2",
         "copies of copies": "@10.5: U a\n@12.5: A 1\n" + "@10.5: -U a\n@12.5: -A 1\n" * 3,
@@ -242,6 +258,8 @@ COPIES = {
 }
 
 LOOK_ALIKES = {
+    "one uid, and other words": "30: U~a a\n2: A~b 1\n9: U~a summary and a\n2: A~c 2",
+    "a lone call with its old time": "@10.5: U go\n2: C ls, T x\n9: U more, C@12.5 ls, T y",
     "equal turns in a tail, with the first ones' times": "@500: U summary, U@10.5 a, A@12.5 1, U@21.5 b, "
     "A@23.5 2, ?U@10.5 a, ?A@12.5 1, ?U@21.5 b, ?A@23.5 2",
     "a replay that waited long for a lock": "@10: U a\n2.3: A 1\n@20: U b\n2.3: A 2\n@30: U c\n2.3: A 3\n"
@@ -249,15 +267,15 @@ LOOK_ALIKES = {
     "one prompt with its answers again": EARLIER + "30: U go\n2: A 1\n30: U go\n2: A 2\n30: U go\n2: A 3\n"
     "60: ?U go, ?A 1, ?U go, ?A 2, ?U go, ?A 3",
     "a lone match of text and time": "@10.5: U go\n2: A Done.\n"
-    + "@90.5: U summary, A Yes., U@80.5 run, A@12.5 Done.",
+    + "@90.5: U summary, A Yes., U@80.5 run, ?A@12.5 Done.",
     "a carried turn with the first one's times": "@10.5: U go\n2: A Done.\n"
     + "@90.5: U summary, A Yes., ?U@10.5 go, ?A@12.5 Done.",
     "delivered again, and answered alike": TWO + "30: ?U@10 a\n2: ?A 1, ?U@20 b\n2: ?A 2",
     "a script that ran twice": "1: U a\n0.5: A 1\n0.5: U b\n0.5: A 2\n" * 2,
     "a run inside a rewrite": "30: U a, A 1, U b, A 2, U a, A 3, ?U a, ?A 1, ?U b, ?A 2, ?U a, ?A 3",
     "repeats that a rewrite gave new times": TWO + "30/0.000001: ?U a, ?A 1, ?U b, ?A 2",
-    "a lone reply with the last one's time": "@10.5: U go\n2: A Done.\n9: A summary, A@12.5 Done.",
-    "a lone prompt with its old time": "@10.5: U go\n9: U more, U@10.5 go",
+    "a lone reply with the last one's time": "@10.5: U go\n2: A Done.\n9: A summary, ?A@12.5 Done.",
+    "a lone prompt with its old time": "@10.5: U go\n9: U more, ?U@10.5 go",
     "a repeat in the tail, with the first one's times": "@90.5: U summary, A Yes., U@10.5 go, A@12.5 Done., "
     + "?U@10.5 go, ?A@12.5 Done.",
     "two prompts delivered again, to a fast model": "@10.5: U a\n0.5: A 1\n@20.5: U b\n0.5: A 2\n"

@@ -35,6 +35,11 @@ COPIES = {
         "a hidden row": "30: -U hi {display_kind=hidden}\n2: U#1 hi {display_kind=text}",
     },
     "echo": {
+        "Codex, however long it takes": "30: U a\n4: -U a, a 1\n30: U b\n5000: -U b, c ls, T x, a 2",
+        "Codex, on a platform": "@10: U#1 a\n400.2: -U a, a 1\n@500: U#2 b\n9.2: -U b, a 2",
+        "Codex, after a send that failed": "30: U a\n9: U a\n4: -U a, a 1\n30: U b\n4: -U b, a 2",
+        "Codex, not the resend that the gateway refused": "30: U a\n4: -U a, a 1\n30: U b\n4: -U b, a 2\n"
+        + "30: U c\n9/0: ?U c, a Sorry.",
         "after waiting for the turn before": "@100: U#1 hi\n90.3: -U hi\n3: A hello",
         "whole second, then the echo": "@100: U#1 hi\n6.87: -U hi, A hello",
         "a later resend stays": "@100: U#1 hi\n6.87: -U hi\n20: ?U hi\n2: A hello",
@@ -98,6 +103,16 @@ COPIES = {
 WITH_IDS = "@10: U#1 a\n3.2: A 1\n@100.3: U go\n@900: ?U#2 go\n"
 
 LOOK_ALIKES = {
+    "a resend that the gateway refused": EARLIER + "30: U a\n9: ?U a, a Sorry.",
+    "two resends, refused alike": "30: U a\n9: ?U a, a Sorry.\n30: U b\n9: ?U b, a Sorry.",
+    "two refused resends, and a turn between": "30: U a\n9: ?U a, a No.\n"
+    + EARLIER
+    + "30: U b\n9: ?U b, a Sorry.",
+    "two refused resends with their ids": "30: U#1 a\n9: U#2 a, a No.\n30: U#3 b\n9: U#4 b, a Sorry.",
+    "two resends, each stored with its answer": "30: U a\n9: ?U a, A 1\n30: U b\n9: ?U b, A 2",
+    "two resends, and notices later": "30: U a\n9: ?U a\n2: a 1\n30: U b\n9: ?U b\n2: a 2",
+    "two resends in an import": "30: U a, ?U a, a 1, U b, ?U b, a 2",
+    "two resends, each with a message queued behind it": "30: U a\n9: ?U a, U c\n30: U b\n9: ?U b, U d",
     "a resend after the agent had begun": EARLIER + "@100: U#1 go\n3.3: C ls, T x\n60: U go\n3: A done",
     "a resend long after the platform's row": EARLIER + "@100: U#1 hi\n900.3: ?U hi\n3: A done",
     "a resend with its id, still running": WITH_IDS,
@@ -116,7 +131,7 @@ LOOK_ALIKES = {
     "two sends in one second": "@100/0: U#1 yes, U#2 yes\n3.5: A Done.",
     "two sends in one second, no ids": "@100/0: U yes, ?U yes\n3.5: A Done.",
     "one platform id, answered twice": "30: U#1 book\n2: A Booked.\n7: U#1 book\n2: A Taken.",
-    "one platform time, answered twice": "@10.5: U#1 book\n2: A Booked.\n@10.5: U#1 book\n@20.5: A Taken.",
+    "one platform time, answered twice": "@10.5: U#1 book\n2: A Booked.\n@10.5: ?U#1 book\n@20.5: A Taken.",
     "one platform id, two owners": """
         30: U#1 hi {display_metadata={"gateway_input_owner":"a"}}
         5: U#1 hi {display_metadata={"gateway_input_owner":"b"}}""",

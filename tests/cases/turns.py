@@ -94,6 +94,10 @@ COPIES = {
             2: A Thus., -U why, -A Thus., -U why, -a Thus.""",
     },
     "restart": {
+        "by the gateway, however late": "@10: U#1 go\n2.3: C ls, T x\n2: A So.\n"
+        + "9000/0: M, -U#1 go, -c ls, -T x, -a So.",
+        "by the gateway, which alone has the id": "30: U ok\n2: A So.\n0.3/0: -U#1 ok, -a So.",
+        "by the gateway, with a queued turn": "30: U a\n2: A 1, U b\n2: A 2\n0.3/0: -U a, -a 1, -U b, -a 2",
         "after a call": "30: U go, C ls\n0.4: -U go, -C ls, T x, A So.",
         "twice": "30: U go, C ls\n0.4: -U go, -C ls\n0.4: -U go, -C ls, T x, A So.",
         "by the next turn's flush": "30: U go, C ls\n90: -U go, -C ls, T x, A So., U hi, A Hi.",
@@ -107,6 +111,12 @@ COPIES = {
 }
 
 LOOK_ALIKES = {
+    "a repeat in one batch, with its finish_reason": EARLIER + "30: U ok\n2: A So.\n9/0: ?U ok, ?A So.",
+    "a repeat that the gateway answered itself": "30: U#1 ok\n2: A So.\n9/0: U#2 ok, a So.",
+    "a repeat within one second of a coarse clock": "@10: U ok\n@12: A So.\n@20/0: ?U ok, ?a So.",
+    "another turn from the gateway": "30: U ok\n2: A So.\n9/0: U ok, a Sorry.",
+    "a repeat in one batch with its original": "30/0: U ok, A So., ?U ok, ?a So.",
+    "a reply and its notice, again": "30: U ok\n2: A So.\n2: A Yes.\n9/0: a So., a Yes.",
     "steps again, at once": "30: U d\n2: C a, T 1\n2: C b, T 2\n5: ?C a, ?T 1, ?C b, ?T 2\n3: A So.",
     "answered repeats": "30: U ok\n2: A Done.\n" * 3,
     "answered repeats, a burst each": "5: U ok, A Done.\n" * 3,

@@ -2,35 +2,10 @@
 
 import pytest
 
-from hermes_dedup import repair, scan, show, undo, upgrade
+from hermes_dedup import repair, scan, show, undo
 from tests.cases import CASES
-from tests.slow.test_released import released
-from tests.support import hermes, script, stores
-
-__all__ = ["released"]
-
-
-def store_of_cases(folder, layout):
-    """The store, and for each case the ids of its rows by mark."""
-    store = stores.create(folder, layout)
-    add_columns(store)
-    marked = {name: stores.write(store, text, name) for name, (_, text) in CASES.items()}
-    calls = "SELECT total(json_array_length(tool_calls)) FROM messages WHERE session_id = sessions.id"
-    stores.sql(store, f"UPDATE sessions SET tool_call_count = ({calls})")
-    return store, marked
-
-
-def add_columns(store):
-    present = {name for (name,) in stores.sql(store, "SELECT name FROM pragma_table_info('messages')")}
-    for column in sorted({"observed", "display_kind", "attachment"} - present):
-        stores.sql(store, f"ALTER TABLE messages ADD {column}")
-
-
-def by_session(store, value=lambda row: row["id"]):
-    found = {name: [] for name in CASES}
-    for row in stores.rows(store).values():
-        found[row["session_id"]].append(value(row))
-    return found
+from tests.support import script, stores
+from tests.support.case_store import add_columns, by_session, store_of_cases
 
 
 def staying(marked):
@@ -71,63 +46,6 @@ def test_every_doubtful_row_can_be_merged_and_restored(tmp_path):
     }
     undo(store)
     assert stores.data(store) == original
-
-
-def test_what_the_released_rules_left_goes_and_nothing_else(tmp_path, released):
-    store, marked = store_of_cases(tmp_path, "schema31")
-    released("upgrade", store)
-    before = by_session(store)
-
-    upgrade(store)
-
-    left = {name: set(ids).intersection(marked[name]["-"]) for name, ids in by_session(store).items()}
-    assert {name for name, ids in left.items() if ids} == NO_NEW_PROOF
-    for name, ids in by_session(store).items():
-        assert set(before[name]) - set(ids) <= set(marked[name]["-"]), name
-    assert upgrade(store).removed == 0
-
-
-# The first rules had a proof of this sort and missed these, so it may not link the rows that they judged.
-NO_NEW_PROOF = {
-    "double_write: directly after a bulk rewrite",
-    "triple: a pause before, and a lock between",
-    "replay: from the first turn on",
-    "replay: a turn with its own value stays whole",
-}
-
-# In a rewrite the gap is lost, and `U U#` is a pair whatever it was; nor does a rewrite keep every column.
-AMBIGUOUS_ONCE_REWRITTEN = {
-    "keep: a resend with its id, still running",
-    "keep: a resend with its id, which failed too",
-    "keep: a resend with its id, answered after a group's talk",
-    "keep: a resend days later",
-    "keep: a resend that the agent stored with its id",
-    "keep: a send after a rewrite",
-    "keep: a value that one row could not keep",
-    "keep: one platform id, two owners",
-    "keep: a third prompt, whose resend has the id",
-    "keep: a send after a branch",
-    "keep: two values in a fork's column",
-    "double_write: a value passes on, and the next stays",
-    "replay: one turn, but only once in a burst",  # the copy that spoke for the next turn is gone
-}
-
-
-@pytest.mark.parametrize("version", ["0.16.0", "0.19.0"])  # one stamps the rows anew, one keeps their times
-def test_repair_rewrite_repair(tmp_path, version):
-    store, _ = store_of_cases(tmp_path, version)
-    repair(store)
-    ids = set(stores.rows(store))
-    rewrite = "db.replace_messages(name, db.get_messages_as_conversation(name))"
-    hermes.run(version, store, f"for name in {list(CASES)!r}: {rewrite}")
-    assert ids.isdisjoint(stores.rows(store))
-    conversations = by_session(store)
-
-    repair(store)
-    upgrade(store)
-
-    changed = {name for name, ids in by_session(store).items() if ids != conversations[name]}
-    assert changed - AMBIGUOUS_ONCE_REWRITTEN == set()
 
 
 @pytest.mark.parametrize(
@@ -181,3 +99,49 @@ def test_doubtful_rows_merge_only_on_request_and_only_in_that_session(tmp_path):
     assert len(stores.said(store, "other")) == 12
     undo(store)
     assert stores.data(store) == original
+
+
+FAST = "30: U ping\n1.2: A pong" + ", U ping, A pong" * 2
+
+
+@pytest.mark.parametrize(
+    ("change", "removed"),
+    [
+        ("SET api_call_count = 0", 4),
+        ("SET api_call_count = NULL, started_at = NULL", 4),
+        ("SET api_call_count = 1", 4),
+        ("SET api_call_count = 3", 0),
+        ("SET api_call_count = 1, started_at = 2e9", 0),
+        ("SET source = 'api_server'", 0),
+        ("""SET origin_json = '{"imported_from": {}}'""", 0),
+        ("""SET model_config = '{"_branched_from": "deleted"}'""", 0),
+        ("SET parent_session_id = 'uncounted'", 4),
+        ("SET parent_session_id = 'counted'", 0),
+        ("SET parent_session_id = 'counted', api_call_count = 1", 0),
+        ("SET parent_session_id = CAST(x'ff' AS TEXT)", 4),
+        ("SET id = 'another'", 4),
+    ],
+)
+def test_the_sessions_row_says_whether_speed_is_a_proof(tmp_path, change, removed):
+    store = stores.create(tmp_path, s=FAST, counted="30: U a\n2: A 1", uncounted="30: U a\n2: A 1")
+    stores.sql(store, "UPDATE sessions SET api_call_count = 1 WHERE id = 'counted'")
+    stores.sql(store, f"UPDATE sessions {change} WHERE id = 's'")
+    assert scan(store).duplicates == removed
+
+
+def test_a_journal_with_a_kind_from_a_later_release_is_read(tmp_path):
+    store = stores.create(tmp_path, s=script.DAMAGE)
+    repair(store)
+    stores.sql(store, "UPDATE hermes_dedup_removed SET kind = 'later'")
+    stores.write(store, "900: U go\n2: U#2 go, a So.")
+    assert scan(store).by_kind == {"pair": 1}
+    assert {merge.kind for merge in show(store, "s").merged} == {"later"}
+
+
+def test_a_survivor_is_judged_as_it_was_written(tmp_path):
+    """It took the platform id of its copy. With that id, the send before it would be its twin."""
+    store = stores.create(tmp_path, s="30: U hi\n9: U hi\n3: C ls, T x, U#1 hi")
+    assert repair(store).removed == 1
+    stores.write(store, "900: U go\n2: U#2 go, a So.")
+    assert repair(store).removed == 1
+    assert [text for role, text, _ in stores.said(store) if role == "user"] == ["hi", "hi", "go"]

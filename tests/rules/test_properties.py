@@ -1,15 +1,18 @@
 """Generated conversations, full of real repeats, through models of the writers.
 
-`SESSIONS=100000 pytest tests/rules/test_properties.py -k healthy` is the long run.
+`SESSIONS=100000 pytest tests/rules/test_properties.py -k healthy` is a long run, and so is
+`SESSIONS=100000 ... -k between`, which plays 10,000 sessions of each mix.
 """
 
 import os
+from random import Random
 
 import pytest
 
-from hermes_dedup import WriteOptions, repair
-from hermes_dedup.commands.undo import undo
+from hermes_dedup import WriteOptions, repair, undo, upgrade
+from hermes_dedup.detect.row import Origin
 from tests.support import stores, writers
+from tests.support.restarts import Restarted
 from tests.support.writers import FAULTY, HEALTHY, REPLAYS, REWRITES
 
 SEEDS = range(int(os.environ.get("SESSIONS", "1000")))
@@ -20,6 +23,49 @@ def test_a_healthy_session_is_left_alone():
     for seed in SEEDS:
         session = writers.session(seed, HEALTHY, REWRITES)
         assert writers.survivors(session) == writers.spoken(session.stored), seed
+
+
+@pytest.mark.parametrize(
+    "traits",
+    [
+        pytest.param({"origin": Origin(calls=0)}, id="calls are counted"),
+        pytest.param({"uids": True}, id="late Hermes, no usage"),
+        pytest.param({"origin": Origin(any_pace=True)}, id="API server, no usage"),
+    ],
+)
+def test_a_healthy_session_is_left_alone_on_a_faster_clock(traits):
+    for seed in SEEDS[: len(SEEDS) // 2]:
+        random = Random(seed)
+        factor = random.choice([100, 100 ** random.random(), None])  # None: each gap has its own
+        faster = lambda factor=factor, random=random: factor or 100 ** random.random()  # noqa: E731
+        session = writers.session(seed, HEALTHY, REWRITES, faster=faster, **traits)
+        assert writers.survivors(session) == writers.spoken(session.stored), seed
+
+
+def _upgrade(store):
+    upgrade(store, options=NO_BACKUP)
+
+
+@pytest.mark.parametrize(
+    ("authors", "accidents"),
+    [
+        pytest.param(FAULTY, REWRITES, id="faulty, and rewritten"),
+        pytest.param(HEALTHY + FAULTY, REPLAYS + REWRITES, id="anything"),
+    ],
+)
+def test_runs_between_the_turns_lose_nothing(tmp_path, authors, accidents):
+    seeds = SEEDS[: len(SEEDS) // 10]
+    sessions, unrepaired = (Restarted(tmp_path / name, seeds, authors, accidents) for name in "ab")
+    left = sessions.play(_upgrade)
+    assert sessions.lost == {}
+    assert left < 0.3 * unrepaired.play(lambda _: None, stops=0)
+
+
+def test_runs_between_the_turns_leave_what_one_run_at_the_end_leaves(tmp_path):
+    often, once = (Restarted(tmp_path / name, SEEDS[: len(SEEDS) // 10], FAULTY) for name in "ab")
+    often.play(_upgrade)
+    once.play(_upgrade, stops=0)
+    assert often.messages() == once.messages()
 
 
 @pytest.mark.parametrize(
@@ -42,15 +88,17 @@ def test_no_message_is_lost_and_most_copies_go(authors, accidents, share):
     assert gone >= share * copies > 0
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_a_second_run_changes_nothing_and_undo_restores_every_row(tmp_path, seed):
-    session = writers.session(seed, HEALTHY + FAULTY, REPLAYS + REWRITES)
-    store = stores.create(tmp_path)
-    cells = dict(zip(stores.insert(store, session.stored), session.stored, strict=True))
+def test_a_second_run_changes_nothing_and_undo_restores_every_row(tmp_path):
+    store, cells = stores.create(tmp_path), {}
+    sessions = {f"s{seed}": writers.session(seed, HEALTHY + FAULTY, REPLAYS + REWRITES) for seed in range(60)}
+    for name, session in sessions.items():
+        cells[name] = dict(zip(stores.insert(store, session.stored, name), session.stored, strict=True))
     original = stores.data(store)
 
     repair(store, options=NO_BACKUP)
-    assert writers.lost(session, map(cells.get, stores.rows(store))) == []
+    left = stores.rows(store)
+    for name, session in sessions.items():
+        assert writers.lost(session, [row for i, row in cells[name].items() if i in left]) == [], name
     stores.assert_sound(store)
 
     repaired = store.read_bytes()

@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from hermes_dedup import upgrade
+from hermes_dedup import repair, upgrade
 from tests.support import hermes, stores
 
 PAGE = (hermes.ROOT / "docs" / "python-api.md").read_text(encoding="utf-8")
@@ -60,8 +60,22 @@ def test_a_gateway_that_stores_each_turn_again_leaves_one_row_with_the_platform_
     assert texts(store) == ["before", "re: before"] * 2
     upgrade(store)
     known = texts(store)
+    assert known == ["before", "re: before"]
 
     hermes.chat("0.19.0", store.parent, "ok", "ok", patched=patched)
 
     assert texts(store) == known + ["ok", "re: ok"] * 2
     assert stores.sql(store, "SELECT count(platform_message_id) FROM messages WHERE content = 'ok'") == [(2,)]
+
+
+def test_a_history_that_the_flush_stores_again_under_new_positions_is_found(store, patched):
+    hermes.chat("0.19.0", store.parent, "one", "two", patched=patched)
+    upgrade(store)
+    edit(patched / "run_agent.py", r"if id\(msg\) in history_ids or id\(msg\) in seed_ids:", "if False:")
+    hermes.chat("0.19.0", store.parent, "three", patched=patched)
+    assert texts(store).count("one") > 1
+    stores.assert_keyed(store)
+
+    repair(store)
+
+    assert texts(store) == ["one", "re: one", "two", "re: two", "three", "re: three"]

@@ -11,7 +11,11 @@ from hermes_dedup import append_message, downgrade, list_runs, repair, scan, sho
 from tests.cases import NOTE
 from tests.support import hermes, script, stores
 
-RELEASES = ["aa244bb"]
+# Each with the revisions that it can leave a store at.
+RELEASES = {
+    "aa244bb": [("0001",), ("0002",)],
+    "15a6798": [("0003",), ("0004",)],
+}
 KEYS = f"SELECT id, {', '.join(stores.KEYS)} FROM messages"
 LATER = f"@900.5: U {NOTE}go {{api_content=sent}}\n3: C ls, T x, U#8 go"
 
@@ -29,6 +33,7 @@ def released(request, tmp_path_factory):
     def run(*arguments):
         subprocess.run([sys.executable, "-m", "hermes_dedup", *arguments], cwd=folder, check=True)
 
+    run.commit = request.param
     return run
 
 
@@ -42,7 +47,8 @@ def test_its_runs_are_undone_exactly(tmp_path, released, layout, command, upgrad
     added = stores.write(store, LATER)[""]
     rows |= {i: row for i, row in stores.rows(store).items() if i in added}
     released(command, store)
-    assert stores.sql(store, "SELECT * FROM hermes_dedup_version") in ([("0001",)], [("0002",)])
+    [revision] = stores.sql(store, "SELECT * FROM hermes_dedup_version")
+    assert revision in RELEASES[released.commit]
 
     assert [run.removed for run in list_runs(store).runs] == [1, 9]
     assert len(show(store, "s").rows) == 9
@@ -88,3 +94,21 @@ def test_what_it_deferred_is_merged_later(tmp_path, released):
     released("upgrade", store)
     stores.sql(store, "UPDATE sessions SET ended_at = 5")
     assert upgrade(store).removed == 1
+
+
+@pytest.mark.parametrize("command", ["repair", "upgrade"])
+def test_undo_and_then_repair_put_its_wrong_merges_right(tmp_path, released, command):
+    fast = "30: U ping\n1.2: A pong" + ", U ping, A pong" * 4
+    store = stores.create(tmp_path, fast=fast, s=script.DAMAGE)
+    stores.sql(store, "UPDATE sessions SET api_call_count = 5 WHERE id = 'fast'")
+    real = stores.said(store, "fast")
+    released(command, store)
+    assert len(stores.said(store, "fast")) == 2
+    repaired = stores.said(store)
+
+    undo(store)
+    repair(store)
+
+    assert (stores.said(store, "fast"), stores.said(store)) == (real, repaired)
+    assert (upgrade(store).removed, scan(store).sessions) == (0, ())
+    stores.assert_sound(store)

@@ -6,7 +6,8 @@
 
 `U` is a user row and `U#7` one with a platform id. `A` is a reply, `C` a tool call and `T` its
 result; `a` and `c` lack finish_reason. `M` is a session_meta row. `{column=value}` sets a column.
-`U@10` brings its own timestamp, whatever the clock says.
+`U@10` brings its own timestamp, whatever the clock says, and `A~x` has the message_uid `x`, as late Hermes
+would mint it.
 """
 
 import json
@@ -14,7 +15,9 @@ import re
 
 EPOCH = 1_780_000_000
 _LINE = re.compile(r"(@?)([\d.]+)(?:/([\d.]+))?: (.*)")
-_ROW = re.compile(r"([-?]?)([UAaCcTM])(?:#([^\s@]+))?(?:@([\d.]+))? ?(.*?)((?: ?\{\w+=.*?\}+)*)\Z", re.DOTALL)
+_ROW = re.compile(
+    r"([-?]?)([UAaCcTM])(?:#([^\s@~]+))?(?:@([\d.]+))?(?:~(\w))? ?(.*?)((?: ?\{\w+=.*?\}+)*)\Z", re.DOTALL
+)
 _ROLES = {"U": "user", "A": "assistant", "C": "assistant", "T": "tool", "M": "session_meta"}
 
 
@@ -37,9 +40,10 @@ def parse(script):
         clock = EPOCH + float(pause) if absolute else clock + float(pause)
         for number, text in enumerate(burst.replace("\\n", "\n").split(", ")):
             clock += float(step or 0.001) if number else 0
-            mark, letter, platform_id, own_time, words, extras = _ROW.fullmatch(text).groups()
+            mark, letter, platform_id, own_time, uid, words, extras = _ROW.fullmatch(text).groups()
             cells = row(letter, words, platform_id)
             cells["timestamp"] = EPOCH + float(own_time) if own_time else clock
+            cells |= {"message_uid": f"{ord(uid):012x}40008{0:015}"} if uid else {}
             rows.append((mark, cells | dict(re.findall(r"\{(\w+)=(.*?)\}(?= \{|$)", extras, re.DOTALL))))
     return rows
 

@@ -5,14 +5,14 @@ from types import SimpleNamespace
 
 from hermes_dedup.detect.memory import Memory
 from hermes_dedup.detect.plan import plan_session
-from hermes_dedup.detect.row import Row
+from hermes_dedup.detect.row import Origin, Row
 from hermes_dedup.keys import PAYLOAD_COLUMNS
 from hermes_dedup.store.hermes.layout import Layout
 from hermes_dedup.store.hermes.rows import row_columns
 from tests.support import script
 
 _TEXT = ("role", *PAYLOAD_COLUMNS, "finish_reason", "platform_message_id", "api_content", "display_metadata")
-_TYPES = dict.fromkeys((*_TEXT, "display_kind", "attachment"), "TEXT")
+_TYPES = dict.fromkeys((*_TEXT, "display_kind", "attachment", "message_uid"), "TEXT")
 _TYPES |= {"id": "INTEGER", "timestamp": "REAL", "observed": "INTEGER", "active": "INTEGER"}
 
 _layout = SimpleNamespace(columns=tuple(_TYPES))
@@ -38,9 +38,13 @@ def scripted(text):
     return rows(stored), {mark: [n for n, own in enumerate(marks, 1) if own == mark] for mark in "-?"}
 
 
-def plan(live, memory=None, **how):
-    return plan_session(live, memory or Memory(), **how)
+def plan(live, memory=None, origin=None, **how):
+    return plan_session(live, memory or Memory(), lambda: origin or Origin(), **how)
 
 
 def removed(planned):
     return sorted(removal.remove.id for removal in planned.removals)
+
+
+def doubtful(planned):
+    return [link.copy.id for link in planned.doubtful]

@@ -4,10 +4,13 @@ Each stored row carries `is`, the numbers of the real messages that it holds, so
 follow every message through its copies.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 from random import Random
+from uuid import UUID
 
+from hermes_dedup.detect.row import Origin
 from tests.support import sessions
 from tests.support.script import EPOCH, row
 
@@ -22,6 +25,12 @@ class Session:
     history: list = field(default_factory=list)  # the true conversation, as first stored
     clock: float = EPOCH + 0.137
     numbers: count = field(default_factory=count)
+    faster: Callable[[], float] = lambda: 1  # by how much the next gap shrinks
+    uids: bool = False  # late Hermes mints one for each message
+    origin: Origin = field(default_factory=Origin)
+
+    def tick(self, seconds):
+        self.clock += seconds / self.faster()
 
     def turn(self):
         """So few words, and one call id, that most turns are real repeats of others."""
@@ -32,11 +41,12 @@ class Session:
         return [self.message(cells) for cells in rows]
 
     def message(self, cells):
-        return cells | {"is": (next(self.numbers),)}
+        uid = UUID(int=self.random.getrandbits(128), version=4).hex if self.uids else None
+        return cells | {"is": (next(self.numbers),), "message_uid": uid}
 
     def wait(self, low, high):
         """Short waits are as likely as long ones, since they are what can be mistaken."""
-        self.clock += low * (high / low) ** self.random.random()
+        self.tick(low * (high / low) ** self.random.random())
 
     def burst(self, rows, *, real=False, **cells):
         for cell in rows:
@@ -47,6 +57,8 @@ class Session:
             self.stored[-1].pop("sent", None)
             if real:
                 self.history.append(self.stored[-1])
+                if cell["role"] == "assistant" and self.origin.calls is not None:
+                    self.origin = self.origin._replace(calls=self.origin.calls + 1)
 
     def bulk(self, rows):
         """One transaction. A row without a time of its own is stamped 1 µs after the one before."""
@@ -106,7 +118,7 @@ def side_by_side(s, rows):
     for _ in range(s.random.randint(1, 4)):
         s.wait(0.002, 0.5)
         events += [(s.clock, row("U", rows[0]["content"]))]
-        events += [(s.clock + s.random.uniform(0.4, 2), row("A", "Done."))]
+        events += [(s.clock + s.random.uniform(0.4, 2) / s.faster(), row("A", "Done."))]
     for s.clock, cells in sorted(events, key=lambda event: event[0]):
         s.burst([s.message(cells)], real=True)
 
@@ -219,7 +231,12 @@ def rewrite_row_by_row(s):
 
 
 def branch(s):
-    s.burst(spoken(s.take_back()), platform_message_id=None)
+    """The new session has paid for none of the answers that it starts with."""
+    rows = spoken(s.take_back())
+    if s.origin.calls is not None:
+        inherited = sum(cell["role"] == "assistant" for cell in rows)
+        s.origin = Origin(calls=0, inherited=inherited, started=s.clock, any_pace=True)
+    s.burst(rows, platform_message_id=None)
 
 
 def compact(s):
@@ -243,25 +260,40 @@ def compact(s):
 REWRITES = [rewrite_in_bulk, rewrite_with_times, rewrite_row_by_row, branch, compact]
 
 
-def session(seed, writers, accidents=()):
-    """One writer stores up to nine turns. After each, one of the accidents may strike."""
+def start(seed, **traits):
     random = Random(seed)
-    s, writer = Session(random, platform_clock=random.random() < 0.3), random.choice(writers)
+    return Session(random, platform_clock=random.random() < 0.3, **traits)
+
+
+def converse(s, writers, accidents=()):
+    """One writer stores up to nine turns. After each, one of the accidents may strike, and this yields."""
+    writer = s.random.choice(writers)
     if writer is side_by_side:  # compaction would cut off the replies that show them real: a known limit
         accidents = [accident for accident in accidents if accident is not compact]
-    for _ in range(random.randint(1, 9)):
-        queued = writer in HEALTHY and random.random() < 0.1
+    for _ in range(s.random.randint(1, 9)):
+        queued = writer in HEALTHY and s.random.random() < 0.1
         s.wait(*((0.02, 0.2) if queued else (1.5, 60)))
         writer(s, s.turn())
-        if accidents and 2 < len(s.stored) < 150 and random.random() < 0.25:
-            random.choice(accidents)(s)
+        if accidents and 2 < len(s.stored) < 150 and s.random.random() < 0.25:
+            s.random.choice(accidents)(s)
+        yield
+
+
+def session(seed, writers, accidents=(), **traits):
+    s = start(seed, **traits)
+    list(converse(s, writers, accidents))
     return s
 
 
 def survivors(s):
     """The stored rows that a repair would leave."""
-    gone = set(sessions.removed(sessions.plan(sessions.rows(s.stored))))
+    gone = set(sessions.removed(sessions.plan(sessions.rows(s.stored), origin=s.origin)))
     return spoken(cells for row_id, cells in enumerate(s.stored, 1) if row_id not in gone)
+
+
+def copies(rows):
+    """How many of these rows repeat a message."""
+    return len(spoken(rows)) - len({cells["is"][0] for cells in spoken(rows)})
 
 
 def lost(s, rows):

@@ -1,11 +1,32 @@
-"""History that was stored again with its timestamps."""
+"""History that was stored again with its timestamps, or with its uids."""
 
-from hermes_dedup.detect.row import USER, Evidence
+from collections.abc import Iterator
+
+from hermes_dedup.detect.row import USER, Evidence, Link
 from hermes_dedup.detect.runs import Run
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import Kind
 
-CLONE = Evidence(Kind.CLONE, "earlier messages again, in order, with their very timestamps")
+CLONE = Evidence(Kind.CLONE, "earlier messages again, in order, with their very timestamps", by_speed=True)
+SAME_UID = Evidence(Kind.CLONE, "same message, with the same message_uid", since=3)
+
+
+def same_uids(t: Timeline) -> Iterator[Link]:
+    """Late Hermes mints a uid once for each message, and the copies that it makes keep it."""
+    firsts: dict[tuple[bytes, int], int] = {}
+    copies = {}
+    for p, before in t.repeats.items():
+        for q in (before, p):
+            if (uid := t.rows[q].uid) and (first := firsts.setdefault((uid, t.keys[q]), q)) != q:
+                copies[q] = first
+    for p, first in copies.items():
+        alone = p + 1 not in copies and _strays_into_a_turn(t, p, first)
+        yield Link(t.rows[p], t.rows[first], SAME_UID._replace(alone=True) if alone else SAME_UID)
+
+
+def _strays_into_a_turn(t: Timeline, p: int, first: int) -> bool:
+    """An old prompt, long answered, stands between a new one and its answer."""
+    return t.rows[p].role == t.rows[p - 1].role == USER and any(t.rows[q].is_reply for q in range(first, p))
 
 
 def clone(t: Timeline, run: Run) -> Evidence | None:

@@ -10,8 +10,14 @@ from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import Kind
 from hermes_dedup.sqltext import as_bytes, decode
 
-DOUBLE_WRITE = Evidence(Kind.DOUBLE_WRITE, "same message {gap}, too soon to have been sent twice")
-STRETCH = Evidence(Kind.DOUBLE_WRITE, "same text {gap}, in a stretch where every prompt is doubled", since=2)
+DOUBLE_WRITE = Evidence(
+    Kind.DOUBLE_WRITE, "same message {gap}, too soon to have been sent twice", by_speed=True
+)
+STRETCH = DOUBLE_WRITE._replace(
+    words="same text {gap}, in a stretch where every prompt is doubled",
+    since=2,
+    unless_merged=Kind.DOUBLE_WRITE,
+)
 RESULT = Evidence(Kind.DOUBLE_WRITE, "same result {gap}, for a call that was made once", since=2)
 
 # Nobody sees a send fail and sends it again in less time than this.
@@ -94,17 +100,17 @@ class _Doubled(NamedTuple):
     link: Link | None  # none if its copy is already gone
 
 
-def doubled_prompts(t: Timeline, doubled: Collection[int]) -> Iterator[Link]:
-    """`U U A, U U A, U U A`. `doubled` holds the ids of the rows whose instant copies were found."""
+def doubled_prompts(t: Timeline) -> Iterator[Link]:
+    """`U U A, U U A, U U A`."""
     if any(before == p - 1 and t.rows[p].role == USER for p, before in t.repeats.items()):  # speed
-        for stretch in _stretches(t, doubled):
+        for stretch in _stretches(t, t.survivors(Kind.DOUBLE_WRITE)):
             answered = sum(prompt.end < len(t.rows) and t.rows[prompt.end].role != USER for prompt in stretch)
             if answered >= _MIN_STRETCH and any(prompt.too_fast for prompt in stretch):
                 yield from (prompt.link for prompt in stretch if prompt.link)
 
 
 def _stretches(t: Timeline, doubled: Collection[int]) -> Iterator[list[_Doubled]]:
-    """The prompts that are each doubled, between those that are not."""
+    """The prompts that are each doubled, between those that are not. The `doubled` ids had instant copies."""
     stretch: list[_Doubled] = []
     done = 0
     for p, row in enumerate(t.rows):

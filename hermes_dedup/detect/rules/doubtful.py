@@ -9,15 +9,42 @@ from hermes_dedup.detect.rules.restart import FLUSH_RETRY
 from hermes_dedup.detect.runs import Run, find_runs
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import PAUSE, TURN_LIMIT
-from hermes_dedup.kinds import Kind
+from hermes_dedup.kinds import Kind, about
 
 DOUBTFUL = Evidence(Kind.DOUBTFUL, "same again {gap}; nothing shows whether it is a copy or a real repeat")
 RUN = Evidence(Kind.DOUBTFUL, "earlier turns again, in order; nothing shows that a model answered them")
+LONE = Evidence(
+    Kind.DOUBTFUL, "same text and timestamp, which compaction also gives to a real repeat", alone=True
+)
+
+# Repeats nest this deep: steps in a turn, turns, and several turns.
+_NESTING = 3
 
 
-def doubtful_runs(t: Timeline) -> list[Link]:
-    """Runs that look like a replay, and fall short of a proof."""
-    return find_runs(t, _looks_replayed, stall=FLUSH_RETRY)[0]
+def doubts(t: Timeline) -> list[Link]:
+    """Folding equal steps can make two turns equal, so look again."""
+    accounted = {original.id for _, original, evidence in t.taken if about(evidence.kind).per_message}
+    found: list[Link] = []
+    for _ in range(_NESTING):
+        if not (links := list(_neighbours(t, accounted))):
+            break
+        found += links
+        t = t.without(links)
+    found += find_runs(t, _looks_replayed, stall=FLUSH_RETRY)[0]
+    copies = {link.copy.id for link in found}
+    return found + [link for link in _lone_rows(t) if link.copy.id not in copies]
+
+
+def _lone_rows(t: Timeline) -> Iterator[Link]:
+    """A prompt or reply with an earlier one's payload and fractional time, between rows that are new."""
+    if not t.writes.backdated:  # speed
+        return
+    firsts: dict[tuple[int, float], int] = {}
+    first = [firsts.setdefault(message, p) for p, message in enumerate(zip(t.keys, t.times, strict=True))]
+    old = {p for p in t.repeats if first[p] != p and t.fractional(p) and t.carried(p)}
+    for p in sorted(old):
+        if (t.rows[p].role == USER or t.rows[p].is_reply) and old.isdisjoint((p - 1, p + 1)):
+            yield Link(t.rows[p], t.rows[first[p]], LONE)
 
 
 def _looks_replayed(t: Timeline, run: Run) -> Evidence | None:
@@ -27,7 +54,7 @@ def _looks_replayed(t: Timeline, run: Run) -> Evidence | None:
     return RUN if suspect else None
 
 
-def doubtful_neighbours(t: Timeline, accounted: Collection[int]) -> Iterator[Link]:
+def _neighbours(t: Timeline, accounted: Collection[int]) -> Iterator[Link]:
     """Equal rows or blocks that directly follow each other.
 
     `accounted` holds the ids of rows whose own copies were found, which shows them to be real.

@@ -1,26 +1,30 @@
-"""A user message that the gateway stored on receipt, with its platform id, and the agent again without."""
+"""A prompt that was stored on receipt, and again, without a platform id, by the agent or by Codex."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 
-from hermes_dedup.detect.row import USER, Evidence, Link
+from hermes_dedup.detect.row import ASSISTANT, USER, Evidence, Link
 from hermes_dedup.detect.timeline import Timeline
-from hermes_dedup.detect.twins import twin
+from hermes_dedup.detect.twins import twin, with_ids
 from hermes_dedup.kinds import Kind
 
 ECHO = Evidence(Kind.ECHO, "same text {gap}, no reply between, echoes the row with the platform id")
+AT_ONCE = ECHO._replace(by_speed=True)
+CODEX = Evidence(Kind.ECHO, "same text {gap}, echoed by the Codex runtime with its answer", since=3)
 
 # A message can wait for the turn before it. Any later, the same text is more likely a resend.
 _QUEUED = 300.0
 
 
-def echoes(t: Timeline, prompts: Sequence[int]) -> Iterator[Link]:
-    """`U# U`. `prompts` holds the positions of the rows with a platform id."""
-    taken = None
-    for p in prompts:
-        echo = twin(t, p, +1)
-        if echo is not None and (_stamped_on_receipt(t, p, echo) or _written_together(t, p, echo, taken)):
+def echoes(t: Timeline) -> Iterator[Link]:
+    """`U# U`."""
+    taken, echoed = None, t.survivors(Kind.ECHO)
+    for p in with_ids(t):
+        if (echo := twin(t, p, +1)) is None or t.rows[p].id in echoed:
+            continue
+        if (on_receipt := _stamped_on_receipt(t, p, echo)) or _written_together(t, p, echo, taken):
             taken = echo
-            yield Link(t.rows[echo], t.rows[p], ECHO)
+            yield Link(t.rows[echo], t.rows[p], ECHO if on_receipt else AT_ONCE)
 
 
 def _stamped_on_receipt(t: Timeline, p: int, echo: int) -> bool:
@@ -37,3 +41,34 @@ def _stamped_on_receipt(t: Timeline, p: int, echo: int) -> bool:
 def _written_together(t: Timeline, p: int, echo: int, taken: int | None) -> bool:
     """Unless row `p` ends a pair: then the next row is a send that was queued behind it."""
     return echo == p + 1 and t.same_instant(echo) and twin(t, p, -1) in (None, taken) and t.live(p)
+
+
+def codex_echoes(t: Timeline) -> Iterator[Link]:
+    """`U, U a`. A resend that the gateway refuses looks the same, but Codex echoes turn after turn."""
+    echoed = {p for p, before in t.repeats.items() if before == p - 1 and _comes_with_its_answer(t, p)}
+    if not echoed:  # speed
+        return
+    answered = [p for p, (a, b) in enumerate(pairwise(t.rows)) if a.role == USER and b.role == ASSISTANT]
+    for all_echoed, group in groupby(answered, echoed.__contains__):
+        stretch = list(group)
+        if all_echoed and (
+            len({t.keys[p + 1] for p in stretch}) > 1 or _each_was_paid_for(t, answered, echoed)
+        ):
+            yield from t.links(((p, p - 1) for p in stretch), CODEX)
+
+
+def _comes_with_its_answer(t: Timeline, p: int) -> bool:
+    """Codex takes its time, and its rows are then stored at once. It gives no finish_reason."""
+    return (
+        t.rows[p].role == USER
+        and not t.rows[p].platform_id
+        and t.paused(p)
+        and t.in_burst(p + 1)
+        and t.gaps[p + 1] > 0  # the gateway gives one timestamp to a prompt and its apology
+        and not t.rows[p + 1].finish_reason
+    )
+
+
+def _each_was_paid_for(t: Timeline, answered: list[int], echoed: set[int]) -> bool:
+    """Hermes counts one call for each turn of Codex, and none for an apology."""
+    return echoed.issuperset(answered) and t.origin().calls == len(answered)

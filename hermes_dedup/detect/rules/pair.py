@@ -1,30 +1,28 @@
 """A user message that the agent stored, and the gateway again, with its platform id, when the turn ended."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from hermes_dedup.detect.loading import has_switch_note
 from hermes_dedup.detect.row import USER, Evidence, Link
 from hermes_dedup.detect.timeline import Timeline
-from hermes_dedup.detect.twins import twin
+from hermes_dedup.detect.twins import twin, with_ids
 from hermes_dedup.kinds import Kind
 
 PAIR = Evidence(Kind.PAIR, "same text {gap}, no reply between, carries the platform id")
 
 
-def pairs(t: Timeline, prompts: Sequence[int], echoes: Sequence[Link]) -> Iterator[Link]:
-    """`U U#`, one to one. `prompts` holds the positions of the rows with a platform id."""
-    taken = {row.id for link in echoes for row in (link.copy, link.original)}
+def pairs(t: Timeline) -> Iterator[Link]:
+    """`U U#`, one to one."""
+    taken = t.survivors(Kind.ECHO)
     agent_stores_ids, possible_echo = False, None
-    for p in prompts:
+    for p in with_ids(t):
         first = twin(t, p, -1)
         if first is None or (first == possible_echo and not t.live(first)):
             agent_stores_ids |= _starts_turn(t, p)
             possible_echo = twin(t, p, +1)  # only timing tells `U# U` from `U U#`, and a rewrite loses it
             continue
         new_send = agent_stores_ids and (_starts_turn(t, p) or _sent_in_vain(t, p))
-        if taken.isdisjoint((t.rows[first].id, t.rows[p].id)) and not (
-            new_send or _sent_after_rewrite(t, first, p)
-        ):
+        if t.rows[p].id not in taken and not (new_send or _sent_after_rewrite(t, first, p)):
             yield Link(t.rows[p], t.rows[first], _evidence(t, first, p))
 
 

@@ -1,24 +1,25 @@
 """A platform message that was stored each time that the platform delivered it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from hermes_dedup.detect.row import USER, Evidence, Link, Row
+from hermes_dedup.detect.row import PAYLOAD, USER, Evidence, Link, Row
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import Kind
 
 REDELIVERY = Evidence(Kind.REDELIVERY, "same text and same platform id {gap}, no reply between")
 
 
-def redeliveries(t: Timeline, pairs: Sequence[Link]) -> Iterator[Link]:
-    """`U# U#`, before it got a reply. Each delivery may itself be one of the `pairs`."""
-    if not any(t.rows[p].platform_id for p in t.repeats):  # speed
+def redeliveries(t: Timeline) -> Iterator[Link]:
+    """`U# U#`, before it got a reply. Each delivery may itself have been a pair, whose id is on the copy."""
+    ids = {link.original.id: link.copy for link in t.taken if link.evidence.kind == Kind.PAIR}
+    if not ids and not any(t.rows[p].platform_id for p in t.repeats):  # speed
         return
-    first_write = {link.copy.id: link.original for link in pairs}
-    unanswered: dict[tuple[int, bytes], Row] = {}
-    for key, row in zip(t.keys, t.rows, strict=True):
-        if row.role == USER and row.platform_id:
-            first = unanswered.setdefault((key, row.platform_id), row)
+    unanswered: dict[tuple[object, bytes], Row] = {}
+    for row in t.rows:
+        delivery = ids.get(row.id, row)
+        if row.role == USER and delivery.platform_id:
+            first = unanswered.setdefault((delivery[PAYLOAD], delivery.platform_id), row)
             if first is not row:
-                yield Link(first_write.get(row.id, row), first, REDELIVERY)
+                yield Link(row, first, REDELIVERY)
         elif row.is_reply:
             unanswered.clear()

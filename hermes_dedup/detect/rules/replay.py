@@ -3,20 +3,26 @@
 from collections.abc import Iterator, Sequence
 
 from hermes_dedup.detect.row import USER, Evidence, Link
-from hermes_dedup.detect.rules.clone import clock_jumps_back
-from hermes_dedup.detect.runs import Run
+from hermes_dedup.detect.rules.clone import clock_jumps_back, clone
+from hermes_dedup.detect.runs import Run, find_runs
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import Kind
 
-REPLAY = Evidence(Kind.REPLAY, "earlier turns again, in order, in a burst too fast for a model")
-GATEWAY = Evidence(Kind.REPLAY, "earlier prompts with their timestamps, and their answers at once", since=2)
-FIRST_TURN = Evidence(Kind.REPLAY, "the first turn again, in a session that was replayed later", since=2)
+REPLAY = Evidence(Kind.REPLAY, "earlier turns again, in order, in a burst that no model wrote", by_speed=True)
+GATEWAY = REPLAY._replace(words="earlier prompts with their timestamps, and their answers at once", since=2)
+FIRST_TURN = REPLAY._replace(words="the first turn again, in a session that was replayed later", since=2)
 
 # People repeat a turn or two, with the same answers. They do not so repeat the start of a session.
 _LONG = 3
 
 
-def replay(t: Timeline, run: Run) -> Evidence | None:
+def histories(t: Timeline) -> list[Link]:
+    """Replays and clones are sought together, since a session can hold each in the other."""
+    links, unproved = find_runs(t, lambda t, run: clone(t, run) or _replay(t, run))
+    return [*links, *_first_turn_replays(t, unproved, links)]
+
+
+def _replay(t: Timeline, run: Run) -> Evidence | None:
     if not _written_apart(t, run):
         return None
     if clock_jumps_back(t, run) and _answered_without_model(t, run):
@@ -26,7 +32,7 @@ def replay(t: Timeline, run: Run) -> Evidence | None:
     return None
 
 
-def first_turn_replays(t: Timeline, unproved: Sequence[Run], proved: Sequence[Link]) -> Iterator[Link]:
+def _first_turn_replays(t: Timeline, unproved: Sequence[Run], proved: Sequence[Link]) -> Iterator[Link]:
     """A history of one turn proves too little alone. It counts where another was stored in the same way."""
     times_kept = {copy.time == original.time for copy, original, _ in proved if copy.role == USER}
     taken = {link.copy.id for link in proved}

@@ -1,19 +1,40 @@
 """A turn that a second flush stored again from its start."""
 
 from collections.abc import Iterator
+from itertools import count
 
 from hermes_dedup.detect import blocks
-from hermes_dedup.detect.row import TOOL, Evidence, Link
+from hermes_dedup.detect.row import TOOL, USER, Evidence, Link
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import TURN_LIMIT
 from hermes_dedup.kinds import Kind
 
-RESTART = Evidence(Kind.RESTART, "the turn again from its start, in a burst too fast for a model")
+RESTART = Evidence(
+    Kind.RESTART, "the turn again from its start, in a burst that no model wrote", by_speed=True
+)
+GATEWAY = RESTART._replace(
+    words="the turn again {gap}, all with the gateway's one timestamp", since=3, by_speed=False
+)
 
 # A flush that failed on a lock has waited up to 20 s for it, and then starts over.
 FLUSH_RETRY = 30.0
 # The least time in which a turn is sent again and the model is asked twice.
 TWO_ANSWERS = 0.6
+
+
+def gateway_copies(t: Timeline) -> Iterator[Link]:
+    """`U# C T A, U# c T a`. From 0.17 the gateway gives one timestamp to all that it stores after a turn."""
+    for start in t.repeats:
+        if t.rows[start].role == USER and t.times[start] != t.times[start - 1] and t.fractional(start):
+            stop = next(p for p in count(start + 1) if p == len(t.rows) or t.times[p] != t.times[start])
+            turn, copy = range(2 * start - stop, start), range(start, stop)
+            if len(copy) > 1 and turn.start >= 0 and _stored_by_gateway(t, turn, copy):
+                yield from t.links(zip(copy, turn, strict=True), GATEWAY)
+
+
+def _stored_by_gateway(t: Timeline, turn: range, copy: range) -> bool:
+    """The agent's turn has a finish_reason, and the gateway's has none."""
+    return blocks.repeats(t, turn, copy.start) and blocks.drops_finish_reason(t, turn, copy)
 
 
 def restarts(t: Timeline) -> Iterator[Link]:

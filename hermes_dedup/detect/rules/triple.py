@@ -9,8 +9,11 @@ from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import PAUSE, STALL, TURN_LIMIT
 from hermes_dedup.kinds import Kind
 
-TRIPLE = Evidence(Kind.TRIPLE, "the turn again, in one of two bursts too fast for a model")
-REWRITTEN = Evidence(Kind.TRIPLE, "the turn again, in a rewritten stretch where every turn is tripled")
+TRIPLE = Evidence(Kind.TRIPLE, "the turn again, in one of two bursts that no model wrote", by_speed=True)
+FAILED = TRIPLE._replace(unless_merged=Kind.DOUBLE_WRITE)
+REWRITTEN = TRIPLE._replace(
+    words="the turn again, in a rewritten stretch where every turn is tripled", unless_merged=Kind.TRIPLE
+)
 
 # Chance does not make this many different turns each stand three times in a row.
 _DIFFERENT_TURNS = 3
@@ -30,7 +33,7 @@ def triples(t: Timeline) -> Iterator[Link]:
             _signed_by_gateway(t, found) or _flushed_twice(t, found) or _failed_turn(t, found, copied_until)
         )
         if proved and not _may_hold_a_later_turn(t, found):
-            yield from t.links(blocks.pairs(found), TRIPLE)
+            yield from t.links(blocks.pairs(found), TRIPLE if stop - start > 1 else FAILED)
             done = copied_until = found[-1].stop
         else:
             done = found[max(1, len(found) - 3)].start  # real turns, and then a triple
@@ -115,14 +118,14 @@ class _Stretch:
         self.doubles = []
 
 
-def rewritten_triples(t: Timeline, *, tripled_later: bool) -> Iterator[Link]:
+def rewritten_triples(t: Timeline) -> Iterator[Link]:
     """In a rewrite only structure is left, and three equal turns can be real. So the session must open
-    with a tripled stretch that chance cannot explain. `tripled_later` says that timing proved a triple."""
-    if t.opening < 3:  # speed
+    with a tripled stretch that chance cannot explain, or timing must have proved a triple later on."""
+    if not t.repeats or t.opening < 3:  # speed
         return
     stretches = list(_stretches(t))
     proved = [_rules_out_chance(t, stretch) for stretch in stretches]
-    if tripled_later:
+    if t.survivors(Kind.TRIPLE):
         proved[0] |= bool(stretches[0].triples)
         stretches[-1].confirm_doubles()
     for stretch, sure in zip(stretches, proved, strict=True):

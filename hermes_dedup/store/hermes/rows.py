@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from functools import partial
+from math import inf
 from operator import attrgetter
 
-from hermes_dedup.detect.row import Row
+from hermes_dedup.detect.row import Origin, Row
 from hermes_dedup.keys import KEY_COLUMNS, PAYLOAD_COLUMNS
 from hermes_dedup.sqltext import as_bytes, quote
 from hermes_dedup.store.file.database import Record
 from hermes_dedup.store.hermes.layout import DERIVED_COLUMNS, Layout, Store
-from hermes_dedup.store.hermes.messages import BATCH, fetch, row_ids
+from hermes_dedup.store.hermes.messages import BATCH, fetch, is_nameable, row_ids
 
 HIDDEN = "hidden"  # the `display_kind` of a row that no client shows
 
@@ -24,6 +25,15 @@ _UNDERSTOOD = {
     *DERIVED_COLUMNS,
     *KEY_COLUMNS,
 }
+_ORIGIN_COLUMNS = (
+    "id",
+    "source",
+    "started_at",
+    "api_call_count",
+    "parent_session_id",
+    "origin_json",
+    "model_config",
+)
 # These values say no more than NULL does.
 _BLANK = {"observed": "0", "display_kind": f"'{HIDDEN}'"}
 
@@ -38,6 +48,7 @@ def row_columns(layout: Layout) -> str:
             _packed({name: _value(name) for name in details}),
             layout.select("id", "timestamp", "finish_reason", "platform_message_id"),
             _packed({name: f"nullif({_value(name)}, '')" for name in extras}),
+            layout.select("message_uid"),
         )
     )
 
@@ -68,3 +79,27 @@ def live_rows(store: Store, columns: str, session_id: str, size: int) -> list[Ro
         sql = f"SELECT {columns} FROM messages WHERE session_id = ? AND {store.layout.live}"
         records = store.query_bytes(sql, (session_id,))
     return sorted(map(_as_row, records), key=attrgetter("id"))
+
+
+def origin(store: Store, session_id: str) -> Origin:
+    """Hermes may lack any of these columns, or the session's row."""
+    own = _session(store, session_id)
+    parent_id = own.get("parent_session_id")
+    parent = _session(store, parent_id) if isinstance(parent_id, str) and is_nameable(parent_id) else {}
+    calls, started = own.get("api_call_count"), own.get("started_at")
+    counted = "api_call_count" in store.layout.session_columns
+    return Origin(
+        calls=calls if isinstance(calls, int) else 0 if counted else None,
+        inherited=len(row_ids(store, str(parent_id), "role = 'assistant'")) if parent else 0,
+        started=started if isinstance(started, int | float) else -inf,
+        any_pace=own.get("source") == "api_server"
+        or '"_branched_from"' in str(own.get("model_config"))
+        or bool(parent.get("api_call_count")),
+        imported='"imported_from"' in str(own.get("origin_json")),
+    )
+
+
+def _session(store: Store, session_id: str) -> dict[str, object]:
+    names = [name for name in _ORIGIN_COLUMNS if name in store.layout.session_columns]
+    records = store.query(f"SELECT {', '.join(names)} FROM sessions WHERE id = ?", (session_id,))
+    return dict(zip(names, records[0], strict=True)) if records else {}

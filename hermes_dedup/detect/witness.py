@@ -1,0 +1,129 @@
+"""A burst convicts only with a second witness. Every proof by speed passes through `confirmed`.
+
+A cached model or a provider that refuses gives a whole turn in milliseconds, a program sends as fast as
+it likes, and an import writes at any pace. So speed only suggests a copy, and something that a real
+repeat would lack must confirm it: a mark on the turn itself, or more answers than Hermes paid for.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, groupby
+
+from hermes_dedup.detect.memory import Memory
+from hermes_dedup.detect.row import ASSISTANT, USER, Link, Origin, Row, unpack
+from hermes_dedup.detect.timeline import Timeline
+
+Turn = list[Link]
+
+
+def confirmed(t: Timeline, links: Sequence[Link], memory: Memory) -> list[Link]:
+    """The links that need no witness, or have one."""
+    gone = memory.survivors
+    sure = [link for link in links if not link.evidence.by_speed or link.copy.id in gone]
+    suspects = []
+    for stretch in stretches(
+        t.rows, [link for link in links if link.evidence.by_speed and link.copy.id not in gone]
+    ):
+        marked, unmarked = _by_mark(stretch)
+        sure += chain(*marked)
+        suspects.append((list(chain(*unmarked)), bool(marked)))
+    if not any(rest for rest, _ in suspects):  # speed
+        return sure
+    unpaid = _unpaid(t, {*gone, *(link.copy.id for link in sure)})
+    trusted = _speed_is_all_there_is(t)
+    for rest, beside_a_mark in suspects:
+        copies = [link.copy for link in rest]
+        answers = sum(row.from_model for row in copies)
+        witnessed = answers <= unpaid if answers else beside_a_mark
+        if witnessed or (trusted and not _writer_vouches(t, copies, memory.numbered())):
+            sure += rest
+            unpaid -= answers
+    return sure
+
+
+def uncleared(t: Timeline, doubts: Sequence[Link]) -> list[Link]:
+    """Drops the doubts about turns that really ran: Hermes paid for them, imported them or saw them fail."""
+    if not any(link.copy.role == ASSISTANT for link in doubts):  # speed
+        return list(doubts)
+    all_paid = bool(t.origin().calls) and _unpaid(t, ()) <= 0
+    left: list[Link] = []
+    for stretch in stretches(t.rows, doubts):
+        marked, unmarked = _by_mark(stretch)
+        left += chain(*marked, *(turn for turn in unmarked if not _really_ran(turn, all_paid, t.origin())))
+    return left
+
+
+def _really_ran(turn: Turn, all_paid: bool, origin: Origin) -> bool:
+    answers = [link.copy for link in turn if link.copy.role == ASSISTANT]
+    return any(all_paid if row.from_model else origin.imported or _is_failure_notice(row) for row in answers)
+
+
+def _is_failure_notice(row: Row) -> bool:
+    return unpack(row.extras).get(b"display_kind") == b"failed_turn"
+
+
+def stretches(rows: Sequence[Row], links: Sequence[Link]) -> Iterator[list[Turn]]:
+    """The links whose copies directly follow each other, turn by turn."""
+    by_copy = {link.copy.id: link for link in links}
+    for linked, copies in groupby(rows if links else (), lambda row: row.id in by_copy):
+        if linked:
+            turns: list[Turn] = []
+            for row in copies:
+                if not turns or row.role == USER:
+                    turns.append([])
+                turns[-1].append(by_copy[row.id])
+            yield turns
+
+
+def _by_mark(stretch: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
+    """The turns that bear a mark of copying, and the others."""
+    # Two sends can share a platform's whole second, but the clock does not go back for several.
+    several_times = (
+        len({copy.time for copy, original, _ in chain(*stretch) if copy.time == original.time}) > 1
+    )
+    marked: list[Turn] = []
+    unmarked: list[Turn] = []
+    for turn in stretch:
+        has_mark = any(_bears_a_mark(copy, original, several_times) for copy, original, _ in turn)
+        (marked if has_mark else unmarked).append(turn)
+    return marked, unmarked
+
+
+def _bears_a_mark(copy: Row, original: Row, several_times: bool) -> bool:
+    fractional = isinstance(copy.time, float) and copy.time % 1 > 0
+    return (
+        (copy.time == original.time and (fractional or several_times))
+        or (bool(copy.uid) and copy.uid == original.uid)
+        or (bool(copy.platform_id) and copy.platform_id == original.platform_id)
+        or (original.from_model and not copy.from_model)
+    )
+
+
+def _unpaid(t: Timeline, copies: Collection[int]) -> int:
+    """How many more answers the session holds than it paid for or carried in, besides these copies."""
+    origin = t.origin()
+    if not origin.calls:
+        return 0
+    answers = {
+        (t.keys[p], t.times[p]): p for p, row in enumerate(t.rows) if row.from_model and row.id not in copies
+    }
+    carried = sum(t.times[p] < origin.started or (p < t.opening and t.rewritten(p)) for p in answers.values())
+    return len(answers) - origin.calls - max(carried, origin.inherited)
+
+
+def _speed_is_all_there_is(t: Timeline) -> bool:
+    """The store does not count calls, or the provider answered and reported none."""
+    origin = t.origin()
+    uncounted = origin.calls is None or (origin.calls == 0 and any(row.role == ASSISTANT for row in t.rows))
+    return uncounted and not (origin.any_pace or origin.imported)
+
+
+def _writer_vouches(t: Timeline, copies: Sequence[Row], numbered: Collection[int]) -> bool:
+    """Their writer gave them a position, or uids, of their own. Its copies would have borne a mark."""
+    return all(row.id in numbered for row in copies) or all(map(_has_minted_uid, (*copies, t.rows[-1])))
+
+
+def _has_minted_uid(row: Row) -> bool:
+    """Late Hermes mints UUIDs of version 4. Older rows got random bytes, which look so 1 time in 64."""
+    return (
+        isinstance(row.uid, bytes) and row.uid[12:13] == b"4" and row.uid[16:17] in (b"8", b"9", b"a", b"b")
+    )

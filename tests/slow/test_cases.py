@@ -1,0 +1,70 @@
+"""Every case in tests/cases/, after an earlier release has judged it, and after Hermes has rewritten it."""
+
+import pytest
+
+from hermes_dedup import repair, upgrade
+from tests.cases import CASES
+from tests.slow.test_released import released
+from tests.support import hermes, stores
+from tests.support.case_store import by_session, store_of_cases
+
+__all__ = ["released"]
+
+
+def test_what_the_released_rules_left_goes_and_nothing_else(tmp_path, released):
+    store, marked = store_of_cases(tmp_path, "schema31")
+    released("upgrade", store)
+    before = by_session(store)
+
+    upgrade(store)
+
+    left = {name: set(ids).intersection(marked[name]["-"]) for name, ids in by_session(store).items()}
+    assert {name for name, ids in left.items() if ids} == NO_NEW_PROOF.get(released.commit, set())
+    for name, ids in by_session(store).items():
+        assert set(before[name]) - set(ids) <= set(marked[name]["-"]), name
+    assert upgrade(store).removed == 0
+
+
+# The first rules had a proof of this sort and missed these, so it may not link the rows that they judged.
+NO_NEW_PROOF = {
+    "aa244bb": {
+        "double_write: directly after a bulk rewrite",
+        "triple: a pause before, and a lock between",
+        "replay: from the first turn on",
+        "replay: a turn with its own value stays whole",
+    }
+}
+
+# In a rewrite the gap is lost, and `U U#` is a pair whatever it was; nor does a rewrite keep every column.
+AMBIGUOUS_ONCE_REWRITTEN = {
+    "keep: a resend with its id, still running",
+    "keep: a resend with its id, which failed too",
+    "keep: a resend with its id, answered after a group's talk",
+    "keep: a resend days later",
+    "keep: a resend that the agent stored with its id",
+    "keep: a send after a rewrite",
+    "keep: a value that one row could not keep",
+    "keep: one platform id, two owners",
+    "keep: a third prompt, whose resend has the id",
+    "keep: a send after a branch",
+    "keep: two values in a fork's column",
+    "double_write: a value passes on, and the next stays",
+    "replay: one turn, but only once in a burst",  # the copy that spoke for the next turn is gone
+}
+
+
+@pytest.mark.parametrize("version", ["0.16.0", "0.19.0"])  # one stamps the rows anew, one keeps their times
+def test_repair_rewrite_repair(tmp_path, version):
+    store, _ = store_of_cases(tmp_path, version)
+    repair(store)
+    ids = set(stores.rows(store))
+    rewrite = "db.replace_messages(name, db.get_messages_as_conversation(name))"
+    hermes.run(version, store, f"for name in {list(CASES)!r}: {rewrite}")
+    assert ids.isdisjoint(stores.rows(store))
+    conversations = by_session(store)
+
+    repair(store)
+    upgrade(store)
+
+    changed = {name for name, ids in by_session(store).items() if ids != conversations[name]}
+    assert changed - AMBIGUOUS_ONCE_REWRITTEN == set()
