@@ -46,6 +46,9 @@ def test_api_clients_lose_nothing_however_fast_the_machine(tmp_path, name):
     assert accuracy.score(store, truth, accuracy.METHODS["GROUP BY payload"])[1] > 5
     assert stores.sql(store, "SELECT sum(api_call_count) FROM sessions") != [(0,)]
     assert accuracy.score(store, truth, repair) == (0, 0)
+    for pace in (0.05, 0.01, 0.001):
+        accuracy.speed_up(store, pace)
+        assert accuracy.score(store, truth, repair) == (0, 0), pace
 
 
 def test_codex_echoes_go_and_resends_stay(tmp_path):
@@ -58,6 +61,8 @@ def test_codex_echoes_go_and_resends_stay(tmp_path):
     repair(store)
 
     assert accuracy.census(store, truth)[0] == messages
+    left = stores.rows(store)
+    assert [echo for echo in answered if echo in left and truth[echo] in left] == []
 
 
 def test_a_resend_that_the_gateway_refuses_is_no_echo(tmp_path):
