@@ -3,8 +3,9 @@
 python -m tests.mutate [FILE...]
 
 A mutant drops one operand of `and` or `or`, fixes one condition to true or to false, or makes one
-named threshold ten times smaller or larger. Lines that end in `# speed` only save time, and are left
-alone. Each mutant runs in a fork, so this needs Linux or macOS.
+named threshold ten times smaller or larger. A shortcut, whose line ends in `# speed`, is only ever taken
+more often: tests/rules/test_shortcuts.py shows that it need never be. Each mutant runs in a fork, so
+this needs Linux or macOS.
 """
 
 import ast
@@ -14,22 +15,22 @@ import os
 import signal
 import sys
 from pathlib import Path
-from types import ModuleType
 
-ROOT = Path(__file__).resolve().parents[1]
-SUITES = ("tests.rules.test_rules", "tests.rules.test_archive_rules")
-_RELOADED = ("hermes_dedup.detect.", "hermes_dedup.store.hermes.rows", "tests.support.sessions", *SUITES)
+from tests.support import variants
+
+_LIVE = ("test_rules", "test_witness", "test_memory")
+_ARCHIVE = ("test_archive_rules",)
 _PATIENCE = 20
 
 
-def changes(node):
+def changes(node, shortcut):
     """Yields a description, and a function that makes that change to a copy of the node."""
-    if isinstance(node, ast.BoolOp):
+    if isinstance(node, ast.BoolOp) and not (shortcut and isinstance(node.op, ast.Or)):
         neutral = ast.Constant(isinstance(node.op, ast.And))
         for n, operand in enumerate(node.values):
             yield f"drop `{ast.unparse(operand)}`", lambda it, n=n: it.values.__setitem__(n, neutral)
     if isinstance(node, ast.If | ast.IfExp) and not isinstance(node.test, ast.BoolOp):
-        for value in (True, False):
+        for value in (True,) if shortcut else (True, False):
             fixed = ast.Constant(value)
             yield f"`{ast.unparse(node.test)}` is {value}", lambda it, fixed=fixed: setattr(it, "test", fixed)
     if isinstance(node, ast.comprehension) and node.ifs and not isinstance(node.ifs[0], ast.BoolOp):
@@ -43,55 +44,45 @@ def changes(node):
 
 
 def mutants(file):
-    source = file.read_text(encoding="utf-8")
-    tree, lines = ast.parse(source), source.splitlines()
+    tree, shortcuts = variants.source(file)
     for index, node in enumerate(ast.walk(tree)):
-        for description, change in changes(node):
-            line = getattr(node, "lineno", None) or node.iter.lineno
-            if lines[line - 1].endswith("# speed"):
-                continue
+        line = getattr(node.iter if isinstance(node, ast.comprehension) else node, "lineno", 0)
+        for description, change in changes(node, line in shortcuts):
             mutant = copy.deepcopy(tree)
             change(list(ast.walk(mutant))[index])
-            yield line, description, compile(ast.fix_missing_locations(mutant), file, "exec")
+            yield line, description, mutant
 
 
-def run_suite(file, code):
-    for name in [name for name in sys.modules if name.startswith(_RELOADED)]:
-        del sys.modules[name]
-    name = ".".join(file.relative_to(ROOT).with_suffix("").parts)
-    sys.modules[name] = module = ModuleType(name)
-    setattr(importlib.import_module(name.rpartition(".")[0]), file.stem, module)
-    exec(code, vars(module))
-    for test_name, test in vars(importlib.import_module(SUITES[file.parent.name == "archive"])).items():
-        if test_name.startswith("test_"):
-            marks = getattr(test, "pytestmark", ())
-            for arguments in [(value,) for value in marks[0].args[1]] if marks else [()]:
-                test(*arguments)
+def run_suites(file):
+    for suite in _ARCHIVE if file.parent.name == "archive" else _LIVE:
+        for name, test in vars(importlib.import_module(f"tests.rules.{suite}")).items():
+            if name.startswith("test_"):
+                names, values = test.pytestmark[0].args if hasattr(test, "pytestmark") else ((), [()])
+                for value in values:
+                    test(*([value] if isinstance(names, str) else value))
 
 
-def passes(file, code):
+def survives(file, mutant):
     if child := os.fork():
         return os.waitpid(child, 0)[1] == 0
     signal.alarm(_PATIENCE)
     try:
-        run_suite(file, code)
+        with variants.changed(file, mutant):
+            run_suites(file)
         os._exit(0)
     finally:
         os._exit(1)
 
 
 def main():
-    importlib.import_module(SUITES[0])
-    detect = ROOT / "hermes_dedup" / "detect"
-    everything = sorted(detect.rglob("[a-z]*.py"))
     total = survivors = 0
-    for file in [Path(name).resolve() for name in sys.argv[1:]] or everything:
-        assert passes(file, compile(file.read_bytes(), file, "exec")), "the suite fails without a mutant"
-        for line, description, code in sorted(mutants(file), key=lambda mutant: mutant[:2]):
+    for file in [Path(name).resolve() for name in sys.argv[1:]] or variants.FILES:
+        run_suites(file)
+        for line, description, mutant in sorted(mutants(file), key=lambda mutant: mutant[:2]):
             total += 1
-            if passes(file, code):
+            if survives(file, mutant):
                 survivors += 1
-                print(f"{file.relative_to(detect)}:{line}: {description}", flush=True)
+                print(f"{file.relative_to(variants.DETECT)}:{line}: {description}", flush=True)
     print(f"{total - survivors} of {total} mutants killed")
 
 

@@ -1,29 +1,35 @@
 """The last word on what the rules found: hold back every link that would damage the conversation."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import compress, count
 from operator import ne
 
-from hermes_dedup.detect.row import USER, Evidence, Link, Row, separate_sends, unpack
-from hermes_dedup.kinds import Kind, about
+from hermes_dedup.detect.row import USER, Evidence, Link, Row, by_column, separate_sends
+from hermes_dedup.kinds import ABOUT, Kind
 
 _TORN = Evidence(Kind.DOUBTFUL, "same again {gap}, in a turn that cannot be merged whole")
 
 
 def guard(
-    rows: Sequence[Row], links: Sequence[Link], removed: Sequence[Link]
+    rows: Sequence[Row],
+    links: Sequence[Link],
+    removed: Sequence[Link],
+    wanted: Callable[[list[Link]], list[Link]] = list,
 ) -> tuple[list[Link], list[Link]]:
-    """The links that can be applied together, and as doubtful ones, those that are held back.
+    """Of the `wanted` links, those that can be applied together, and as doubtful ones, those held back.
 
     `rows` still holds what earlier runs `removed`: a turn of which they took a part is whole with that part.
     """
-    checked, clashing = _check_values(in_order(links))
-    torn = _torn_turns(rows, in_order([*checked, *removed]))
+    if not links:  # speed
+        return [], []
+    checked, clashing = _check_values(_in_order(links))
+    checked = wanted(checked)
+    torn = _torn_turns(rows, _in_order([*checked, *removed]))
     held = [link._replace(evidence=_TORN) for link in checked if link.copy.id in torn]
     return [link for link in checked if link.copy.id not in torn], held + clashing
 
 
-def in_order(links: Sequence[Link]) -> list[Link]:
+def _in_order(links: Sequence[Link]) -> list[Link]:
     return sorted(links, key=lambda link: link.copy.id)
 
 
@@ -64,21 +70,21 @@ def _check_values(ordered: list[Link]) -> tuple[list[Link], list[Link]]:
 
 def _clash(rows: Sequence[Row], copy: Row) -> str | None:
     """The name of a column in which the copy and one of the rows each have their own value."""
-    for name, value in unpack(copy.extras).items():
-        if any(unpack(row.extras).get(name, value) != value for row in rows):
+    for name, value in by_column(copy.extras).items():
+        if any(by_column(row.extras).get(name, value) != value for row in rows):
             return name.decode(errors="replace")
     return None
 
 
 def _brings_a_value(rows: Sequence[Row], copy: Row) -> bool:
-    names = {name for row in rows for name in unpack(row.extras)}
+    names = {name for row in rows for name in by_column(row.extras)}
     first_id = copy.platform_id and not any(row.platform_id for row in rows)
-    return bool(first_id) or not names.issuperset(unpack(copy.extras))
+    return bool(first_id) or not names.issuperset(by_column(copy.extras))
 
 
 def _torn_turns(rows: Sequence[Row], ordered: Sequence[Link]) -> set[int]:
     """A turn that cannot go whole stays whole, so that no answer loses its prompt, nor a result its call."""
-    single = {copy.id for copy, _, evidence in ordered if evidence.alone or about(evidence.kind).single_row}
+    single = {copy.id for copy, _, evidence in ordered if evidence.alone or ABOUT[evidence.kind].single_row}
     if len(single) == len(ordered):  # speed
         return set()
     first = firsts(ordered)

@@ -10,16 +10,16 @@ from functools import cached_property
 from operator import attrgetter
 
 from hermes_dedup.detect.row import Link, Row
-from hermes_dedup.kinds import about
+from hermes_dedup.kinds import ABOUT
 
 # The version of the rules. Stores record it, so raise it whenever a rule can prove more than before,
 # and give it to the new proof's `Evidence` as `since`.
 RULES = 3
-_FINISHES_HISTORIES = 2  # the first version that took the rest of a replay, of which a part was gone
+_FINISHES = 2  # the first version that took the rest of a replay, of which a part was gone
 _DOUBTS_NUMBERS = 3  # and the first that took a replay which its writer had numbered
 
 
-@dataclass(frozen=True)
+@dataclass
 class Memory:
     removed: Sequence[Link] = ()  # each merged row as it was written, and the live row that stands for it
     altered: Sequence[Row] = ()  # the live rows that took a value from a copy, as they were written
@@ -40,15 +40,21 @@ class Memory:
         rows = {row.id: row for row in (*live, *self.altered, *(link.copy for link in self.removed))}
         return sorted(rows.values(), key=attrgetter("id"))
 
-    def admits(self, link: Link) -> bool:
+    def admitted(self, links: Iterable[Link]) -> list[Link]:
         """Where the merged rows cannot be put back, what is left must not be taken for a copy again."""
+        return [
+            link
+            for link in links
+            if link.evidence.unless_merged not in self.erased and not self._is_paired(link)
+        ]
+
+    def _is_paired(self, link: Link) -> bool:
+        """Its platform id has had its one copy, and that was another row."""
         copy, original, evidence = link
-        if copy.id in self.survivors or self.survivors.get(original.id) == copy.id:
-            return True
-        paired = (
-            about(evidence.kind).by_platform_id and (copy.platform_id or original.platform_id) in self.paired
-        )
-        return not paired and evidence.unless_merged not in self.erased
+        known = (copy.platform_id or original.platform_id) in self.paired and ABOUT[
+            evidence.kind
+        ].by_platform_id
+        return known and copy.id not in self.survivors and original.id not in self.survivors
 
     def between(self, live: Sequence[Row], links: Sequence[Link]) -> list[Link]:
         """The links that are still to be applied, each between two `live` rows."""
@@ -66,31 +72,30 @@ class Memory:
         `merges` says what a version of the rules would now merge, up to a row id. If that version kept
         those rows, it had evidence that Hermes has since removed. Other links rest on a newer row or proof.
         """
-        settled: set[int] = set()
-        for rules, last in self.judged.items():
-            if any(link.copy.id <= last and link.evidence.since <= rules for link in links):
-                settled.update(link.copy.id for link in merges(rules, last) if self._since(link) <= rules)
+        numbered = self.numbered() if links else ()
         last = max(self.judged.values(), default=-1)
-        return [
-            link
-            for link in links
-            if self.undid(link) or not (link.copy.id in settled or self._is_numbered(link, last))
-        ]
+        settled = {
+            copy.id
+            for copy, original, evidence in (links if numbered else ())
+            if copy.id in numbered and (original.id in numbered or original.id <= last)
+            if not ABOUT[evidence.kind].history  # which gets new positions when it is stored again
+        }
+        for rules, last in self.judged.items():
+            if any(link.copy.id <= last for link in links):
+                settled.update(link.copy.id for link in merges(rules, last) if self._since(link) <= rules)
+        return [link for link in links if link.copy.id not in settled or self.undid(link)]
 
     def undid(self, link: Link) -> bool:
         return link.copy.id in self.undone and link.original.id in self.undone
 
-    def _is_numbered(self, link: Link, judged: int) -> bool:
-        """A writer that stores the history again gives it new positions, so there they say nothing."""
-        numbered = self.numbered()
-        known = link.original.id in numbered or link.original.id <= judged
-        return link.copy.id in numbered and known and not about(link.evidence.kind).history
-
     def _since(self, link: Link) -> int:
-        if about(link.evidence.kind).history and link.copy.id in self.numbered():
-            return _DOUBTS_NUMBERS
-        return _FINISHES_HISTORIES if about(link.evidence.kind).history and self._began_a_history else 1
+        """The first version of the rules that would have applied the link, besides proving it."""
+        if not ABOUT[link.evidence.kind].history:
+            return 1
+        return (
+            _DOUBTS_NUMBERS if link.copy.id in self.numbered() else _FINISHES if self._began_a_history else 1
+        )
 
     @cached_property
     def _began_a_history(self) -> bool:
-        return any(about(link.evidence.kind).history for link in self.removed)
+        return any(ABOUT[link.evidence.kind].history for link in self.removed)

@@ -21,7 +21,7 @@ class Row(NamedTuple):
     role: bytes
     content: bytes | None
     tool_calls: bytes | None
-    details: bytes | None  # the rest of the payload, and `observed`; see `unpack`
+    details: bytes | None  # the rest of the payload, and `observed`; see `by_column`
     id: int
     time: object  # seconds, unless the cell is odd
     finish_reason: bytes | None
@@ -49,7 +49,7 @@ class Row(NamedTuple):
     @property
     def is_observed(self) -> bool:
         """It was said to a group that the bot listens to, and not to the bot."""
-        return b"observed" in unpack(self.details)
+        return b"observed" in by_column(self.details)
 
 
 class Origin(NamedTuple):
@@ -79,10 +79,12 @@ class Link(NamedTuple):
     evidence: Evidence
 
 
-def unpack(packed: bytes | None) -> dict[bytes, bytes]:
+def by_column(packed: bytes | None) -> dict[bytes, bytes]:
     """`details` and `extras` hold a name and a value for each filled column, each as `length:bytes`."""
+    if not packed:
+        return {}
     items, at = [], 0
-    while packed and at < len(packed):
+    while at < len(packed):
         colon = packed.index(b":", at)
         at = colon + 1 + int(packed[at:colon])
         items.append(packed[colon + 1 : at])
@@ -112,6 +114,6 @@ def _differ(a: object, b: object) -> bool:
 
 def _owner(row: Row) -> object:
     try:
-        return json.loads(unpack(row.extras)[b"display_metadata"]).get("gateway_input_owner")
+        return json.loads(by_column(row.extras)[b"display_metadata"]).get("gateway_input_owner")
     except (KeyError, ValueError, AttributeError, RecursionError):
         return None

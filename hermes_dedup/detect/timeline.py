@@ -10,9 +10,17 @@ from math import nan
 from operator import attrgetter, itemgetter, ne
 from typing import Self
 
-from hermes_dedup.detect.provenance import Writes, Written, parallel_prompts, provenance
 from hermes_dedup.detect.row import META, PAYLOAD, USER, Evidence, Link, Origin, Row, opens_turn
-from hermes_dedup.detect.timing import BULK_GAP, INSTANT, PAUSE, measure
+from hermes_dedup.detect.timing import (
+    BULK_GAP,
+    INSTANT,
+    PAUSE,
+    Writes,
+    Written,
+    measure,
+    parallel_prompts,
+    provenance,
+)
 from hermes_dedup.kinds import Kind
 
 _NUMBER = (float, int)
@@ -61,6 +69,8 @@ class Timeline:
         return cls(rows, keys, times, gaps, Writes(rows, gaps, backdated, after_meta), origin)
 
     def without(self, links: Sequence[Link]) -> Timeline:
+        if not links:  # speed
+            return self
         gone = {link.copy.id for link in links}
         stays = [row.id not in gone for row in self.rows]
         gaps, last_time = self.gaps.copy(), nan
@@ -83,10 +93,16 @@ class Timeline:
         """The ids of the rows whose copies of this kind were taken out."""
         return {link.original.id for link in self.taken if link.evidence.kind == kind}
 
-    def links(self, pairs: Iterable[tuple[int, int]], evidence: Evidence) -> list[Link]:
-        """`pairs` holds the positions of a copy and its original."""
+    def links(self, positions: Iterable[tuple[int, int]], evidence: Evidence) -> list[Link]:
+        """Each of the `positions` is that of a copy, and that of its original."""
         rows = self.rows
-        return [Link(rows[copy], rows[original], evidence) for copy, original in pairs]
+        return [Link(rows[copy], rows[original], evidence) for copy, original in positions]
+
+    @cached_property
+    def with_ids(self) -> list[int]:
+        """The positions of the prompts to the bot that have a platform id."""
+        rows = compress(enumerate(self.rows), map(attrgetter("platform_id"), self.rows))
+        return [p for p, row in rows if row.role == USER and not row.is_observed]
 
     @cached_property
     def _provenance(self) -> Mapping[int, Written]:
@@ -154,8 +170,13 @@ class Timeline:
     @cached_property
     def seams(self) -> frozenset[int]:
         """The positions where one turn runs into the next within a burst."""
-        prompts = [p for p, row in enumerate(self.rows) if row.role == USER and self.gaps[p] < PAUSE]  # speed
+        prompts = (p for p, gap in enumerate(self.gaps) if gap < PAUSE and self.rows[p].role == USER)
         return frozenset(p for p in prompts if self.leaves_no_time(p, 2 * PAUSE) and self.opens_turn(p))
+
+    @cached_property
+    def may_hold_histories(self) -> bool:
+        """A history brings old times again, or turns in a burst. Loading can change every row of it."""
+        return (bool(self.writes.backdated) and len(set(self.times)) < len(self.times)) or bool(self.seams)
 
     def in_list(self, p: int) -> bool:
         """The burst of row `p` holds several turns."""

@@ -5,37 +5,37 @@ it likes, and an import writes at any pace. So speed only suggests a copy, and s
 repeat would lack must confirm it: a mark on the turn itself, or more answers than Hermes paid for.
 """
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, groupby
 
 from hermes_dedup.detect.memory import Memory
-from hermes_dedup.detect.row import ASSISTANT, USER, Link, Origin, Row, unpack
+from hermes_dedup.detect.row import ASSISTANT, USER, Link, Origin, Row, by_column
 from hermes_dedup.detect.timeline import Timeline
 
 Turn = list[Link]
 
+_UUID4 = re.compile(rb".{12}4...[89ab]")
 
-def confirmed(t: Timeline, links: Sequence[Link], memory: Memory) -> list[Link]:
+
+def confirmed(t: Timeline, links: list[Link], memory: Memory) -> list[Link]:
     """The links that need no witness, or have one."""
-    gone = memory.survivors
+    if not any(link.evidence.by_speed for link in links):  # speed
+        return links
+    gone, numbered, trusted = memory.survivors, memory.numbered(), _speed_is_all_there_is(t)
+    if trusted and not numbered and not _has_minted_uid(t.rows[-1]):  # speed
+        return links
     sure = [link for link in links if not link.evidence.by_speed or link.copy.id in gone]
-    suspects = []
-    for stretch in stretches(
-        t.rows, [link for link in links if link.evidence.by_speed and link.copy.id not in gone]
-    ):
-        marked, unmarked = _by_mark(stretch)
-        sure += chain(*marked)
-        suspects.append((list(chain(*unmarked)), bool(marked)))
-    if not any(rest for rest, _ in suspects):  # speed
-        return sure
+    fast = [link for link in links if link.evidence.by_speed and link.copy.id not in gone]
+    sorted_out = [_by_mark(stretch) for stretch in stretches(t.rows, fast)]
+    sure += (link for marked, _ in sorted_out for link in chain(*marked))
     unpaid = _unpaid(t, {*gone, *(link.copy.id for link in sure)})
-    trusted = _speed_is_all_there_is(t)
-    for rest, beside_a_mark in suspects:
-        copies = [link.copy for link in rest]
+    for marked, unmarked in sorted_out:
+        copies = [link.copy for link in chain(*unmarked)]
         answers = sum(row.from_model for row in copies)
-        witnessed = answers <= unpaid if answers else beside_a_mark
-        if witnessed or (trusted and not _writer_vouches(t, copies, memory.numbered())):
-            sure += rest
+        witnessed = answers <= unpaid if answers else bool(marked)
+        if witnessed or (trusted and not _writer_vouches(t, copies, numbered)):
+            sure += chain(*unmarked)
             unpaid -= answers
     return sure
 
@@ -58,13 +58,13 @@ def _really_ran(turn: Turn, all_paid: bool, origin: Origin) -> bool:
 
 
 def _is_failure_notice(row: Row) -> bool:
-    return unpack(row.extras).get(b"display_kind") == b"failed_turn"
+    return by_column(row.extras).get(b"display_kind") == b"failed_turn"
 
 
 def stretches(rows: Sequence[Row], links: Sequence[Link]) -> Iterator[list[Turn]]:
     """The links whose copies directly follow each other, turn by turn."""
     by_copy = {link.copy.id: link for link in links}
-    for linked, copies in groupby(rows if links else (), lambda row: row.id in by_copy):
+    for linked, copies in groupby(rows, lambda row: row.id in by_copy):
         if linked:
             turns: list[Turn] = []
             for row in copies:
@@ -77,13 +77,11 @@ def stretches(rows: Sequence[Row], links: Sequence[Link]) -> Iterator[list[Turn]
 def _by_mark(stretch: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
     """The turns that bear a mark of copying, and the others."""
     # Two sends can share a platform's whole second, but the clock does not go back for several.
-    several_times = (
-        len({copy.time for copy, original, _ in chain(*stretch) if copy.time == original.time}) > 1
-    )
+    kept_times = {copy.time for copy, original, _ in chain(*stretch) if copy.time == original.time}
     marked: list[Turn] = []
     unmarked: list[Turn] = []
     for turn in stretch:
-        has_mark = any(_bears_a_mark(copy, original, several_times) for copy, original, _ in turn)
+        has_mark = any(_bears_a_mark(copy, original, len(kept_times) > 1) for copy, original, _ in turn)
         (marked if has_mark else unmarked).append(turn)
     return marked, unmarked
 
@@ -124,6 +122,4 @@ def _writer_vouches(t: Timeline, copies: Sequence[Row], numbered: Collection[int
 
 def _has_minted_uid(row: Row) -> bool:
     """Late Hermes mints UUIDs of version 4. Older rows got random bytes, which look so 1 time in 64."""
-    return (
-        isinstance(row.uid, bytes) and row.uid[12:13] == b"4" and row.uid[16:17] in (b"8", b"9", b"a", b"b")
-    )
+    return isinstance(row.uid, bytes) and bool(_UUID4.match(row.uid))

@@ -64,8 +64,7 @@ def test_rows_without_a_time_prove_nothing_by_it():
 
 def test_a_row_without_a_time_does_not_hide_a_replay():
     live, marked = scripted(TWO + "9: U c\n30: -U@10 a, -A 1, -U@20 b, -A 2")
-    live[4] = live[4]._replace(time=None)
-    assert removed(plan(live)) == marked["-"]
+    assert removed(plan([row._replace(time=None) if row.id == 5 else row for row in live])) == marked["-"]
 
 
 def test_cells_of_other_types_are_no_obstacle():

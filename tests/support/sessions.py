@@ -1,6 +1,7 @@
 """Planning a session straight from its cells, through a table in memory and the product's select list."""
 
 import sqlite3
+from functools import cache
 from types import SimpleNamespace
 
 from hermes_dedup.detect.memory import Memory
@@ -32,8 +33,9 @@ def rows(stored):
     return [Row(*record) for record in _db.execute(_SELECT)]
 
 
+@cache
 def scripted(text):
-    """The live rows of a script, and their ids by mark."""
+    """The live rows of a script, and their ids by mark. Tests share these, and must not change them."""
     marks, stored = zip(*script.parse(text), strict=True)
     return rows(stored), {mark: [n for n, own in enumerate(marks, 1) if own == mark] for mark in "-?"}
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from hermes_dedup.detect.align.history import Match
 from hermes_dedup.detect.row import USER, Evidence, Link
-from hermes_dedup.detect.runs import Run
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import Kind
 
@@ -29,36 +29,38 @@ def _strays_into_a_turn(t: Timeline, p: int, first: int) -> bool:
     return t.rows[p].role == t.rows[p - 1].role == USER and any(t.rows[q].is_reply for q in range(first, p))
 
 
-def clone(t: Timeline, run: Run) -> Evidence | None:
-    proved = keeps_timestamps(t, run) and (_repeats_several_turns(t, run) or _repeats_the_latest(t, run))
+def clone(t: Timeline, match: Match) -> Evidence | None:
+    proved = keeps_timestamps(t, match) and (
+        _repeats_several_turns(t, match) or _repeats_the_latest(t, match)
+    )
     return CLONE if proved else None
 
 
-def keeps_timestamps(t: Timeline, run: Run) -> bool:
+def keeps_timestamps(t: Timeline, match: Match) -> bool:
     """Several rows have their original's time, and one of them to a fraction of a second.
 
-    A redelivered prompt has the platform's time again, so if the run holds answers, it must be one of those.
+    A redelivered prompt has the platform's time again, so if there are answers, it must be one of those.
     """
-    answers = [copy for copy, _ in run.pairs if t.rows[copy].role != USER]
-    telling = run.same_time.intersection(answers) if answers else run.same_time
-    return len(run.same_time) > 1 and any(map(t.fractional, telling)) and clock_jumps_back(t, run)
+    answers = [copy for copy, _ in match.positions if t.rows[copy].role != USER]
+    telling = match.same_time.intersection(answers) if answers else match.same_time
+    return len(match.same_time) > 1 and any(map(t.fractional, telling)) and clock_jumps_back(t, match)
 
 
-def clock_jumps_back(t: Timeline, run: Run) -> bool:
+def clock_jumps_back(t: Timeline, match: Match) -> bool:
     """One batch can give a single timestamp to real, equal tool steps."""
-    return any(t.times[p] < t.times[p - 1] for p in run.same_time)
+    return any(t.times[p] < t.times[p - 1] for p in match.same_time)
 
 
-def _repeats_several_turns(t: Timeline, run: Run) -> bool:
+def _repeats_several_turns(t: Timeline, match: Match) -> bool:
     """Unless both lie in compaction's tail, where late Hermes gives equal messages the first one's time."""
-    first = run.pairs[0][1]
-    return run.variety(t) > 1 and (run.from_start or not t.carried(first))
+    first = match.positions[0][1]
+    return match.variety(t) > 1 and (match.from_start or not t.carried(first))
 
 
-def _repeats_the_latest(t: Timeline, run: Run) -> bool:
+def _repeats_the_latest(t: Timeline, match: Match) -> bool:
     """Late Hermes gives a message that compaction carries the time of the first equal one.
 
     So a single turn counts only if no summary stands before it, unless the summary is repeated too.
     """
-    last = run.pairs[-1][1]
-    return run.to_end and (run.from_start or not t.carried(last))
+    last = match.positions[-1][1]
+    return match.to_end and (match.from_start or not t.carried(last))

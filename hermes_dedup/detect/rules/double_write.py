@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, Row, unpack
+from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, Row, by_column
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import Kind
 from hermes_dedup.sqltext import as_bytes, decode
@@ -75,10 +75,10 @@ def repeated_results(t: Timeline) -> Iterator[Link]:
         if row.role != TOOL:
             if not row.is_call:
                 unanswered = Counter()
-            unanswered.update(_call_ids(row) if row.is_call else ())  # speed
+            unanswered.update(_call_ids(row) if row.is_call else ())
             results = {}
             continue
-        call_id = decode(unpack(row.details).get(b"tool_call_id", b""))
+        call_id = decode(by_column(row.details).get(b"tool_call_id", b""))
         if call_id not in unanswered:  # its call is not here, so nothing says how often it was made
             continue
         if unanswered[call_id] <= 0 and t.keys[p] in results and not t.parallel:
@@ -102,11 +102,12 @@ class _Doubled(NamedTuple):
 
 def doubled_prompts(t: Timeline) -> Iterator[Link]:
     """`U U A, U U A, U U A`."""
-    if any(before == p - 1 and t.rows[p].role == USER for p, before in t.repeats.items()):  # speed
-        for stretch in _stretches(t, t.survivors(Kind.DOUBLE_WRITE)):
-            answered = sum(prompt.end < len(t.rows) and t.rows[prompt.end].role != USER for prompt in stretch)
-            if answered >= _MIN_STRETCH and any(prompt.too_fast for prompt in stretch):
-                yield from (prompt.link for prompt in stretch if prompt.link)
+    if not any(before == p - 1 and t.rows[p].role == USER for p, before in t.repeats.items()):  # speed
+        return
+    for stretch in _stretches(t, t.survivors(Kind.DOUBLE_WRITE)):
+        answered = sum(prompt.end < len(t.rows) and t.rows[prompt.end].role != USER for prompt in stretch)
+        if answered >= _MIN_STRETCH and any(prompt.too_fast for prompt in stretch):
+            yield from (prompt.link for prompt in stretch if prompt.link)
 
 
 def _stretches(t: Timeline, doubled: Collection[int]) -> Iterator[list[_Doubled]]:

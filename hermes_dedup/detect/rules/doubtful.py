@@ -2,17 +2,17 @@
 
 from collections.abc import Collection, Iterator
 
+from hermes_dedup.detect.align.history import Match, find_matches
 from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, separate_sends
 from hermes_dedup.detect.rules.clone import keeps_timestamps
 from hermes_dedup.detect.rules.replay import suggests_replay
 from hermes_dedup.detect.rules.restart import FLUSH_RETRY
-from hermes_dedup.detect.runs import Run, find_runs
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import PAUSE, TURN_LIMIT
-from hermes_dedup.kinds import Kind, about
+from hermes_dedup.kinds import ABOUT, Kind
 
 DOUBTFUL = Evidence(Kind.DOUBTFUL, "same again {gap}; nothing shows whether it is a copy or a real repeat")
-RUN = Evidence(Kind.DOUBTFUL, "earlier turns again, in order; nothing shows that a model answered them")
+HISTORY = Evidence(Kind.DOUBTFUL, "earlier turns again, in order; nothing shows that a model answered them")
 LONE = Evidence(
     Kind.DOUBTFUL, "same text and timestamp, which compaction also gives to a real repeat", alone=True
 )
@@ -23,14 +23,14 @@ _NESTING = 3
 
 def doubts(t: Timeline) -> list[Link]:
     """Folding equal steps can make two turns equal, so look again."""
-    accounted = {original.id for _, original, evidence in t.taken if about(evidence.kind).per_message}
+    accounted = {original.id for _, original, evidence in t.taken if ABOUT[evidence.kind].per_message}
     found: list[Link] = []
     for _ in range(_NESTING):
         if not (links := list(_neighbours(t, accounted))):
             break
         found += links
         t = t.without(links)
-    found += find_runs(t, _looks_replayed, stall=FLUSH_RETRY)[0]
+    found += find_matches(t, _looks_replayed, stall=FLUSH_RETRY)[0]
     copies = {link.copy.id for link in found}
     return found + [link for link in _lone_rows(t) if link.copy.id not in copies]
 
@@ -47,11 +47,11 @@ def _lone_rows(t: Timeline) -> Iterator[Link]:
             yield Link(t.rows[p], t.rows[first[p]], LONE)
 
 
-def _looks_replayed(t: Timeline, run: Run) -> Evidence | None:
-    hurried = not t.seams.isdisjoint(range(run.start + 1, run.end))
-    varied = run.variety(t) > 1 or len({t.keys[original] for _, original in run.answers(t)}) > 1
-    suspect = (hurried and varied) or keeps_timestamps(t, run) or suggests_replay(t, run)
-    return RUN if suspect else None
+def _looks_replayed(t: Timeline, match: Match) -> Evidence | None:
+    hurried = not t.seams.isdisjoint(range(match.start + 1, match.end))
+    varied = match.variety(t) > 1 or len({t.keys[original] for _, original in match.answers(t)}) > 1
+    suspect = (hurried and varied) or keeps_timestamps(t, match) or suggests_replay(t, match)
+    return HISTORY if suspect else None
 
 
 def _neighbours(t: Timeline, accounted: Collection[int]) -> Iterator[Link]:

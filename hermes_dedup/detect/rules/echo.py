@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
+from hermes_dedup.detect.align.turns import twin
 from hermes_dedup.detect.row import ASSISTANT, USER, Evidence, Link
 from hermes_dedup.detect.timeline import Timeline
-from hermes_dedup.detect.twins import twin, with_ids
 from hermes_dedup.kinds import Kind
 
 ECHO = Evidence(Kind.ECHO, "same text {gap}, no reply between, echoes the row with the platform id")
@@ -19,7 +19,7 @@ _QUEUED = 300.0
 def echoes(t: Timeline) -> Iterator[Link]:
     """`U# U`."""
     taken, echoed = None, t.survivors(Kind.ECHO)
-    for p in with_ids(t):
+    for p in t.with_ids:
         if (echo := twin(t, p, +1)) is None or t.rows[p].id in echoed:
             continue
         if (on_receipt := _stamped_on_receipt(t, p, echo)) or _written_together(t, p, echo, taken):

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from hermes_dedup.detect.loading import has_switch_note
+from hermes_dedup.detect.align.loading import has_switch_note
+from hermes_dedup.detect.align.turns import twin
 from hermes_dedup.detect.row import USER, Evidence, Link
 from hermes_dedup.detect.timeline import Timeline
-from hermes_dedup.detect.twins import twin, with_ids
 from hermes_dedup.kinds import Kind
 
 PAIR = Evidence(Kind.PAIR, "same text {gap}, no reply between, carries the platform id")
@@ -15,7 +15,7 @@ def pairs(t: Timeline) -> Iterator[Link]:
     """`U U#`, one to one."""
     taken = t.survivors(Kind.ECHO)
     agent_stores_ids, possible_echo = False, None
-    for p in with_ids(t):
+    for p in t.with_ids:
         first = twin(t, p, -1)
         if first is None or (first == possible_echo and not t.live(first)):
             agent_stores_ids |= _starts_turn(t, p)

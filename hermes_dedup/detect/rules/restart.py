@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import count
 
-from hermes_dedup.detect import blocks
+from hermes_dedup.detect.align import turns
 from hermes_dedup.detect.row import TOOL, USER, Evidence, Link
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import TURN_LIMIT
@@ -34,22 +34,22 @@ def gateway_copies(t: Timeline) -> Iterator[Link]:
 
 def _stored_by_gateway(t: Timeline, turn: range, copy: range) -> bool:
     """The agent's turn has a finish_reason, and the gateway's has none."""
-    return blocks.repeats(t, turn, copy.start) and blocks.drops_finish_reason(t, turn, copy)
+    return turns.repeats(t, turn, copy.start) and turns.drops_finish_reason(t, turn, copy)
 
 
 def restarts(t: Timeline) -> Iterator[Link]:
     """`U C, U C T A`."""
     done = 0
     for stop, start in t.repeats.items():
-        if start < done or not blocks.may_repeat_turn(t, stop):
+        if start < done or not turns.may_repeat_turn(t, stop):
             continue
         turn = range(start, stop)
         if not _is_repeated_in_a_burst(t, turn):
             continue
-        copy = blocks.flushed_block(t, turn)
+        copy = turns.flushed_block(t, turn)
         if _broke_off_at_call(t, turn, copy) or _broke_off_at_result(t, turn, copy) or _twice(t, turn, copy):
             done = stop  # that flush may have failed too
-            yield from t.links(blocks.pairs([turn, copy]), RESTART)
+            yield from t.links(turns.positions([turn, copy]), RESTART)
 
 
 def _is_repeated_in_a_burst(t: Timeline, turn: range) -> bool:
@@ -57,9 +57,9 @@ def _is_repeated_in_a_burst(t: Timeline, turn: range) -> bool:
     return (
         not t.in_burst(turn.start)
         and 0 <= t.gaps[turn.stop] < TURN_LIMIT
-        and blocks.is_one_turn(t, turn)
-        and blocks.repeats(t, turn, turn.stop)
-        and blocks.is_burst(t, blocks.after(turn))
+        and turns.is_one_turn(t, turn)
+        and turns.repeats(t, turn, turn.stop)
+        and turns.is_burst(t, turns.after(turn))
     )
 
 
@@ -67,7 +67,7 @@ def _broke_off_at_call(t: Timeline, turn: range, copy: range) -> bool:
     """No healthy flush ends between a call and its result. A retry redoes it, or the next turn's flush."""
     return (
         t.rows[turn[-1]].is_call
-        and (t.gaps[copy.start] < FLUSH_RETRY or blocks.burst_goes_on(t, copy.stop))
+        and (t.gaps[copy.start] < FLUSH_RETRY or turns.burst_goes_on(t, copy.stop))
         and (t.live(copy.start) or (t.paused(copy.start) and not t.rewritten(copy.start)))
     )
 
@@ -77,18 +77,18 @@ def _broke_off_at_result(t: Timeline, turn: range, copy: range) -> bool:
     return (
         t.rows[turn[-1]].role == TOOL
         and t.gaps[copy.start] < TWO_ANSWERS
-        and not blocks.burst_goes_on(t, copy.stop)
+        and not turns.burst_goes_on(t, copy.stop)
         and t.live(copy.start)
     )
 
 
 def _twice(t: Timeline, turn: range, copy: range) -> bool:
     """Two finished turns in one burst could be an import of real ones, unless their writers differ."""
-    two_writers = blocks.is_paced(t, turn) or blocks.drops_finish_reason(t, turn, copy)
+    two_writers = turns.is_paced(t, turn) or turns.drops_finish_reason(t, turn, copy)
     return (
         t.rows[turn[-1]].is_reply
         and t.leaves_no_time(copy.start)
         and (two_writers or t.times[copy.start] == t.times[turn.start])
-        and not blocks.burst_goes_on(t, copy.stop)
+        and not turns.burst_goes_on(t, copy.stop)
         and t.live(copy.start)
     )

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from hermes_dedup.detect import blocks
+from hermes_dedup.detect.align import turns
 from hermes_dedup.detect.row import USER, Evidence, Link
 from hermes_dedup.detect.timeline import Timeline
-from hermes_dedup.detect.timing import PAUSE, STALL, TURN_LIMIT
+from hermes_dedup.detect.timing import BULK_GAP, PAUSE, STALL, TURN_LIMIT
 from hermes_dedup.kinds import Kind
 
 TRIPLE = Evidence(Kind.TRIPLE, "the turn again, in one of two bursts that no model wrote", by_speed=True)
@@ -24,7 +24,7 @@ def triples(t: Timeline) -> Iterator[Link]:
     """`U C T A, U C T A, U C T a`: the turn as it happened, then at least two bursts."""
     done = copied_until = 0
     for stop, start in t.repeats.items():
-        if start < done or not blocks.may_repeat_turn(t, stop):
+        if start < done or not turns.may_repeat_turn(t, stop):
             continue
         found = _bursts(t, range(start, stop))
         if len(found) < 3:
@@ -33,7 +33,7 @@ def triples(t: Timeline) -> Iterator[Link]:
             _signed_by_gateway(t, found) or _flushed_twice(t, found) or _failed_turn(t, found, copied_until)
         )
         if proved and not _may_hold_a_later_turn(t, found):
-            yield from t.links(blocks.pairs(found), TRIPLE if stop - start > 1 else FAILED)
+            yield from t.links(turns.positions(found), TRIPLE if stop - start > 1 else FAILED)
             done = copied_until = found[-1].stop
         else:
             done = found[max(1, len(found) - 3)].start  # real turns, and then a triple
@@ -41,14 +41,14 @@ def triples(t: Timeline) -> Iterator[Link]:
 
 def _bursts(t: Timeline, turn: range) -> list[range]:
     """The turn, and the bursts that repeat it, one upon the other."""
-    if not (0 <= t.gaps[turn.stop] < TURN_LIMIT and blocks.is_one_turn(t, turn)):
+    if not (0 <= t.gaps[turn.stop] < TURN_LIMIT and turns.is_one_turn(t, turn)):
         return []
-    if not (blocks.repeats(t, turn, turn.stop) and blocks.is_burst(t, blocks.after(turn))):
+    if not (turns.repeats(t, turn, turn.stop) and turns.is_burst(t, turns.after(turn))):
         return []
-    found = [turn, blocks.flushed_block(t, turn)]
-    while (len(turn) > 1 or len(found) < 3) and blocks.repeats(t, found[1], found[-1].stop):
-        block = blocks.after(found[-1])
-        if not (0 <= t.gaps[block.start] < STALL and blocks.is_burst(t, block)):
+    found = [turn, turns.flushed_block(t, turn)]
+    while (len(turn) > 1 or len(found) < 3) and turns.repeats(t, found[1], found[-1].stop):
+        block = turns.after(found[-1])
+        if not (0 <= t.gaps[block.start] < STALL and turns.is_burst(t, block)):
             break
         found.append(block)
     return found
@@ -63,10 +63,10 @@ def _signed_by_gateway(t: Timeline, found: list[range]) -> bool:
     """Only the last block lacks finish_reason, and no model can have run before each of the copies."""
     turn, second, *_, last = found
     return (
-        blocks.drops_finish_reason(t, turn, last)
+        turns.drops_finish_reason(t, turn, last)
         and (t.leaves_no_time(second.start, PAUSE) or t.leaves_no_time(last.start, PAUSE))
         and not t.same_insert(last.start)
-        and (blocks.is_paced(t, turn) or (len(found) == 3 and t.live(second.start)))
+        and (turns.is_paced(t, turn) or (len(found) == 3 and t.live(second.start)))
     )
 
 
@@ -74,9 +74,9 @@ def _flushed_twice(t: Timeline, found: list[range]) -> bool:
     """The model took its time for the turn, and none at all for two more, which end the burst."""
     turn, second, third, *_ = found
     return (
-        blocks.is_paced(t, turn)
+        turns.is_paced(t, turn)
         and t.leaves_no_time(third.start)
-        and not blocks.burst_goes_on(t, found[-1].stop)
+        and not turns.burst_goes_on(t, found[-1].stop)
         and t.live(second.start)
     )
 
@@ -121,7 +121,7 @@ class _Stretch:
 def rewritten_triples(t: Timeline) -> Iterator[Link]:
     """In a rewrite only structure is left, and three equal turns can be real. So the session must open
     with a tripled stretch that chance cannot explain, or timing must have proved a triple later on."""
-    if not t.repeats or t.opening < 3:  # speed
+    if len(t.rows) < 3 or (t.gaps[1] >= STALL and t.gaps[2] >= BULK_GAP) or t.opening < 3:  # speed
         return
     stretches = list(_stretches(t))
     proved = [_rules_out_chance(t, stretch) for stretch in stretches]
@@ -131,12 +131,12 @@ def rewritten_triples(t: Timeline) -> Iterator[Link]:
     for stretch, sure in zip(stretches, proved, strict=True):
         if sure and proved[0]:
             for found in stretch.triples:
-                yield from t.links(blocks.pairs(found), REWRITTEN)
+                yield from t.links(turns.positions(found), REWRITTEN)
 
 
 def _rules_out_chance(t: Timeline, stretch: _Stretch) -> bool:
     whole = [found for found in stretch.triples if len(found) == 3]
-    signed = [found for found in whole if blocks.drops_finish_reason(t, found[0], found[2])]
+    signed = [found for found in whole if turns.drops_finish_reason(t, found[0], found[2])]
     return (
         any(_meta_follows_second_block(t, found) for found in stretch.triples)
         or len({t.keys[turn.start] for turn, *_ in whole}) >= _DIFFERENT_TURNS
@@ -177,19 +177,19 @@ def _is_lone_reply(t: Timeline, p: int) -> bool:
 
 def _rewritten_blocks(t: Timeline, turn: range) -> list[range]:
     """The turn, and the one or two blocks of the rewrite that the bug could have made of it."""
-    if t.rows[turn.start].role != USER or not blocks.is_one_turn(t, turn):
+    if t.rows[turn.start].role != USER or not turns.is_one_turn(t, turn):
         return []
-    if not blocks.repeats(t, turn, turn.stop) or t.after_meta(turn.stop):
+    if not turns.repeats(t, turn, turn.stop) or t.after_meta(turn.stop):
         return []
     # Only the notice of the iteration limit, a user row, makes the later blocks longer than the first.
-    added = blocks.after(turn).stop
+    added = turns.after(turn).stop
     if added > t.opening or (added < len(t.rows) and t.rows[added].role != USER):
         return []
-    second = blocks.flushed_block(t, turn)
-    third = blocks.after(second)
-    thrice = third.stop <= t.opening and blocks.repeats(t, second, third.start)
+    second = turns.flushed_block(t, turn)
+    third = turns.after(second)
+    thrice = third.stop <= t.opening and turns.repeats(t, second, third.start)
     if all(t.rows[p].role == USER for p in turn):  # they could be failed sends, each stored once
         return [turn, second, third] if thrice and t.after_meta(third.start) else []
     if not thrice:
-        return [turn, blocks.after(turn)]
-    return [] if blocks.has_finish_reason(t, third) else [turn, second, third]
+        return [turn, turns.after(turn)]
+    return [] if turns.has_finish_reason(t, third) else [turn, second, third]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import compress
 from operator import ne
 
-from hermes_dedup.detect.loading import DROPPABLE_COLUMNS, holds_text, is_recovered, only_adds_notes
+from hermes_dedup.detect.align.loading import DROPPABLE_COLUMNS, holds_text, is_recovered, only_adds_notes
 from hermes_dedup.keys import PAYLOAD_COLUMNS
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.hermes.cells import Cells

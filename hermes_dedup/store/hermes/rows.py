@@ -58,7 +58,7 @@ def _value(name: str) -> str:
 
 
 def _packed(values: Mapping[str, str]) -> str:
-    """SQL for what `detect.row.unpack` reads, or NULL if no column is filled."""
+    """SQL for what `detect.row.by_column` reads, or NULL if no column is filled."""
     if not values:
         return "NULL"
     parts = []

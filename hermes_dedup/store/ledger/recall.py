@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from hermes_dedup.detect.loading import without_notes
+from hermes_dedup.detect.align.loading import without_notes
 from hermes_dedup.detect.memory import Memory
 from hermes_dedup.detect.row import Evidence, Link, Row
 from hermes_dedup.keys import content_hash

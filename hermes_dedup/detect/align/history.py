@@ -1,4 +1,4 @@
-"""Lining up a run of rows with the history that it repeats. The rules say what a run proves."""
+"""Lining up rows with the history that they repeat."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from math import inf, isnan
 
-from hermes_dedup.detect import loading
-from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, separate_sends, unpack
+from hermes_dedup.detect.align import loading
+from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, by_column, separate_sends
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import STALL
 
@@ -19,65 +19,61 @@ _STEPS, _STEPS_PER_ROW = 20_000, 6
 
 
 @dataclass(eq=False)
-class Run:
+class Match:
     """Rows that repeat earlier ones in order, each with its original's time or with a new one in a burst."""
 
     from_start: bool  # it begins with the session's first message
     follows_copies: bool  # which an earlier rule may have taken out, leaving no gap
-    pairs: list[tuple[int, int]] = field(default_factory=list)  # positions of (copy, original)
+    positions: list[tuple[int, int]] = field(default_factory=list)  # of (copy, original)
     same_time: set[int] = field(default_factory=set)  # the copies that have their original's timestamp
     to_end: bool = False  # it goes on through the last message before it
     verbatim: bool = True  # loading has changed and dropped nothing
 
     @property
     def start(self) -> int:
-        return self.pairs[0][0]
+        return self.positions[0][0]
 
     @property
     def end(self) -> int:
-        return self.pairs[-1][0] + 1
+        return self.positions[-1][0] + 1
 
     def answers(self, t: Timeline) -> list[tuple[int, int]]:
-        return [pair for pair in self.pairs if t.rows[pair[0]].role == ASSISTANT]
+        return [(copy, original) for copy, original in self.positions if t.rows[copy].role == ASSISTANT]
 
     def variety(self, t: Timeline) -> int:
         """How many different prompts it holds, with their answers."""
-        answered = (o for c, o in self.pairs[:-1] if t.rows[c].role == USER and t.rows[c + 1].role != USER)
+        answered = (
+            o for c, o in self.positions[:-1] if t.rows[c].role == USER and t.rows[c + 1].role != USER
+        )
         return len({t.keys[original] for original in answered})
 
     def links(self, t: Timeline, evidence: Evidence) -> list[Link]:
         if not self.verbatim:
             evidence = evidence._replace(words=f"{evidence.words}, as Hermes loaded them", since=2)
-        return t.links(self.pairs, evidence)
+        return t.links(self.positions, evidence)
 
 
-Judge = Callable[[Timeline, Run], Evidence | None]
+Proof = Callable[[Timeline, Match], Evidence | None]
 
 
-def may_hold_runs(t: Timeline) -> bool:
-    """A quick test. Equal rows are not required, since loading can change every row."""
-    old_times_again = bool(t.writes.backdated) and len(set(t.times)) < len(t.times)  # speed
-    return old_times_again or bool(t.seams)
+def find_matches(t: Timeline, proof: Proof, stall: float = STALL) -> tuple[list[Link], list[Match]]:
+    """The links of the matches that `proof` accepts, and at each other place those that it turned down.
 
-
-def find_runs(t: Timeline, judge: Judge, stall: float = STALL) -> tuple[list[Link], list[Run]]:
-    """The links of the runs that `judge` accepts, and at each other place the runs that it turned down.
-
-    `stall` is the longest pause that the new times of a run may have.
+    `stall` is the longest pause that the new times of a match may have.
     """
     links: list[Link] = []
-    rejected: list[Run] = []
-    if not may_hold_runs(t):  # speed
+    rejected: list[Match] = []
+    if not t.may_hold_histories:
         return links, rejected
     history, p = _History(t, stall), 0
     while p < len(t.rows):
-        for run in history.runs_at(p):
-            if evidence := judge(t, run):
-                links += run.links(t, evidence)
-                history.add_copies(run)
-                p = run.end
+        for match in history.matches_at(p):
+            if evidence := proof(t, match):
+                links += match.links(t, evidence)
+                history.add_copies(match)
+                p = match.end
                 break
-            rejected.append(run)
+            rejected.append(match)
         else:
             history.add(p)
             p += 1
@@ -132,58 +128,58 @@ class _History:
     def _words(self, p: int) -> object:
         return self._text(p) if self._t.rows[p].role == USER else (self._t.keys[p],)
 
-    def add_copies(self, run: Run) -> None:
-        copies = {copy for copy, _ in run.pairs}
-        for p in range(run.start, run.end):
+    def add_copies(self, match: Match) -> None:
+        copies = {copy for copy, _ in match.positions}
+        for p in range(match.start, match.end):
             if p not in copies:
                 self.add(p)
-        self._copied_until = run.end
+        self._copied_until = match.end
 
-    def runs_at(self, p: int) -> list[Run]:
+    def matches_at(self, p: int) -> list[Match]:
         """The likeliest first. Hermes's memory lacks the earlier copies; a history that it loads has them.
 
-        Where no row keeps its time, a longer run than the whole memory could end in a new turn.
+        Where no row keeps its time, a longer match than the whole memory could end in a new turn.
         """
-        if self._steps > _STEPS + _STEPS_PER_ROW * p:  # speed
+        if self._steps > _STEPS + _STEPS_PER_ROW * p:
             return []
-        runs = [self._align(self._messages, start, p) for start in dict.fromkeys(self._starts(p))]
-        complete = [run for run in runs if run.to_end and not run.same_time]
-        if self._copied_until and runs:  # speed
-            runs.append(self._align(range(p), 0, p))
-        runs.sort(key=lambda run: (run in complete, len(run.pairs), run.to_end), reverse=True)
-        return [run for run in runs if run.pairs]
+        matches = [self._align(self._messages, start, p) for start in dict.fromkeys(self._starts(p))]
+        complete = [match for match in matches if match.to_end and not match.same_time]
+        if self._copied_until and matches:
+            matches.append(self._align(range(p), 0, p))
+        matches.sort(key=lambda match: (match in complete, len(match.positions), match.to_end), reverse=True)
+        return [match for match in matches if match.positions]
 
     def _starts(self, p: int) -> Iterator[int]:
         t = self._t
-        if t.rows[p].role in (USER, t.rows[0].role):  # speed
+        if t.rows[p].role in (USER, t.rows[0].role):
             yield 0
         yield from self._places.get(t.times[p], [])[-_RECENT_STARTS:]
-        if t.in_list(p) and (t.rows[p].role == USER or t.rows[p - 1].is_reply):  # speed
+        if t.in_list(p) and (t.rows[p].role == USER or t.rows[p - 1].is_reply):
             yield from self._places.get(self._words(p), [])[-_RECENT_STARTS:]
 
-    def _align(self, source: Sequence[int], index: int, p: int) -> Run:
+    def _align(self, source: Sequence[int], index: int, p: int) -> Match:
         t, clock = self._t, _Clock(self._t, self._stall)
-        run = Run(from_start=index == 0, follows_copies=p == self._copied_until or isnan(t.gaps[p]))
+        match = Match(from_start=index == 0, follows_copies=p == self._copied_until or isnan(t.gaps[p]))
         while index < len(source):
             self._steps += 1
             original = source[index]
             same_time = p < len(t.rows) and t.times[p] == t.times[original]
             possible = p < len(t.rows) and clock.allows(p, original, same_time)
             if possible and (taken := self._covers(p, source, index)):
-                run.pairs.append((p, source[index + taken - 1] if t.rows[p].is_call else original))
-                run.same_time.update([p] if same_time else [])
-                run.verbatim &= t.keys[p] == t.keys[original]
+                match.positions.append((p, source[index + taken - 1] if t.rows[p].is_call else original))
+                match.same_time.update([p] if same_time else [])
+                match.verbatim &= t.keys[p] == t.keys[original]
                 clock.note(p, original, same_time)
                 index, p = index + taken, p + 1
             elif self._may_be_dropped(original):
-                index, run.verbatim = index + 1, False
-            elif possible and run.pairs and _stands_for(t, p, original):
-                index, p, run.verbatim = index + 1, p + 1, False
+                index, match.verbatim = index + 1, False
+            elif possible and match.positions and _stands_for(t, p, original):
+                index, p, match.verbatim = index + 1, p + 1, False
             else:
                 break
-        run.to_end = index == len(source)
-        _leave_new_turns(t, run)
-        return run
+        match.to_end = index == len(source)
+        _leave_new_turns(t, match)
+        return match
 
     def _covers(self, p: int, source: Sequence[int], index: int) -> int:
         """How many rows of the source, from `index` on, loading would turn into row `p`."""
@@ -191,7 +187,7 @@ class _History:
         copy, original = t.rows[p], t.rows[source[index]]
         if copy.role != original.role or separate_sends(copy, original):
             return 0
-        if t.keys[p] == t.keys[source[index]]:  # speed
+        if t.keys[p] == t.keys[source[index]]:
             return 1
         if copy.role == TOOL:
             same = copy.content == original.content or loading.is_recovered(copy.content)
@@ -204,7 +200,7 @@ class _History:
         if self._text(original) in (self._text(p), loading.without_time(self._text(p))):
             return True
         copy, row = self._t.rows[p], self._t.rows[original]
-        as_sent = copy.content == unpack(row.extras).get(b"api_content", b"")
+        as_sent = copy.content == by_column(row.extras).get(b"api_content", b"")
         return as_sent and loading.holds_text(copy.content, row.content)
 
     def _joins(self, p: int, source: Sequence[int], index: int) -> int:
@@ -234,20 +230,20 @@ def _stands_for(t: Timeline, p: int, original: int) -> bool:
     return row.role == other.role == USER and t.times[p] == t.times[original]
 
 
-def _leave_new_turns(t: Timeline, run: Run) -> None:
+def _leave_new_turns(t: Timeline, match: Match) -> None:
     """A replay can lack the latest turns, and the new ones that follow it can equal those."""
-    prompts = [n for n, (copy, _) in enumerate(run.pairs) if t.rows[copy].role == USER]
-    stops_short = not run.to_end and not (run.pairs and t.leaves_no_time(run.end))
-    while prompts and _may_be_new(t, run, prompts[-1], stops_short):
-        del run.pairs[prompts.pop() :]
-        run.to_end = stops_short = False
-    run.same_time &= {copy for copy, _ in run.pairs}
+    prompts = [n for n, (copy, _) in enumerate(match.positions) if t.rows[copy].role == USER]
+    stops_short = not match.to_end and not (match.positions and t.leaves_no_time(match.end))
+    while prompts and _may_be_new(t, match, prompts[-1], stops_short):
+        del match.positions[prompts.pop() :]
+        match.to_end = stops_short = False
+    match.same_time &= {copy for copy, _ in match.positions}
 
 
-def _may_be_new(t: Timeline, run: Run, n: int, stops_short: bool) -> bool:
-    """The run's last turn begins at its pair `n`. Up to 0.16, a new turn ends the burst of its flush."""
-    (prompt, _), *rest = run.pairs[n:]
-    if prompt in run.same_time:
+def _may_be_new(t: Timeline, match: Match, n: int, stops_short: bool) -> bool:
+    """The match's last turn begins at its row `n`. Up to 0.16, a new turn ends the burst of its flush."""
+    (prompt, _), *rest = match.positions[n:]
+    if prompt in match.same_time:
         return False
     if any(t.paused(copy) for copy, _ in rest):
         return True

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Row, unpack
+from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Row, by_column
 from hermes_dedup.keys import PAYLOAD_COLUMNS
 from hermes_dedup.sqltext import as_bytes, decode
 
@@ -65,7 +65,7 @@ def is_recovered(content: object) -> bool:
 
 def keeps_details(copy: Row, original: Row) -> bool:
     """The copy has the original's tool fields and reasoning, or lacks some that a writer may drop."""
-    has, had = unpack(copy.details), unpack(original.details)
+    has, had = by_column(copy.details), by_column(original.details)
     return all(
         has.get(name) == had.get(name) or (name in _DROPPABLE and not has.get(name)) for name in has | had
     )

@@ -1,18 +1,30 @@
-"""Lining up one turn with the blocks of rows that repeat it. The rules say what such blocks prove."""
+"""Lining up a prompt with its other write, and a turn with the blocks of rows that repeat it."""
 
 from collections.abc import Iterator
 
-from hermes_dedup.detect.row import USER, equal_but_for_text
+from hermes_dedup.detect.align.loading import only_adds_notes
+from hermes_dedup.detect.row import TOOL, USER, equal_but_for_text
 from hermes_dedup.detect.timeline import Timeline
-from hermes_dedup.detect.timing import PAUSE
+from hermes_dedup.detect.timing import PAUSE, TURN_LIMIT
 
 # One turn holds the person's message and a few prompts that Hermes adds. The bound keeps
 # matching linear in sessions that hold little but user rows.
 _MAX_PROMPTS = 8
 
 
+def twin(t: Timeline, p: int, step: int) -> int | None:
+    """The next prompt in this direction, with no reply between, if it is row `p` without its platform id."""
+    q = p + step
+    while 0 <= q < len(t.rows) and (t.rows[q].role == TOOL or t.rows[q].is_call or t.rows[q].is_observed):
+        q += step
+    if not 0 <= q < len(t.rows) or t.rows[q].platform_id or not abs(t.times[q] - t.times[p]) < TURN_LIMIT:
+        return None
+    noted = equal_but_for_text(t.rows[q], t.rows[p]) and only_adds_notes(t.rows[q].content, t.rows[p].content)
+    return q if t.keys[q] == t.keys[p] or noted else None
+
+
 def may_repeat_turn(t: Timeline, p: int) -> bool:
-    return t.rows[p].role == USER and t.in_burst(p + 1)  # speed
+    return t.rows[p].role == USER and t.in_burst(p + 1)
 
 
 def is_one_turn(t: Timeline, block: range) -> bool:
@@ -64,7 +76,7 @@ def after(block: range) -> range:
     return range(block.stop, block.stop + len(block))
 
 
-def pairs(blocks: list[range]) -> Iterator[tuple[int, int]]:
+def positions(blocks: list[range]) -> Iterator[tuple[int, int]]:
     """The positions of (copy, original), where each block repeats the one before it."""
     turn, second, *rest = blocks
     yield from zip(second, turn, strict=False)
