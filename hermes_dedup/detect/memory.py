@@ -10,6 +10,7 @@ from functools import cached_property
 from operator import attrgetter
 
 from hermes_dedup.detect.row import Link, Row
+from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import ABOUT
 
 # The version of the rules. Stores record it, so raise it whenever a rule can prove more than before,
@@ -39,6 +40,14 @@ class Memory:
             return live
         rows = {row.id: row for row in (*live, *self.altered, *(link.copy for link in self.removed))}
         return sorted(rows.values(), key=attrgetter("id"))
+
+    def as_loaded(self, rule: Callable[[Timeline], Iterable[Link]], t: Timeline) -> Iterable[Link]:
+        """A history that Hermes loaded after a run lacks the merged rows. One from before still has them."""
+        if not self.removed:
+            return rule(t)
+        last = max(*self.judged.values(), *self.survivors, 0)
+        before = [link for link in rule(t) if link.copy.id <= last]
+        return {link.copy.id: link for link in (*before, *rule(t.without(self.removed)))}.values()
 
     def admitted(self, links: Iterable[Link]) -> list[Link]:
         """Where the merged rows cannot be put back, what is left must not be taken for a copy again."""

@@ -103,10 +103,9 @@ def _find(t: Timeline, memory: Memory, rules: int) -> Sequence[Link]:
         if equal and not t.repeats:  # speed
             continue
         if seen.get(rule) is not t:  # or else no other pass has found anything since
-            again = rule(t.without(memory.removed)) if loaded and memory.removed else ()
-            if found := [*rule(t), *again]:
-                links = {link.copy.id: link for link in found if link.evidence.since <= rules}.values()
-                t = t.without(witness.confirmed(t, memory.admitted(links), memory))
+            if found := [*(memory.as_loaded(rule, t) if loaded else rule(t))]:
+                links = memory.admitted(link for link in found if link.evidence.since <= rules)
+                t = t.without(witness.confirmed(t, links, memory))
             seen[rule] = t
     return t.taken
 

@@ -196,6 +196,8 @@ COPIES = {
         + "9: U c\n2: C ls, T x\n9: U d\n9: -U a, -A 1, -U b, -A 2, U c, C ls, T x\n2: A 3",
         "not a first turn that a rewrite may have repeated": "30: U a\n0.5: A 1, ?U a, ?A 1\n9: U b\n2: A 2\n"
         + "9: -U a, -A 1, -U a, -A 1, -U b, -A 2",
+        "not a failed first turn that was sent again": "30: U a\n2: C ls, T x\n9: ?U a, ?C ls, ?T x, A 1\n"
+        + "9: U b, A 2\n9: -U a, -C ls, -T x, -U a, -C ls, -T x, -A 1, -U b, -A 2",
         "not the real turn before a gateway's copies of copies": "@10: U a\n2.5: A 1\n5: -U@10 a, -A 1\n"
         + "@30.5: ?U a, ?A 1, -U@10 a, -A 1, -U@10 a, -A 1, -U@30.5 a, -A 1",
     },

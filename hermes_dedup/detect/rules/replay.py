@@ -41,11 +41,16 @@ def _first_turn_replays(t: Timeline, unproved: Sequence[Match], proved: Sequence
     times_kept = {copy.time == original.time for copy, original, _ in proved if copy.role == USER}
     taken = {link.copy.id for link in proved}
     for match in unproved:
-        if bool(match.same_time) in times_kept and suggests_replay(t, match):
+        if bool(match.same_time) in times_kept and suggests_replay(t, match) and not _goes_on(t, match):
             links = match.links(t, FIRST_TURN)
             if taken.isdisjoint(copies := [link.copy.id for link in links]):
                 taken.update(copies)
                 yield from links
+
+
+def _goes_on(t: Timeline, match: Match) -> bool:
+    """Its burst finishes the turn, as when a failed turn is sent again to a Hermes up to 0.16."""
+    return t.in_burst(match.end) and t.rows[match.end].role != USER
 
 
 def suggests_replay(t: Timeline, match: Match) -> bool:
