@@ -9,34 +9,42 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from hermes_dedup.append import append_message, next_turn_seq
+    from hermes_dedup.commands.backups import backups
     from hermes_dedup.commands.downgrade import downgrade
     from hermes_dedup.commands.reclaim import reclaim
-    from hermes_dedup.commands.repair import repair, upgrade
+    from hermes_dedup.commands.repair import repair
     from hermes_dedup.commands.restore import restore
     from hermes_dedup.commands.scan import scan
     from hermes_dedup.commands.show import show
     from hermes_dedup.commands.status import status
     from hermes_dedup.commands.undo import list_runs, undo
+    from hermes_dedup.commands.upgrade import upgrade
     from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse, StoreMissing
     from hermes_dedup.kinds import Kind
     from hermes_dedup.results import (
         Archive,
         Attempt,
         Backup,
+        BackupList,
         Change,
         Chat,
         DowngradeResult,
         Held,
         Hindrance,
         Holder,
+        KindReport,
+        LargeSession,
         Merge,
         PastMerge,
+        PluginState,
+        Problem,
         ReclaimedSession,
         ReclaimResult,
         RepairResult,
         RestoreResult,
         Run,
         RunList,
+        Savings,
         ScanResult,
         SessionReport,
         ShownRow,
@@ -50,12 +58,13 @@ if TYPE_CHECKING:
     from hermes_dedup.store.access.write import WriteOptions
     from hermes_dedup.store.file.locate import find_stores
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Archive",
     "Attempt",
     "Backup",
+    "BackupList",
     "Change",
     "Chat",
     "DedupError",
@@ -65,14 +74,19 @@ __all__ = [
     "Hindrance",
     "Holder",
     "Kind",
+    "KindReport",
+    "LargeSession",
     "Merge",
     "PastMerge",
+    "PluginState",
+    "Problem",
     "ReclaimResult",
     "ReclaimedSession",
     "RepairResult",
     "RestoreResult",
     "Run",
     "RunList",
+    "Savings",
     "ScanResult",
     "SessionReport",
     "ShowResult",
@@ -86,6 +100,7 @@ __all__ = [
     "Verdict",
     "WriteOptions",
     "append_message",
+    "backups",
     "downgrade",
     "find_stores",
     "list_runs",
@@ -108,6 +123,7 @@ _HOMES = {
     "StoreMissing": "errors",
     "WriteOptions": "store.access.write",
     "append_message": "append",
+    "backups": "commands.backups",
     "downgrade": "commands.downgrade",
     "find_stores": "store.file.locate",
     "list_runs": "commands.undo",
@@ -119,7 +135,7 @@ _HOMES = {
     "show": "commands.show",
     "status": "commands.status",
     "undo": "commands.undo",
-    "upgrade": "commands.repair",
+    "upgrade": "commands.upgrade",
 }
 
 

@@ -40,6 +40,31 @@ class Hindrance(StrEnum):
     REFERENCED = auto()  # a foreign key refers to the row
 
 
+class Postponement(StrEnum):
+    """Why an unattended run has left a session."""
+
+    TIME = auto()  # it did not fit in the time limit
+    AT_RISK = auto()
+    HELD = auto()
+
+
+class PluginState(StrEnum):
+    NOT_INSTALLED = auto()
+    NOT_ENABLED = auto()
+    OUTDATED = auto()
+    BROKEN = auto()  # the executable that it runs is gone
+    READY = auto()
+
+
+class Problem(StrEnum):
+    """What needs a person."""
+
+    RESTART = auto()
+    PLUGIN = auto()
+    LAST_RUN = auto()
+    PASSED_OVER = auto()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Held:
     """Rows that were left as they are, since changing them would damage the object `name`."""
@@ -111,6 +136,7 @@ class SessionReport(Chat):
     at_risk: bool  # once merged, this Hermes can lose the session's later messages
     merges: tuple[Merge, ...] = ()  # only in a dry run
     held: int = 0
+    tokens: int = 0  # an estimate of all its live rows
 
     @property
     def duplicates(self) -> int:
@@ -124,6 +150,19 @@ class Archive:
     rows: int = 0
     copies: int = 0  # what `reclaim` would remove
     copy_bytes: int = 0  # an estimate of what they fill, with their share of the search indexes
+
+
+@dataclass(frozen=True, kw_only=True)
+class KindReport:
+    kind: str
+    rows: int
+    newest: str | None  # when its newest copy was written; ISO 8601
+    fixed_in: str | None  # the Hermes version
+
+
+@dataclass(frozen=True, kw_only=True)
+class LargeSession(Chat):
+    size_bytes: int  # an estimate, with its share of the search indexes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,6 +184,12 @@ class ScanResult:
     in_use_by: tuple[str, ...] = ()
     is_backup: bool = False
     held: tuple[Held, ...] = ()
+    kinds: tuple[KindReport, ...] = ()
+    space: dict[str, int] = field(default_factory=dict)  # the bytes of each part of the file
+    reclaimable_bytes: int = 0  # an estimate of what `repair --reclaim` would give back
+    can_optimize_storage: bool = False  # Hermes's `sessions optimize-storage` would shrink the indexes
+    largest: tuple[LargeSession, ...] = ()
+    by_source: dict[str, int] = field(default_factory=dict)  # bytes, as in `largest`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,13 +197,20 @@ class WriteResult:
     path: Path
     dry_run: bool
     backup: Path | None = None
-    file_bytes: Change | None = None  # only with `vacuum`
+    backup_bytes: int | None = None
+    file_bytes: Change | None = None  # if the file is compacted; in a dry run, an estimate
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()  # those of the notes that say that something is wrong
     pruned: tuple[Path, ...] = ()  # the older backups that `keep_backups` deleted
     held: tuple[Held, ...] = ()
     in_use_by: tuple[str, ...] = ()  # only in a dry run: what would make the real run wait
     restart: tuple[Holder, ...] = ()  # a Hermes that met our lock, and stores nothing until it is restarted
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReclaimedSession(Chat):
+    rows: Change  # archived ones
+    text_bytes: Change  # of those rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,17 +222,17 @@ class RepairResult(WriteResult):
     removed: int
     by_kind: dict[str, int]
     sessions: tuple[SessionReport, ...]  # worst first
-    deferred: tuple[SessionReport, ...]  # at risk, so `upgrade` left their merges
+    deferred: tuple[SessionReport, ...]  # at risk, so an unattended run left their merges
     skipped: tuple[Skipped, ...]
     constraint: bool
     migrations: tuple[str, ...]
     keyed_sessions: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReclaimedSession(Chat):
-    rows: Change  # archived ones
-    text_bytes: Change  # of those rows
+    run_id: int | None = None  # for `undo`
+    tokens: Change = Change(before=0, after=0)  # in the live rows of the sessions that were read
+    reclaimed: tuple[ReclaimedSession, ...] = ()  # largest saving first
+    freed_bytes: int = 0  # an estimate, with the search indexes
+    remaining: int = 0  # sessions that the next incremental run will read
+    passed_over: tuple[str, ...] = ()  # those of them that did not fit in the time
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,9 +240,9 @@ class ReclaimResult(WriteResult):
     rows: Change
     removed: int
     freed_bytes: int  # an estimate, with the search indexes
-    backup_bytes: int | None = None
     sessions: tuple[ReclaimedSession, ...]  # largest saving first
     skipped: tuple[Skipped, ...]
+    run_id: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -296,6 +348,23 @@ class Backup:
 
 
 @dataclass(frozen=True, kw_only=True)
+class BackupList:
+    path: Path
+    backups: tuple[Backup, ...]  # those that stay, oldest first
+    deleted: tuple[Backup, ...]
+    dry_run: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Savings:
+    """What the runs that are in effect have removed. Tokens and bytes are estimates."""
+
+    rows: int = 0
+    tokens: int = 0
+    bytes: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class StatusResult:
     path: Path
     profile: str
@@ -309,6 +378,12 @@ class StatusResult:
     holders: tuple[Holder, ...] = ()  # `in_use_by`, for programs
     at_work: bool = False  # the last run has not ended
     restart: tuple[Holder, ...] = ()  # a Hermes that met a run's lock, and still runs
+    failures: int = 0  # runs in a row that failed, were refused or were killed
+    plugin: PluginState = PluginState.NOT_INSTALLED
+    waiting: int | None = None  # sessions with rows that today's rules have not seen
+    passed_over: tuple[Skipped, ...] = ()
+    savings: Savings | None = None
+    problems: tuple[Problem, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -316,6 +391,7 @@ class PluginResult:
     path: Path  # the plugin's folder
     installed: bool
     changed: bool
+    reclaim: bool = False
 
 
 Result = (
@@ -328,5 +404,6 @@ Result = (
     | RestoreResult
     | DowngradeResult
     | StatusResult
+    | BackupList
     | PluginResult
 )

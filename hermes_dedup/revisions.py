@@ -11,7 +11,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 VERSION_TABLE = "hermes_dedup_version"
-JOURNAL, KEYS, JUDGED = "0001", "0002", "0003"
+JOURNAL, KEYS, JUDGED, BACKLOG = "0001", "0002", "0003", "0005"
 
 
 def script_folder() -> Path:

@@ -5,6 +5,7 @@ python -m tests.benchmark [--repeat N] [--scale FRACTION] [--keep FOLDER] [NAME.
 
 import argparse
 import os
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -12,11 +13,14 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import chain
 from pathlib import Path
 
-from tests.support import bulk
+import hermes_dedup
+from tests.support import bulk, gateway, hermes, stores
 
 TOOL = [str(Path(sys.executable).with_name("hermes-dedup"))]
+TWO_RUNS = "15a6798"
 GROUPS = "FROM messages GROUP BY session_id, role, content, tool_call_id, tool_calls"
 
 
@@ -71,8 +75,54 @@ def upgrade_again(folder, scale, repeat):
     compare("upgrade again", [*TOOL, "upgrade", copy], [*TOOL, "scan", copy], repeat, add_rows)
 
 
+def incremental(folder, scale, repeat):
+    copy, prepare = fresh_copies(bulk.build(folder, bulk.tripled(int(1_000_000 * scale), 0), indexed=False))
+    prepare()
+    command = [*TOOL, "repair", "--incremental", copy]
+    measure(command)
+    compare("repair --incremental, nothing new", command, [*TOOL, "scan", copy], repeat)
+
+
+def both(folder, scale, repeat):
+    """Beside the two runs of the release that had no `repair --reclaim`, all with their backups."""
+    rows = chain(bulk.tripled(int(50_000 * scale), 0.3), bulk.compacted(int(50_000 * scale)))
+    copy, fresh = fresh_copies(bulk.build(folder, rows))
+    released = folder / "released"
+    if not released.exists():
+        subprocess.run(["git", "clone", "--quiet", "--no-checkout", hermes.ROOT, released], check=True)
+        subprocess.run(["git", "checkout", "--quiet", TWO_RUNS], cwd=released, check=True)
+    run = f"cd {shlex.quote(str(released))} && {shlex.join([sys.executable, '-m', 'hermes_dedup'])}"
+    one_by_one = ["sh", "-c", f'{run} repair "$0" && {run} reclaim "$0"', copy]
+
+    def prepare():
+        shutil.rmtree(folder / "backups", ignore_errors=True)
+        fresh()
+
+    compare("repair --reclaim", [*TOOL, "repair", "--reclaim", copy], one_by_one, repeat, prepare)
+
+
+def plugin(folder, scale, repeat):
+    """Three starts of the real 0.19.0 gateway, on an ordinary heavy store."""
+    built = bulk.build(folder, bulk.tripled(int(150_000 * scale), 0.0875))
+    with tempfile.TemporaryDirectory(dir=folder) as home:
+        store = Path(shutil.copyfile(built, Path(home, "state.db")))
+        gateway.install_plugin(store.parent)
+        for start in range(4):
+            if start:
+                gateway.run(store.parent)
+            found, state = hermes_dedup.scan(store), hermes_dedup.status(store)
+            [(newest,)] = stores.sql(store, "SELECT session_id FROM messages ORDER BY timestamp DESC LIMIT 1")
+            in_newest = sum(s.duplicates for s in found.sessions if s.session_id == newest)
+            print(
+                f"plugin, {found.size_bytes / 1e6:,.0f} MB, after {start} starts: {found.duplicates:,} copies"
+                f" ({in_newest} in the newest session), {state.waiting:,} sessions waiting,"
+                f" {len(state.backups)} backups",
+                flush=True,
+            )
+
+
 def reclaim(folder, scale, repeat):
-    copy, prepare = fresh_copies(bulk.build(folder, bulk.compacted(int(100_000 * scale)), archived=True))
+    copy, prepare = fresh_copies(bulk.build(folder, bulk.compacted(int(100_000 * scale))))
     delete = f"DELETE FROM messages WHERE active = 0 AND id NOT IN (SELECT min(id) {GROUPS})"
     optimize = (
         f"; INSERT INTO {i} ({i}) VALUES ('optimize')" for i in ("messages_fts", "messages_fts_trigram")
@@ -83,12 +133,12 @@ def reclaim(folder, scale, repeat):
 
 def one_archive(folder, scale, repeat):
     rows = int(200_000 * scale)
-    built = bulk.build(folder, bulk.compacted(rows, rows, stretch=12), indexed=False, archived=True)
+    built = bulk.build(folder, bulk.compacted(rows, rows, stretch=12), indexed=False)
     once(built, "scan", "reclaim --no-backup")
 
 
 def large(folder, scale, repeat):
-    built = bulk.build(folder, bulk.compacted(int(1_000_000 * scale)), archived=True)
+    built = bulk.build(folder, bulk.compacted(int(1_000_000 * scale)))
     once(built, "scan", "reclaim --no-backup", "undo --no-backup")
 
 
@@ -145,7 +195,20 @@ def help_text(folder, scale, repeat):
 
 
 def main():
-    every = (scan, repair, upgrade, upgrade_again, reclaim, one_session, one_archive, large, help_text)
+    every = (
+        scan,
+        repair,
+        upgrade,
+        upgrade_again,
+        reclaim,
+        both,
+        incremental,
+        plugin,
+        one_session,
+        one_archive,
+        large,
+        help_text,
+    )
     benchmarks = {f.__name__: f for f in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(benchmarks)}; all by default")

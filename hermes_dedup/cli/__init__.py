@@ -9,21 +9,27 @@ from hermes_dedup.cli.app import cli
 
 def main() -> None:
     try:
-        code = cli.main(prog_name="hermes-dedup", standalone_mode=False)
+        # On Windows, click would expand `$NAME` and `*` in titles too. `options` does that for paths.
+        code = cli.main(prog_name="hermes-dedup", standalone_mode=False, windows_expand_args=False)
     except click.UsageError as error:
-        error.show()
-        code = error.exit_code
-        if "--json" in sys.argv[1:]:
-            from hermes_dedup.cli.json_output import print_usage_error
-
-            print_usage_error(
-                error.ctx.info_name if error.ctx and error.ctx.parent else None, error.format_message()
-            )
+        code = _refuse(error)
     except MemoryError:  # while printing; a command itself reports it for its store
-        click.echo(
-            "Error: There is not enough memory to print the result. Allow more, and run again.", err=True
-        )
+        click.echo("Error: There is not enough memory to print the result. Allow more memory.", err=True)
         code = 1
     except click.Abort:
         code = 1
     sys.exit(code)
+
+
+def _refuse(error: click.UsageError) -> int:
+    if "--redact" in sys.argv[1:]:  # the message may quote a path
+        error = click.UsageError("Wrong usage. Run it without --redact to see why.", error.ctx)
+    error.show()
+    if "--json" in sys.argv[1:]:
+        from hermes_dedup.cli.outcome import Exit
+        from hermes_dedup.cli.output import print_json
+        from hermes_dedup.errors import DedupError, ErrorCode
+
+        failure = DedupError(ErrorCode.USAGE, None, error.format_message(), "See `hermes-dedup --help`.")
+        print_json(error.ctx.info_name if error.ctx and error.ctx.parent else None, Exit.USAGE, [], failure)
+    return error.exit_code

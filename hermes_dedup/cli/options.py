@@ -1,18 +1,40 @@
 """The options that several commands share."""
 
-from collections.abc import Callable
+import glob
+import os
+import sys
+from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import click
 
 import hermes_dedup
 
+if TYPE_CHECKING:
+    from hermes_dedup.store.access.write import WriteOptions
+
+
+class Common(TypedDict, total=False):
+    """What the shared options give a command, which hands them on to the `Runner`."""
+
+    paths: Sequence[str]
+    profiles: Sequence[str]
+    sessions: Sequence[str]
+    options: "WriteOptions | None"
+    dry_run: bool
+    as_json: bool
+    quiet: bool
+    redact: bool
+    missing_ok: bool
+    check: bool
+
+
 Command = Callable[..., int]
 Decorator = Callable[[Command], Command]
 
 PATH = click.Path(readable=False)  # checked per store, so that one bad path does not stop the rest
-_WRITE_OPTIONS = ("backup", "backup_dir", "keep_backups", "wait", "time_limit", "vacuum", "verify")
+_WRITE_OPTIONS = ("backup", "backup_dir", "keep_backups", "wait", "time_limit", "verify")
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -34,11 +56,29 @@ def _seconds(context: click.Context, parameter: click.Parameter, value: float | 
     return value
 
 
-def _folder(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+def _matches(word: str) -> list[str]:
+    """On Windows, no shell has expanded a path's variables and wildcards."""
+    if sys.platform != "win32" or os.path.lexists(word):
+        return [word]
+    word = os.path.expandvars(os.path.expanduser(word))
+    return sorted(glob.glob(word)) or [word]
+
+
+def many_paths(context: click.Context, parameter: click.Parameter, value: Sequence[str]) -> list[str]:
+    return [path for word in value for path in _matches(word)]
+
+
+def one_path(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    if len(found := _matches(value) if value else []) > 1:
+        raise click.BadParameter(f"{len(found)} files match; name one")
+    return next(iter(found), value)
+
+
+def folder(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
     """With the folder left out, `--backup-dir --dry-run` would be a real run."""
     if value and value.startswith("-"):
         raise click.BadParameter(f"give a folder, not the option {value}")
-    return value
+    return one_path(context, parameter, value)
 
 
 def _with_outer_profiles(context: click.Context, _: click.Parameter, own: tuple[str, ...]) -> tuple[str, ...]:
@@ -51,7 +91,10 @@ def _bundle_write_options(command: Command) -> Command:
 
     @wraps(command)
     def bundled(**given: Any) -> int:
-        options = hermes_dedup.WriteOptions(**{name: given.pop(name) for name in _WRITE_OPTIONS})
+        settings = {name: given.pop(name) for name in _WRITE_OPTIONS}
+        options = hermes_dedup.WriteOptions(
+            **settings, vacuum=bool(given.pop("always_vacuum", given.get("vacuum")))
+        )
         return command(options=options, **given)
 
     return bundled
@@ -76,17 +119,26 @@ sessions = click.option(
     help="Only this session: its title, or any unique part of its id; repeatable.",
 )
 stores = together(
-    click.argument("paths", metavar="[PATH]...", nargs=-1, type=PATH),
+    click.argument("paths", metavar="[PATH]...", nargs=-1, type=PATH, callback=many_paths),
     profiles,
     click.option("--missing-ok", is_flag=True, help="Succeed if a store does not exist yet."),
     as_json,
 )
-_VACUUM = click.option("--vacuum", is_flag=True, help="Afterwards, give freed space back to the disk.")
+dry_run = click.option("--dry-run", is_flag=True, help="Report what would change, and write nothing.")
+served = click.option("--served", is_flag=True, help="Only the stores that the gateway of this home serves.")
+compaction = click.option(
+    "--vacuum/--no-vacuum",
+    default=None,
+    help="Compact the file afterwards, or do not. Reclaiming does, unless Litestream replicates the file.",
+)
+_VACUUM = click.option(
+    "--vacuum", "always_vacuum", is_flag=True, help="Afterwards, give freed space back to the disk."
+)
 
 
 def writing(vacuum: Decorator = _VACUUM) -> Decorator:
     return together(
-        click.option("--dry-run", is_flag=True, help="Report what would change, and write nothing."),
+        dry_run,
         click.option(
             "--no-backup", "backup", flag_value=False, default=True, help="Do not copy the store first."
         ),
@@ -94,7 +146,7 @@ def writing(vacuum: Decorator = _VACUUM) -> Decorator:
             "--backup-dir",
             metavar="DIR",
             type=PATH,
-            callback=_folder,
+            callback=folder,
             help="Put the backup here, not in backups/.",
         ),
         click.option(
@@ -111,7 +163,7 @@ def writing(vacuum: Decorator = _VACUUM) -> Decorator:
             metavar="SECONDS",
             type=float,
             callback=_seconds,
-            help="Roll back what is not done by then. Covers all stores.",
+            help="Stop by then, and roll back what is unfinished. Covers all stores.",
         ),
         vacuum,
         click.option("--verify", is_flag=True, help="Add the slow, full integrity and search checks."),

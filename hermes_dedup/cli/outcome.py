@@ -14,6 +14,7 @@ from hermes_dedup.results import (
     Result,
     ScanResult,
     Status,
+    StatusResult,
     UndoResult,
     WriteResult,
 )
@@ -23,12 +24,12 @@ class Exit(IntEnum):
     DONE = 0
     FAILED = 1
     USAGE = 2
-    DUPLICATES = 3
+    FOUND = 3
     IN_USE = 4
 
 
 def worst(codes: Iterable[Exit]) -> Exit:
-    return min(codes, key=(Exit.FAILED, Exit.IN_USE, Exit.DUPLICATES, Exit.DONE).index, default=Exit.DONE)
+    return min(codes, key=(Exit.FAILED, Exit.IN_USE, Exit.FOUND, Exit.DONE).index, default=Exit.DONE)
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,11 @@ def succeeded(path: Path, result: Result, *, check: bool = False) -> Outcome:
     if isinstance(result, ScanResult | RepairResult | ReclaimResult | UndoResult) and result.skipped:
         code = Exit.DONE if isinstance(result, UndoResult) else Exit.FAILED  # undo has done all that it can
         return replace(outcome, status=Status.PARTIAL, exit_code=code)
-    found = check and isinstance(result, ScanResult) and result.duplicates
-    return replace(outcome, exit_code=Exit.DUPLICATES) if found else outcome
+    found = check and (
+        (isinstance(result, ScanResult) and result.duplicates)
+        or (isinstance(result, StatusResult) and result.problems)
+    )
+    return replace(outcome, exit_code=Exit.FOUND) if found else outcome
 
 
 def failed(path: Path, error: DedupError, *, missing_ok: bool = False) -> Outcome:

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from hermes_dedup.cli.outcome import Outcome
-from hermes_dedup.cli.reports import headline
+from hermes_dedup.cli.reports import Written, headline
 from hermes_dedup.errors import ErrorCode
-from hermes_dedup.results import COMMITTING, SAVED, Attempt, Progress, Status, WriteResult
+from hermes_dedup.results import COMMITTING, SAVED, Attempt, Progress, Status
 from hermes_dedup.store.file import runlog
 from hermes_dedup.store.file.locate import STORE_NAME
 
@@ -43,9 +43,9 @@ class Record:
         entry = replace(
             self._entry, ended_at=_now(), status=outcome.status, saved=outcome.saved, restart=outcome.restart
         )
-        if isinstance(result := outcome.result, WriteResult):
+        if isinstance(result := outcome.result, Written):
             entry = replace(
-                entry, outcome=headline(outcome.result), backup=str(result.backup) if result.backup else None
+                entry, outcome=headline(result), backup=str(result.backup) if result.backup else None
             )
         if error := outcome.error:
             entry = replace(entry, error=error.code, outcome=error.cause)

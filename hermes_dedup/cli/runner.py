@@ -11,9 +11,12 @@ from math import inf
 from pathlib import Path
 from typing import cast
 
-from hermes_dedup.cli import json_output, selection, text_output
+import click
+
+from hermes_dedup.cli import output, selection
 from hermes_dedup.cli.outcome import Exit, Outcome, failed, internal, interrupted, succeeded, worst
 from hermes_dedup.cli.record import Record
+from hermes_dedup.cli.reports import Request, redacted
 from hermes_dedup.cli.terminal import Terminal, progress_bar
 from hermes_dedup.errors import DedupError, Interrupted
 from hermes_dedup.results import Progress, Result
@@ -23,32 +26,39 @@ from hermes_dedup.store.file.locate import find_stores
 
 # A command: takes a path and `progress`; `sessions` if some were named; `dry_run` and `options` if it writes.
 Call = Callable[..., Result]
+Backlog = Callable[[Path], int]  # how much work a store has
 _GC_THRESHOLD = 100_000  # rows form no cycles, so looking for them every 700 objects is wasted time
 
 
 @dataclass
 class Runner:
     command: str
-    paths: Sequence[str]
-    profiles: Sequence[str]
+    paths: Sequence[str] = ()
+    profiles: Sequence[str] = ()
     sessions: Sequence[str] = ()
     options: WriteOptions | None = None  # if the command writes
     dry_run: bool = False
     as_json: bool = False
     quiet: bool = False
+    redact: bool = False
     missing_ok: bool = False
     check: bool = False
+    keep: int | None = None  # backups
+    confirm: Callable[[Mapping[Path, Sequence[str]]], None] | None = None  # is told the stores and sessions
     started: float = field(default_factory=time.monotonic)
     done: dict[Path, Outcome] = field(default_factory=dict)
 
-    def run(self, call: Call, find: selection.Finder = find_stores) -> int:
+    def run(self, call: Call, find: selection.Finder = find_stores, backlog: Backlog | None = None) -> int:
+        """`backlog` is for a command that keeps what it has done when its time is up."""
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it, too, rolls back and tidies up
         gc.set_threshold(_GC_THRESHOLD)
         stores: list[Path] = []
         error = None
         try:
             stores = find(selection.places(self.paths, self.profiles))
-            self._run_all(call, stores)
+            self._run_all(call, stores, backlog)
+        except (click.UsageError, click.Abort):
+            raise
         except DedupError as failure:
             error = failure
         except KeyboardInterrupt:
@@ -57,27 +67,51 @@ class Runner:
             error = internal(None, failure)
         outcomes = [self.done[path] for path in stores if path in self.done]
         code = Exit.FAILED if error else worst(outcome.exit_code for outcome in outcomes)
-        if self.as_json:
-            json_output.print_json(self.command, code, outcomes, error)
-        else:
-            text_output.print_text(self.command, outcomes, error, quiet=self.quiet, writes=self._writes)
+        self._print(code, outcomes, error)
         return code
+
+    def _print(self, code: Exit, outcomes: Sequence[Outcome], error: DedupError | None) -> None:
+        if self.redact:
+            outcomes, error = redacted.outcomes(outcomes), redacted.error(error)
+        if self.as_json:
+            more = {"versions": redacted.versions()} if self.redact else {}
+            output.print_json(self.command, code, outcomes, error, **more)
+            return
+        if self.redact:
+            redacted.report(Terminal(), outcomes)
+        else:
+            named = [*self.paths, *(word for name in self.profiles for word in ("-p", name))]
+            if self.command == "scan":
+                named += (word for name in self.sessions for word in ("--session", name))
+            output.print_text(Request(self.command, named, self.keep), outcomes, quiet=self.quiet)
+        output.print_errors(outcomes, error, writes=self._writes)
 
     @property
     def _writes(self) -> bool:
         return bool(self.options) and not self.dry_run
 
-    def _run_all(self, call: Call, stores: Sequence[Path]) -> None:
+    def _run_all(self, call: Call, stores: Sequence[Path], backlog: Backlog | None) -> None:
         wanted = self._find_sessions(stores) if self.sessions else dict.fromkeys(stores, ())
-        # Smallest first, and none but the last with all the time, so that no store starves the others.
-        queue = list(wanted) if self._time_left() == inf else sorted(wanted, key=_size)
-        for path in queue:
+        if self.confirm:
+            self.confirm(wanted)
+        for path, ways in self._shares(list(wanted), backlog):
             arguments: dict[str, object] = {"sessions": wanted[path]} if wanted[path] else {}
             if self.options:
-                share = self._time_left() / (1 if path == queue[-1] else 2)
+                share = self._time_left() / ways
                 arguments |= {"dry_run": self.dry_run, "options": replace(self.options, time_limit=share)}
             with progress_bar(Terminal(stderr=True)) as progress:
                 self._attempt(path, partial(call, path, **arguments), progress)
+
+    def _shares(self, stores: list[Path], backlog: Backlog | None) -> list[tuple[Path, int]]:
+        """The stores in order, each with the number by which the time that is left is divided for it.
+
+        The least work comes first, so that its spare time passes on, and no store starves another. A run
+        that must finish or roll back gets half, and one that keeps its steps an equal share.
+        """
+        if self._time_left() == inf or len(stores) < 2:
+            return [(path, 1) for path in stores]
+        queue = sorted(stores, key=backlog or _size)
+        return [(path, len(queue) - n if backlog else min(len(queue) - n, 2)) for n, path in enumerate(queue)]
 
     def _find_sessions(self, stores: Sequence[Path]) -> Mapping[Path, Sequence[str]]:
         readable = {}

@@ -1,5 +1,6 @@
 """Printing. Whatever comes from a store may be hostile, so all text is made inert here."""
 
+import errno
 import io
 import os
 import sys
@@ -40,7 +41,6 @@ class Terminal:
             stderr=stderr, highlight=False, width=None if self.interactive else _UNLIMITED
         )
         self.width = self.console.width if self.interactive else _PIPED_WIDTH
-        self.brief = False  # a report is one of several, and keeps to a few lines
 
     def inert(self, text: str) -> str:
         """Also escapes what the terminal cannot encode, so that widths are measured on what is printed."""
@@ -57,50 +57,47 @@ class Terminal:
 
     def line(self, text: str = "", style: str = "") -> None:
         """Never wrapped, so that paths and commands can be copied."""
-        self.console.print(Text(self.inert(text), style), soft_wrap=True)
+        with self._while_read():
+            self.console.print(Text(self.inert(text), style), soft_wrap=True)
 
-    def gap(self) -> None:
-        """Between the parts of a report."""
-        if not self.brief:
-            self.line()
-
-    def say(self, text: str, style: str = "", *, indent: int = 0) -> None:
+    def say(self, text: str, style: str = "", *, indent: int = 0, hang: int = 0) -> None:
         """Prose: wrapped between words on a terminal, and one line in a log."""
         margin = " " * indent
         lines = [margin + text]
         if self.interactive:
             wrapper = textwrap.TextWrapper(
-                self.width, margin, margin, break_long_words=False, break_on_hyphens=False
+                self.width, margin, margin + " " * hang, break_long_words=False, break_on_hyphens=False
             )
             lines = wrapper.wrap(self.inert(text))
         for line in lines:
             self.line(line, style)
 
     def table(
-        self,
-        header: Sequence[str],
-        rows: Sequence[Sequence[str]],
-        *,
-        numbers: Collection[int] = (),
-        tight: bool = False,
+        self, header: Sequence[str], rows: Sequence[Sequence[str]], *, numbers: Collection[int] = ()
     ) -> None:
         columns = (
             Column(name, justify="right" if n in numbers else "left", overflow="fold")
             for n, name in enumerate(header)
         )
-        table = Table(
-            *columns, box=None, header_style="dim", padding=(0, 0, 0, 1 if tight else 2), pad_edge=not tight
-        )
+        table = Table(*columns, box=None, header_style="dim", padding=(0, 0, 0, 2))
         for row in rows:
             table.add_row(*(Text(self.inert(cell)) for cell in row))
-        self.console.print(table)
+        with self._while_read():
+            self.console.print(table)
 
     def raw(self, pieces: Iterable[str]) -> None:
         """Past rich, which would wrap JSON into something else."""
-        try:
+        with self._while_read():
             self.console.file.writelines(pieces)
             self.console.file.flush()
-        except BrokenPipeError:
+
+    @contextmanager
+    def _while_read(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is Windows's word for it
+                raise
             self.console.on_broken_pipe()
 
 

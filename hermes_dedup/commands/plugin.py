@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -9,18 +10,20 @@ from importlib.resources import files
 from pathlib import Path
 
 from hermes_dedup.errors import DedupError, ErrorCode, StoreMissing
-from hermes_dedup.plugin import COMMAND_FILE
-from hermes_dedup.results import PluginResult
+from hermes_dedup.plugin import COMMAND_FILE, OPTIONS_FILE
+from hermes_dedup.results import PluginResult, PluginState
 from hermes_dedup.store.file.failures import explained
+from hermes_dedup.store.file.locate import sudo_hint
 from hermes_dedup.store.file.ownership import inherit, make_folder, opened
+from hermes_dedup.store.hermes.gateway import enables_plugin
 
 NAME = "hermes-dedup"
+_UV_CACHE = re.compile(r"(archive|environments|builds)-v\d+")  # the folders in which uv keeps environments
 
 
-def install(home: Path) -> PluginResult:
-    source = files("hermes_dedup.plugin")
-    contents = {COMMAND_FILE: json.dumps(_own_command()).encode()}
-    contents |= {name: (source / name).read_bytes() for name in ("__init__.py", "plugin.yaml")}
+def install(home: Path, *, reclaim: bool = False) -> PluginResult:
+    settings = {COMMAND_FILE: _own_command(), OPTIONS_FILE: ["--reclaim"] if reclaim else []}
+    contents = {name: json.dumps(words).encode() for name, words in settings.items()} | _sources()
     with explained(home):
         folder = _folder(home)
         make_folder(folder, home, home)
@@ -29,7 +32,7 @@ def install(home: Path) -> PluginResult:
             with opened(folder / name, os.O_CREAT | os.O_EXCL | os.O_WRONLY) as descriptor:
                 inherit(descriptor, home.stat(), 0o644)
                 os.write(descriptor, content)
-    return PluginResult(path=folder, installed=True, changed=True)
+    return PluginResult(path=folder, installed=True, changed=True, reclaim=reclaim)
 
 
 def remove(home: Path) -> PluginResult:
@@ -40,9 +43,31 @@ def remove(home: Path) -> PluginResult:
     return PluginResult(path=folder, installed=False, changed=there)
 
 
+def state(home: Path) -> PluginState:
+    folder = home / "plugins" / NAME
+    if not os.path.isfile(folder / COMMAND_FILE):
+        return PluginState.NOT_INSTALLED
+    try:
+        runs = shutil.which(json.loads((folder / COMMAND_FILE).read_bytes())[0])
+        current = all((folder / name).read_bytes() == content for name, content in _sources().items())
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return PluginState.BROKEN
+    if not runs:
+        return PluginState.BROKEN
+    if not enables_plugin(home, NAME):
+        return PluginState.NOT_ENABLED
+    return PluginState.READY if current else PluginState.OUTDATED
+
+
+def _sources() -> dict[str, bytes]:
+    return {
+        name: (files("hermes_dedup.plugin") / name).read_bytes() for name in ("__init__.py", "plugin.yaml")
+    }
+
+
 def _folder(home: Path) -> Path:
     if not home.is_dir():
-        hint = "Start Hermes once, or name its home folder."
+        hint = sudo_hint(home) or "Start Hermes once, or name its home folder."
         raise StoreMissing(ErrorCode.MISSING, home, "There is no Hermes home here.", hint)
     folder = home / "plugins" / NAME
     if folder.is_symlink() or (any(folder.glob("*")) and not (folder / COMMAND_FILE).exists()):
@@ -53,5 +78,9 @@ def _folder(home: Path) -> Path:
 
 def _own_command() -> list[str]:
     """By its full path, since a service has a PATH of its own."""
+    if any(_UV_CACHE.fullmatch(folder.name) for folder in Path(sys.prefix).parents):
+        cause = "uvx runs hermes-dedup from uv's cache, and the plugin would break when that is pruned."
+        hint = "Install it with `uv tool install`, and run `hermes-dedup plugin install` from there."
+        raise DedupError(ErrorCode.UNSUPPORTED, sys.prefix, cause, hint)
     script = shutil.which(NAME, path=sysconfig.get_path("scripts"))
     return [script] if script else [sys.executable, "-P", "-m", "hermes_dedup"]

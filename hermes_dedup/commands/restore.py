@@ -75,7 +75,8 @@ def restore(
         with hold.guard.enforced(source):
             hold.progress("Checking the backup", 0, 0)
             require_sound(source, thorough=options.verify)
-        return _preview(target, source) if dry_run else hold.run(lambda _: _restore(hold, source))
+        result = _preview(target, source) if dry_run else hold.run(lambda _: _restore(hold, source))
+        return replace(result, notes=(*result.notes, *["Verified: the backup is sound."] * options.verify))
 
     return read_store(source_path, with_source)
 

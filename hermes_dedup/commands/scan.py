@@ -1,17 +1,25 @@
 """`scan`: measure the damage."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from operator import attrgetter
 
-from hermes_dedup.planning.plan import plan_store, select_sessions
+from hermes_dedup.kinds import ABOUT, Kind
+from hermes_dedup.planning.plan import StorePlan, plan_store, select_sessions
 from hermes_dedup.planning.session import Planner, Scope
-from hermes_dedup.results import Progress, ScanResult, no_progress
+from hermes_dedup.results import Archive, KindReport, LargeSession, Progress, ScanResult, no_progress
 from hermes_dedup.store.access.backup import is_backup
 from hermes_dedup.store.access.health import require_whole
 from hermes_dedup.store.access.lock import in_use_by
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.file.locate import StrPath, store_at
+from hermes_dedup.store.hermes import search, space
 from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.sessions import describe, iso_time, sources
+from hermes_dedup.store.hermes.space import Weight
+
+_LARGEST = 10
 
 
 def scan(
@@ -33,7 +41,15 @@ def _scan(store: Store, wanted: Collection[str] | None, progress: Progress) -> S
     require_whole(store)
     extents = select_sessions(store, wanted)
     plan = plan_store(Planner(store, Scope(archived=True)), extents, progress)
-    reports = plan.reports()
+    reports, by_kind = plan.reports(), plan.by_kind(archived=False)
+    live, archived = (
+        Weight.total(map(attrgetter(f"{p}.weight"), plan.sessions)) for p in ("live", "archive")
+    )
+    room = space.measure(store, (live, archived) if wanted is None and not plan.skipped else None)
+    copies = Weight.total(session.archive.going_weight for session in plan.changing)
+    sizes = Counter(
+        {s.session_id: int((s.live.weight.size + s.archive.weight.size) * room.cost) for s in plan.sessions}
+    )
     return ScanResult(
         path=store.path,
         schema_version=store.layout.schema_version,
@@ -42,12 +58,32 @@ def _scan(store: Store, wanted: Collection[str] | None, progress: Progress) -> S
         rows=plan.rows,
         live_rows=sum(session.live.rows for session in plan.sessions),
         duplicates=sum(report.duplicates for report in reports),
-        by_kind=plan.by_kind(),
+        by_kind=by_kind,
         doubtful=sum(report.doubtful for report in reports),
         undone=sum(report.undone for report in reports),
-        archive=plan.archive(store),
+        archive=Archive(rows=archived.rows, copies=copies.rows, copy_bytes=room.freed_by(copies)),
         sessions=reports,
         skipped=plan.skipped,
         held=plan.held,
         size_bytes=store.size(),
+        kinds=tuple(_kind(plan, kind, rows) for kind, rows in by_kind.items()),
+        space=room.parts,
+        reclaimable_bytes=room.given_back(store, plan.going),
+        can_optimize_storage=store.layout.is_late and any(index.inline for index in search.indexes(store)),
+        largest=tuple(
+            LargeSession(**describe(store, s), size_bytes=size) for s, size in sizes.most_common(_LARGEST)
+        ),
+        by_source=_by_source(store, sizes),
     )
+
+
+def _kind(plan: StorePlan, kind: str, rows: int) -> KindReport:
+    newest = max((s.live.newest[kind] for s in plan.changing if kind in s.live.newest), default=None)
+    return KindReport(kind=kind, rows=rows, newest=iso_time(newest), fixed_in=ABOUT[Kind(kind)].fixed_in)
+
+
+def _by_source(store: Store, sizes: Mapping[str, int]) -> dict[str, int]:
+    known, total = sources(store), Counter[str]()
+    for session_id, size in sizes.items():
+        total[known.get(session_id) or "unknown"] += size
+    return dict(total.most_common())

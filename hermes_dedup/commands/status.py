@@ -4,19 +4,37 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
+from itertools import takewhile
+from math import inf
+from pathlib import Path
 
+from hermes_dedup.commands import plugin
 from hermes_dedup.errors import DedupError, StoreInUse
-from hermes_dedup.results import Attempt, Holder, Status, StatusResult
+from hermes_dedup.planning.schedule import Schedule
+from hermes_dedup.results import (
+    Attempt,
+    Holder,
+    PluginState,
+    Postponement,
+    Problem,
+    Skipped,
+    Status,
+    StatusResult,
+)
 from hermes_dedup.store.access import retention
-from hermes_dedup.store.access.lock import other_users
+from hermes_dedup.store.access.lock import is_late, other_users
 from hermes_dedup.store.access.readonly import GLANCE, read_store
 from hermes_dedup.store.file import runlog
 from hermes_dedup.store.file.database import beside, require_file
 from hermes_dedup.store.file.failures import explained
 from hermes_dedup.store.file.holders import is_running
-from hermes_dedup.store.file.locate import StrPath, profile_name, store_at
+from hermes_dedup.store.file.locate import STORE_NAME, StrPath, profile_name, root_home, store_at
+from hermes_dedup.store.hermes.gateway import would_serve
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.ledger import journal
+from hermes_dedup.store.ledger import backlog, journal
+
+_FINE = (PluginState.NOT_INSTALLED, PluginState.READY)
 
 
 def status(path: StrPath) -> StatusResult:
@@ -36,14 +54,38 @@ def status(path: StrPath) -> StatusResult:
             at_work=bool(last and last.status == Status.UNFINISHED and last.pid and is_running(last.pid)),
             restart=_unrestarted(attempts, holders),
             backups=tuple(retention.listing(path, ())),
+            plugin=plugin.state(path.parent) if path.name == STORE_NAME else PluginState.NOT_INSTALLED,
         )
+        ended = attempts[:-1] if result.at_work else attempts
+        result = replace(result, failures=len(list(takewhile(_has_failed, reversed(ended)))))
         try:
-            return read_store(path, lambda store: _from_inside(store, result), patience=GLANCE)
+            result = read_store(path, partial(_from_inside, result=result), patience=GLANCE)
         except StoreInUse:
-            return result
+            pass
         except DedupError as error:
             error.hint += f" Its newest backup: {result.backups[-1].path}" if result.backups else ""
             raise
+        found = {
+            Problem.RESTART: result.restart,
+            Problem.PLUGIN: result.plugin not in _FINE and not _served_by_the_root(path),
+            Problem.LAST_RUN: result.failures,
+            Problem.PASSED_OVER: result.passed_over,
+        }
+        return replace(result, problems=tuple(problem for problem, there in found.items() if there))
+
+
+def _has_failed(run: Attempt) -> bool:
+    return run.status in (Status.FAILED, Status.IN_USE, Status.UNFINISHED)
+
+
+def _served_by_the_root(path: Path) -> bool:
+    """Then only the root's plugin ever runs, and the root's status speaks of that."""
+    root = root_home(path.parent)
+    return (
+        root != path.parent
+        and plugin.state(root) != PluginState.NOT_INSTALLED
+        and path in would_serve(root, is_late)
+    )
 
 
 def _unrestarted(attempts: Sequence[Attempt], holders: Sequence[Holder]) -> tuple[Holder, ...]:
@@ -77,11 +119,21 @@ def _from_inside(store: Store, result: StatusResult) -> StatusResult:
             backup=str(runs[0].backup) if runs[0].backup else None,
             saved=True,
         )
+        result = replace(result, failures=0)
+    schedule = Schedule(store, inf, archived=False)
+    postponed = backlog.postponed(store).items()
     return replace(
         result,
         schema_version=store.layout.schema_version,
         constraint=store.layout.constraint,
         undone=journal.undone_rows(store),
         last_run=last_run,
+        waiting=schedule.remaining,
+        passed_over=tuple(
+            Skipped(session_id=s, reason=left.reason)
+            for s, left in postponed
+            if left.reason != Postponement.HELD
+        ),
+        savings=journal.savings(store),
         backups=tuple(retention.listing(store.path, runs)),
     )

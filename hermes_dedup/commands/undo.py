@@ -1,12 +1,13 @@
-"""`undo`: put back the rows that the latest run merged."""
+"""`undo`: put back the rows that a run removed."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
+from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.planning.obstacles import Obstacles, count_held
 from hermes_dedup.planning.plan import select_sessions
-from hermes_dedup.results import Change, Held, Progress, RunList, Skipped, UndoResult, no_progress
+from hermes_dedup.results import Change, Held, Progress, Run, RunList, Skipped, UndoResult, no_progress
 from hermes_dedup.store.access import room, write
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.access.write import Work, WriteOptions
@@ -36,17 +37,21 @@ def undo(
     path: StrPath,
     *,
     sessions: Collection[str] | None = None,
+    run: int | None = None,
     dry_run: bool = False,
     options: WriteOptions | None = None,
     progress: Progress = no_progress,
 ) -> UndoResult:
-    """Reverse the latest run, or what the latest run that touched these sessions did to them."""
+    """Reverse the run with this number, or else the latest; with `sessions`, only what it did to those."""
 
     def plan(store: Store, progress: Progress) -> Work[UndoResult]:
-        standing = _standing(store, sessions)
-        run_id, wanted = next(standing, (0, []))
-        earlier = next(standing, None)
-        run = next((journal.detailed(store, run) for run in journal.runs(store) if run.id == run_id), None)
+        standing = dict(_standing(store, sessions))
+        run_id = next(iter(standing), 0) if run is None else run
+        wanted = standing.pop(run_id, [])
+        known = next((found for found in journal.runs(store) if found.id == run_id), None)
+        if run is not None:
+            _require_reversible(store, run, known, wanted)
+        earlier = next((item for item in standing.items() if item[0] < run_id), None) if wanted else None
         restored, stranded, held = _sort_out(store, run_id, wanted)
         before = messages.row_count(store)
         rows = Change(before=before, after=before + sum(restored.values()))
@@ -68,7 +73,7 @@ def undo(
         result = UndoResult(
             path=store.path,
             dry_run=dry_run,
-            run=run,
+            run=journal.detailed(store, known) if known and wanted else None,
             rows=rows,
             restored=restored,
             skipped=(*stranded, *waiting),
@@ -88,9 +93,21 @@ def _standing(store: Store, sessions: Collection[str] | None) -> Iterator[tuple[
             yield run_id, chosen
 
 
+def _require_reversible(store: Store, run_id: int, run: Run | None, session_ids: Iterable[str]) -> None:
+    if run is None:
+        hint = "`hermes-dedup undo --list` shows its runs. Each store numbers its own."
+        raise DedupError(ErrorCode.UNKNOWN_RUN, store.path, f"It has no run {run_id}.", hint)
+    for session_id in session_ids:
+        if later := journal.later_runs(store, session_id, run_id):
+            cause = f"Run {later[-1]} is in the way: it has since changed the session {session_id}."
+            raise DedupError(
+                ErrorCode.LATER_RUN, store.path, cause, f"Undo that first, with --run {later[-1]}."
+            )
+
+
 def _still_in_effect(run_id: int, session_ids: list[str], *, named: bool) -> str:
     where = f" in {', '.join(session_ids)}" if named else ""
-    return f"Run {run_id} is still in effect{where}. Run undo again to reverse that too."
+    return f"Run {run_id} is still in effect{where}. `undo --run {run_id}` reverses that too."
 
 
 def _sort_out(

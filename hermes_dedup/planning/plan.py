@@ -6,25 +6,25 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from hermes_dedup.detect.archive.plan import KIND
 from hermes_dedup.detect.row import META
 from hermes_dedup.errors import DedupError, ErrorCode
-from hermes_dedup.planning.session import Planner, SessionPlan
+from hermes_dedup.planning.session import Planner, SessionPlan, tokens
 from hermes_dedup.results import (
-    Archive,
     Change,
     Held,
     Merge,
     Progress,
     ReclaimedSession,
+    RepairResult,
     SessionReport,
     Skipped,
 )
 from hermes_dedup.sqltext import as_bytes, decode
-from hermes_dedup.store.change.removal import Order
 from hermes_dedup.store.hermes import messages, sessions
-from hermes_dedup.store.hermes.archived_rows import ROW_OVERHEAD, total_weight
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import Extent
+from hermes_dedup.store.hermes.space import Weight
 
 
 def select_sessions(store: Store, wanted: Collection[str] | None) -> dict[str, Extent]:
@@ -71,11 +71,8 @@ class StorePlan:
         return [session for session in self.sessions if session.live.going or session.archive.going]
 
     @property
-    def orders(self) -> list[Order]:
-        return [
-            Order(s.session_id, s.live.going, s.archive.going, s.judged if s.live.going else -1)
-            for s in self.changing
-        ]
+    def going(self) -> Weight:
+        return Weight.total(part.going_weight for s in self.changing for part in (s.live, s.archive))
 
     @property
     def removed(self) -> int:
@@ -94,11 +91,10 @@ class StorePlan:
         ]
         return tuple(sorted(found, key=lambda r: (-r.duplicates, -r.doubtful, r.session_id)))
 
-    def by_kind(self) -> dict[str, int]:
-        """Of the live rows that go."""
-        return dict(
-            Counter(reason.kind for s in self.changing for reason in s.live.going.reasons).most_common()
-        )
+    def by_kind(self, *, archived: bool = True) -> dict[str, int]:
+        kinds = Counter(reason.kind for s in self.changing for reason in s.live.going.reasons)
+        kinds[KIND] = archived * sum(len(s.archive.going) for s in self.changing)
+        return dict((+kinds).most_common())
 
     def by_role(self, unread: Mapping[str, int]) -> dict[str, Change]:
         """`unread` counts the live rows of the sessions that this plan does not cover."""
@@ -118,15 +114,30 @@ class StorePlan:
             if s.archive.going
         )
 
-    def archive(self, store: Store) -> Archive:
-        """The copies' share of all text is taken to be their share of the file."""
-        parts = [session.archive for session in self.sessions]
-        rows, copies = sum(part.rows for part in parts), sum(len(part.going) for part in parts)
-        if not copies:
-            return Archive(rows=rows)
-        whole = max(total_weight(store), sum(part.text for part in parts) + rows * ROW_OVERHEAD)
-        weight = sum(part.going_text for part in parts) + copies * ROW_OVERHEAD
-        return Archive(rows=rows, copies=copies, copy_bytes=int(store.content_size() * weight / whole))
+    def repair_result(
+        self, store: Store, rows: int, *, dry_run: bool, unread: Mapping[str, int] | None = None
+    ) -> RepairResult:
+        """`rows` counts those of the sessions that were named, or of the store."""
+        before = sum(tokens(session.live.text) for session in self.sessions)
+        return RepairResult(
+            path=store.path,
+            dry_run=dry_run,
+            rows=Change(before=rows, after=rows - self.removed),
+            by_role=self.by_role(unread or {}),
+            removed=self.removed,
+            by_kind=self.by_kind(),
+            tokens=Change(
+                before=before, after=before - sum(tokens(s.live.going_text) for s in self.changing)
+            ),
+            sessions=self.reports(with_merges=dry_run),
+            deferred=self.reports(deferred=True, with_merges=dry_run),
+            reclaimed=self.reclaimed(store),
+            skipped=self.skipped,
+            held=self.held,
+            constraint=store.layout.constraint,
+            migrations=(),
+            keyed_sessions=0,
+        )
 
 
 def _merges(session: SessionPlan) -> tuple[Merge, ...]:

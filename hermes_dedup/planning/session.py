@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 from operator import attrgetter, length_hint
 
-from hermes_dedup.detect.archive.plan import KIND, plan_archive
+from hermes_dedup.detect.archive.plan import KIND, Copy, plan_archive, spare_for_display
 from hermes_dedup.detect.plan import Removal
 from hermes_dedup.detect.row import META, Link, Row
 from hermes_dedup.planning.live import Judge
@@ -16,7 +17,8 @@ from hermes_dedup.store.hermes import messages, sessions
 from hermes_dedup.store.hermes.archived_rows import archived_rows, live_times
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import Extent
-from hermes_dedup.store.ledger.reclaimed import removed_rows
+from hermes_dedup.store.hermes.space import Weight
+from hermes_dedup.store.ledger.reclaimed import removed_rows, undone_ids
 
 # A session is planned in memory. The largest ever reported had 189,000 rows, 81 of them live.
 MAX_LIVE_ROWS = 500_000
@@ -33,7 +35,7 @@ class Scope:
     archived: bool = False
     redo: bool = False  # merge again what was undone
     doubtful: bool | Collection[int] = False  # merge the doubtful rows too: all, or these
-    unattended: bool = False  # nobody would read a warning, so leave the sessions at risk
+    unattended: bool = False  # leave the sessions at risk, and the archived copies that were undone
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -42,6 +44,7 @@ class Part:
 
     rows: int = 0
     text: int = 0
+    other_text: int = 0  # reasoning, and all else that is stored beside it
     going: Copies = _NONE
     going_text: int = 0
     held: Copies = _NONE
@@ -50,7 +53,16 @@ class Part:
     undone: Copies = _NONE
     roles: Mapping[bytes, int] = field(default_factory=dict)
     going_roles: Mapping[bytes, int] = field(default_factory=dict)
+    newest: Mapping[str, float] = field(default_factory=dict)  # by kind: when its last copy was written
     report: SessionReport | None = None  # if there is anything to say of the live rows
+
+    @property
+    def weight(self) -> Weight:
+        return Weight(self.rows, self.text + self.other_text)
+
+    @property
+    def going_weight(self) -> Weight:
+        return Weight(len(self.going), self.going_text * self.weight.text // max(self.text, 1))
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +109,12 @@ class Planner:
         rows, plan = self._judge.session(
             session_id, extent.rows, redo=self.scope.redo, doubtful=self.scope.doubtful
         )
-        part = Part(rows=len(rows), text=_text(rows), roles=_roles(rows))
+        part = Part(
+            rows=len(rows),
+            text=_text(rows),
+            other_text=_text(rows, ("details", "extras")),
+            roles=_roles(rows),
+        )
         if not (plan.removals or plan.doubtful or plan.undone):
             return part
         obstacles = self._obstacles.to_merging(rows, plan.removals)
@@ -108,6 +125,7 @@ class Planner:
             going=_removed(removals),
             going_text=_text(going),
             going_roles=_roles(going),
+            newest=_newest(rows, removals),
             held=_removed(removal for removal in plan.removals if removal.remove.id in obstacles),
             obstacles=count_held(session_id, obstacles.values()),
             doubtful=_linked(plan.doubtful),
@@ -122,19 +140,21 @@ class Planner:
     def _archive(self, session_id: str) -> Part:
         if not (rows := archived_rows(self.store, session_id)):
             return _UNREAD
-        gone = removed_rows(self.store, session_id, rows)
-        copies = plan_archive(
-            sorted(rows + gone), live_times(self.store, session_id), {row.id for row in gone}
-        )
+        gone, times = removed_rows(self.store, session_id, rows), live_times(self.store, session_id)
+        copies = plan_archive(sorted(rows + gone), times, {row.id for row in gone})
         ids = [copy.remove.id for copy in copies]
+        undone = undone_ids(self.store, session_id) if ids and self.scope.unattended else set()
         obstacles = self._obstacles.to_removing(ids, with_nul=ids)
-        found = [(copy.remove.id, copy.keep.id, KIND, copy.evidence) for copy in copies]
+        going = copies
+        if obstacles or undone:  # a copy that stays may need its reply or its call to stay too
+            free = [c for c in copies if c.remove.id not in obstacles and c.remove.id not in undone]
+            going = spare_for_display(free, rows, times)
         return Part(
             rows=len(rows),
             text=sum(row.size for row in rows),
-            going=Copies.of(copy for copy in found if copy[0] not in obstacles),
-            going_text=sum(copy.remove.size for copy in copies if copy.remove.id not in obstacles),
-            held=Copies.of(copy for copy in found if copy[0] in obstacles),
+            going=_archived(going),
+            going_text=sum(copy.remove.size for copy in going),
+            held=_archived(copy for copy in copies if copy.remove.id in obstacles),
             obstacles=count_held(session_id, obstacles.values()),
         )
 
@@ -149,6 +169,7 @@ def report(store: Store, session_id: str, live: Part, *, at_risk: bool = False) 
         doubtful=len(live.doubtful),
         undone=len(live.undone),
         held=len(live.held),
+        tokens=tokens(live.text),
         tokens_saved=tokens(live.going_text),
         transcript_messages=sessions.transcript_messages(store.path, session_id),
         at_risk=at_risk,
@@ -159,13 +180,32 @@ def tokens(text: int) -> int:
     return -(-text // _BYTES_PER_TOKEN)
 
 
-def _text(rows: Sequence[Row]) -> int:
-    """The bytes that the model is sent. A cell that is no text has no length."""
-    return sum(sum(map(length_hint, map(attrgetter(cell), rows))) for cell in ("content", "tool_calls"))
+def _text(rows: Sequence[Row], cells: Sequence[str] = ("content", "tool_calls")) -> int:
+    """By default, the bytes that the model is sent. A cell that is no text has no length."""
+    return sum(sum(map(length_hint, map(attrgetter(cell), rows))) for cell in cells)
 
 
 def _roles(rows: Iterable[Row]) -> Counter[bytes]:
     return Counter(map(attrgetter("role"), rows))
+
+
+def _newest(rows: Sequence[Row], removals: Iterable[Removal]) -> dict[str, float]:
+    latest = {str(removal.link.evidence.kind): removal.link.copy for removal in removals}
+    dated = {kind: _written_at(rows, copy) for kind, copy in latest.items()}
+    return {kind: time for kind, time in dated.items() if time}
+
+
+def _written_at(rows: Sequence[Row], copy: Row) -> float:
+    """A clone has its original's time. It was written with the turn that is new to it, before it or after."""
+    times = [(row.id, row.time) for row in rows if isinstance(row.time, int | float)]
+    before = max((time for row_id, time in times if row_id < copy.id), default=0)
+    own = copy.time if isinstance(copy.time, int | float) else 0
+    since_its_original = dropwhile(
+        lambda time: time != own, (time for row_id, time in times if row_id < copy.id)
+    )
+    if own != before or all(time == own for time in since_its_original):
+        return max(own, before)
+    return next((time for row_id, time in times if row_id > copy.id and time > own), own)
 
 
 def _removed(removals: Iterable[Removal]) -> Copies:
@@ -176,3 +216,7 @@ def _removed(removals: Iterable[Removal]) -> Copies:
 
 def _linked(links: Iterable[Link]) -> Copies:
     return _removed(Removal(link.copy, link.original, link) for link in links)
+
+
+def _archived(copies: Iterable[Copy]) -> Copies:
+    return Copies.of((copy.remove.id, copy.keep.id, KIND, copy.evidence) for copy in copies)

@@ -8,19 +8,28 @@ import argparse
 import json
 import logging
 import os
+import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
-COMMAND_FILE = "command.json"  # how to run hermes-dedup; written at install
+# Both are written at install.
+COMMAND_FILE = "command.json"  # how to run hermes-dedup
+OPTIONS_FILE = "options.json"  # what to add to the repair
 
-# Late Hermes allows a plugin 10 s to load. The rest of that is for starting Python and rolling back.
-_TIME_LIMIT, _TERMINATE_AFTER, _KILL_AFTER = 6, 8, 1
-_UPGRADE = f"upgrade --served --missing-ok --quiet --keep-backups 3 --time-limit {_TIME_LIMIT}".split()
-_UPGRADED_BY = "HERMES_DEDUP_UPGRADED_BY"
+_REPAIR = ["repair", "--incremental", "--served", "--missing-ok", "--quiet"]
+# Late Hermes allows a plugin 10 s to load, unless its config says less. These are shares of that time.
+# The rest is for starting Python and for the last commit.
+_LOAD_TIMEOUT = 10.0
+_TIME_LIMIT, _TERMINATE_AFTER, _KILL_AFTER = 0.6, 0.8, 0.1
+_TIMEOUT_SETTING = re.compile(
+    rb"""^[^#\n]*\bload_timeout_seconds["']?\s*:\s*["']?(\d*\.?\d+)""", re.MULTILINE
+)
+_REPAIRED_BY = "HERMES_DEDUP_UPGRADED_BY"
 
 _log = logging.getLogger(__name__)
 
@@ -28,29 +37,54 @@ _log = logging.getLogger(__name__)
 def register(ctx: Any) -> None:
     ctx.register_cli_command("dedup", "Find and merge duplicate messages in state.db", _take_all, _run_cli)
     # Hermes may load its plugins again once it runs.
-    if _starts_gateway(sys.argv[1:]) and os.environ.get(_UPGRADED_BY) != str(os.getpid()):
-        os.environ[_UPGRADED_BY] = str(os.getpid())
+    if _starts_gateway(sys.argv[1:]) and os.environ.get(_REPAIRED_BY) != str(os.getpid()):
+        os.environ[_REPAIRED_BY] = str(os.getpid())
         try:
-            _upgrade()
+            _repair()
         except Exception as error:  # no failure of ours may stop Hermes
             _log.warning("hermes-dedup did not run (%s). Run `hermes-dedup plugin install` again.", error)
 
 
-def _command() -> list[str]:
-    return list(json.loads(Path(__file__).with_name(COMMAND_FILE).read_bytes()))
+def _words(name: str) -> list[str]:
+    return list(json.loads(Path(__file__).with_name(name).read_bytes()))
 
 
 def _starts_gateway(arguments: list[str]) -> bool:
+    """With no service manager, `gateway restart` becomes the gateway itself."""
     words = list(dropwhile(lambda word: word.startswith("--"), arguments))
-    return words[:1] == ["gateway"] and next((w for w in words[1:] if w[:1] != "-"), "run") == "run"
+    return words[:1] == ["gateway"] and next((w for w in words[1:] if w[:1] != "-"), "run") in (
+        "run",
+        "restart",
+    )
 
 
-def _upgrade() -> None:
+def _allowed_seconds(home: Path) -> float:
+    """To Hermes, 0 means no limit."""
+    with suppress(OSError):
+        if (home / "config.yaml").is_file() and (
+            setting := _TIMEOUT_SETTING.search((home / "config.yaml").read_bytes())
+        ):
+            return min(float(setting[1]) or _LOAD_TIMEOUT, _LOAD_TIMEOUT)
+    return _LOAD_TIMEOUT
+
+
+def _repair() -> None:
     home = Path(__file__).absolute().parents[2]
-    process = subprocess.Popen([*_command(), *_UPGRADE, str(home)], stdin=subprocess.DEVNULL)
-    for patience, stop in ((_TERMINATE_AFTER, process.terminate), (_KILL_AFTER, process.kill)):
+    seconds = _allowed_seconds(home)
+    process = subprocess.Popen(
+        [
+            *_words(COMMAND_FILE),
+            *_REPAIR,
+            *_words(OPTIONS_FILE),
+            f"--time-limit={seconds * _TIME_LIMIT:g}",
+            str(home),
+        ],
+        stdin=subprocess.DEVNULL,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # on Windows, Hermes has no console
+    )
+    for share, stop in ((_TERMINATE_AFTER, process.terminate), (_KILL_AFTER, process.kill)):
         try:
-            process.wait(patience)
+            process.wait(seconds * share)
         except subprocess.TimeoutExpired:
             stop()
     if process.returncode != 0:
@@ -81,6 +115,6 @@ def _run_cli(arguments: argparse.Namespace) -> None:
     words = _typed(sys.orig_argv[1:]) or arguments.words
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the child too, which rolls back
     try:
-        sys.exit(subprocess.call([*_command(), *words]))
+        sys.exit(subprocess.call([*_words(COMMAND_FILE), *words]))
     except (OSError, ValueError) as error:
         sys.exit(f"Cannot run hermes-dedup ({error}). Install it, and run `hermes-dedup plugin install`.")

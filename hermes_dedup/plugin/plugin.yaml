@@ -1,3 +1,3 @@
 name: hermes-dedup
-version: "1"
+version: "2"
 description: Merges duplicate messages when the gateway starts, and adds `hermes dedup`.

@@ -16,11 +16,12 @@ from tests.support.stores import cli, cli_json
 HOSTILE = "[/INST] [bold]\x1b[31mred\x1b]0;title\x07 \u202eevil\x9b2J\rover"
 
 
-def on_terminal(*arguments, **environment):
-    """What the command writes to a real terminal of 80 columns."""
+def on_terminal(*arguments, columns=80, typed="", expect=0, **environment):
+    """What the command writes to a real terminal."""
     pty, termios = pytest.importorskip("pty"), pytest.importorskip("termios")
     screen, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (24, 80))
+    termios.tcsetwinsize(terminal, (24, columns))
+    os.write(screen, typed.encode())
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
     process = subprocess.Popen(
         [*stores.CLI, *arguments], env=os.environ | {"TERM": "xterm"} | environment, **streams
@@ -33,24 +34,18 @@ def on_terminal(*arguments, **environment):
     except OSError:  # how Linux says that the other end has closed
         pass
     os.close(screen)
-    assert process.wait() == 0, output
+    assert process.wait() == expect, output
     return output.decode()
 
 
 def test_scan_names_the_damage_and_a_next_command_that_works(damaged):
     output = cli("scan").stdout
-    for words in (
-        "16 rows",
-        "15 rows for 6 messages, 2.5x",
-        "hermes-agent#860",
-        "fixed in 0.17.0",
-        "estimate",
-    ):
+    assert output.startswith("Found 9 duplicate rows.")
+    for words in ("16 rows", "15 rows for 6 messages, 2.5x", "hermes-agent#860", "Fixed in Hermes 0.17.0"):
         assert words in output
-    assert "constraint not installed" in output
-    preview = cli(*shlex.split(output.split("Next: hermes-dedup ")[1])).stdout
-    assert "Would remove 9" in preview
-    assert "15<-14" in preview
+    step = shlex.split(output.splitlines()[-1].removeprefix("Next: hermes-dedup "))
+    assert "Would remove 9" in cli(*step, "--dry-run").stdout
+    assert "Removed 9" in cli(*step).stdout
 
 
 def test_check_fails_on_duplicates_but_not_on_doubtful_or_undone_rows(damaged):
@@ -59,7 +54,7 @@ def test_check_fails_on_duplicates_but_not_on_doubtful_or_undone_rows(damaged):
     assert str(damaged.parent / "backups") in cli("repair").stdout
     assert "Doubtful, and left alone: 1 row" in cli("scan", "--check").stdout
     assert "Restored 9 rows" in cli("undo").stdout
-    assert re.search(r"Run 1: repair, .*, undone\nRemoved 9 rows", cli("undo", "--list").stdout)
+    assert re.search(r"Run 1: repair, .*, undone\n +Removed 9 rows", cli("undo", "--list").stdout)
     assert "9 rows that `undo` put back" in cli("scan", "--check").stdout
     assert "Removed 1 " in cli("repair", "--session", "res", "--include-doubtful").stdout
     assert "undo history (2 runs)" in cli("downgrade").stdout
@@ -73,9 +68,10 @@ def test_many_stores_one_summary_and_the_worst_exit_code(damaged, tmp_path):
     (home / "profiles" / "unused").mkdir()
     (tmp_path / "alias.db").symlink_to(work)
 
-    assert re.search(
-        r"Summary .*\n.*\n.*9 duplicates.*\n.*not sqlite.*\n.*1 duplicate", cli("scan", expect=1).stdout
-    )
+    done = cli("scan", expect=1)
+    assert done.stdout.startswith("Found 10 duplicate rows in 2 stores. 1 other store could not be read.")
+    assert re.search(r"default .* 9 .*\n +work .* 1 ", done.stdout)
+    assert str(broken) in done.stderr
     report = cli_json("upgrade", home, tmp_path / "alias.db", damaged, expect=1)
 
     outcomes = [(store["path"], store["status"]) for store in report["stores"]]
@@ -101,6 +97,8 @@ def test_a_missing_store_is_never_created(tmp_path):
         "upgrade --wait nan",
         "show",
         "repair --backup-dir --dry-run",
+        "repair --incremental --vacuum",
+        "backups --before-restore",
     ],
 )
 def test_usage_errors_are_json_too(arguments):
@@ -214,7 +212,7 @@ def test_the_transcript_is_a_cross_check_that_never_fails(damaged, content, coun
 def test_scan_explains_archived_copies_and_repair_leaves_them(tmp_path):
     archived = "@10.5: U abc {active=0} {compacted=1}\n2: A 1 {active=0} {compacted=1}\n"
     store = stores.create(tmp_path / "home", s=archived * 2 + "30: U undone {active=0}\n30: U abc")
-    assert "2 of 5 archived rows are copies" in cli("scan", "--check").stdout
+    assert "Found 2 archived copies" in cli("scan", "--check").stdout
     assert hermes_dedup.repair(store).removed == 0
 
 

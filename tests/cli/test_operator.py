@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from hermes_dedup import DedupError, WriteOptions, repair, status, upgrade
+from hermes_dedup.cli.reports import words
 from hermes_dedup.store.file import runlog
 from tests.support import script, stores
 from tests.support.stores import cli, cli_json
@@ -40,13 +41,12 @@ def paths(*arguments, **how):
     return [store["path"] for store in cli_json(*arguments, **how)["stores"]]
 
 
-def test_many_stores_lead_with_the_summary_and_fold_the_clean_ones(home):
-    for command in ("scan", "upgrade"):
+def test_many_stores_lead_with_the_totals_and_fold_the_clean_ones(home):
+    for command, first in (("scan", "Found 11 duplicate rows"), ("repair", "Removed 11 duplicate rows")):
         lines = cli(command).stdout.splitlines()
-        assert lines[0] == f"Summary of 8 stores in {home}"
-        assert sum("clean0" in line for line in lines) == 1
-        assert len(lines) < 30
-    assert f"hermes-dedup undo {work(home)}" in "\n".join(lines)
+        assert lines[0] == f"{first} in 8 stores."
+        assert [line.count("clean") for line in lines if "clean" in line] == [6]
+    assert lines[-1] == f"To reverse it: {words.command('undo', '--run', 1, work(home))}"
 
 
 def test_quiet_prints_only_changes_and_errors(home):
@@ -62,23 +62,30 @@ def test_quiet_prints_only_changes_and_errors(home):
 
 
 def test_status_follows_a_store_through_its_runs(home):
-    assert cli("status").stdout.splitlines()[-1] == f"Next: hermes-dedup scan {home}"
+    assert cli("status", "--check").stdout.splitlines()[-1] == "Next: hermes-dedup scan"
     cli("upgrade")
     cli("undo", "-p", "work")
+    stores.write(work(home), "30: U hi", "new")
     before = stores.files(home)
 
-    output = cli("status").stdout
+    output = cli("status", "--check").stdout
 
     assert stores.files(home) == before
-    assert re.search(r"\nwork +[\d.]+ kB +22 yes +- +undo ok \d+s +2 2 \([\d.]+ kB\)", output)
-    assert "Next" not in output
+    assert re.search(r"\ndefault: .*\n.*upgrade, ok.* Saved so far: 9 rows, about \d\d tokens", output)
+    assert re.search(
+        r"\nwork: .*constraint.*\n.*undo, ok, just now. 1 session waiting. Undone: 2 rows. 2 backups", output
+    )
     with stores.connect(work(home)):
-        cli("repair", "-p", "work", expect=4, apart=True)
-        output = cli("status", apart=True).stdout
-    assert re.search(rf"work .* pid {os.getpid()} +repair refused", output)
-    assert output.endswith("Next: stop Hermes, and run your repair command again.\n")
+        cli("repair", "-p", "work", expect=4)
+        output = cli("status", "--check", expect=3).stdout
+    assert re.search(r"Needs attention: work.(?s:.*)work: .*held by .*\n.*repair, refused", output)
+    assert output.endswith(
+        "Run your repair command again, while Hermes is stopped, and then start Hermes again.\n"
+    )
     cli("upgrade", "-p", "work", "--time-limit", "0", expect=1)
-    assert cli("status").stdout.endswith(f"Next: hermes-dedup upgrade {work(home)}\n")
+    assert re.search(r"timed out.* 2 failures in a row", cli("status").stdout)
+    cli("upgrade", "-p", "work")
+    assert status(work(home)).problems == ()
 
 
 def test_status_does_not_wait_for_a_writer_and_knows_runs_of_the_api(damaged, tmp_path):
@@ -179,7 +186,8 @@ def test_after_a_repair_show_and_the_list_of_runs_say_what_it_did(damaged):
     shown = cli("show", "s", apart=True, env=os.environ | {"TZ": "UTC"}).stdout
     assert re.search(r"\+ 15 20:27:\d\d user +hi .*\n.*run 1 removed 14; pair: same text 4.8 s later", shown)
     listed = cli("undo", "--list").stdout
-    assert all(words in listed for words in ("8 triple, 1 pair", "\n  s\n", str(backup)))
+    assert "Removed 9 rows (8 triple, 1 pair) from s." in listed
+    assert f"before run 1 (repair)\n    {backup}" in cli("backups").stdout
 
 
 def test_undo_of_one_session_reaches_past_later_runs(home):
@@ -246,7 +254,7 @@ def test_an_interrupted_run_says_whether_it_is_saved_and_so_does_status(damaged,
     ctrl_c(phase)
     error, later = cli("undo", "--vacuum", expect=1).stderr, cli("status").stdout
     assert len(stores.rows(damaged)) == (16 if saved else 7)
-    assert ("is saved" in error, "again" in error, "again" in later) == (saved, not saved, not saved)
+    assert ("is saved" in error, "again" in error, "command again" in later) == (saved, not saved, not saved)
     assert (status(damaged).last_run.saved, "at work" in later) == (saved, False)
 
 

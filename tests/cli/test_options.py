@@ -1,32 +1,113 @@
-"""Every writing command, with each of its options, on every layout."""
+"""Each option of each writing command has its effect."""
+
+import json
+import os
+import re
+import sqlite3
+import threading
+from types import SimpleNamespace
 
 import pytest
 
-from hermes_dedup import upgrade
+from hermes_dedup import repair, upgrade
 from hermes_dedup.cli.app import cli
 from tests.support import script, stores
 
-VALUES = {"--backup-dir": "elsewhere", "--wait": "1", "--session": "s", "--time-limit": "600"}
-VALUES |= {"--keep-backups": "1", "--profile": "default"}
-NEEDS = {"--include-doubtful": ["--session", "s"]}
 WRITING = [name for name, command in cli.commands.items() if "verify" in [p.name for p in command.params]]
-ARCHIVED = "@10.5: U old {active=0} {compacted=1}\n" * 2
+ARCHIVED = "@10.5: U old {active=0} {compacted=1}\n2: A 1 {active=0} {compacted=1}\n" * 2
+DOUBTFUL = "30: U hm\n6: U hm\n2: A So.\n30: U ah\n6: U ah"
 
 
-def run(*arguments):
-    return cli.main([*map(str, arguments)], standalone_mode=False)
+@pytest.fixture
+def trial(tmp_path, monkeypatch):
+    """Runs a command that has work to do in the stores `default` and `work`, and tells what came of it."""
+
+    def run(name, *options, expect=0, in_use=0):
+        monkeypatch.chdir(tmp_path)
+        store = stores.create(
+            tmp_path / "home", "schema31", d=DOUBTFUL, s=script.DAMAGE + ARCHIVED, t=script.PAIR + ARCHIVED
+        )
+        work = stores.create(tmp_path / "home" / "profiles" / "work", "schema31", w=script.PAIR + ARCHIVED)
+        (work.parent / "gateway.parked").touch()
+        earlier = []
+        if name in ("undo", "downgrade", "restore"):
+            earlier = [repair(store, sessions=["t"]).backup, upgrade(store).backup]
+            repair(work)
+        before, other, backups = stores.state(store), stores.state(work), set(stores.backups(store))
+        if in_use:
+            connection = sqlite3.connect(store, check_same_thread=False)
+            threading.Timer(in_use, connection.close).start()
+        done = stores.cli(name, *earlier[:1] * (name == "restore"), *options, expect=expect)
+        return SimpleNamespace(
+            text=done.stdout,
+            store=store,
+            changed=stores.state(store) != before,
+            other_changed=stores.state(work) != other,
+            touched={row[1] for row in set(before[1]) ^ set(stores.state(store)[1])},
+            rows=len(stores.rows(store)) - len(before[1]),
+            new_backups=set(stores.backups(store)) - backups,
+        )
+
+    return run
 
 
-@pytest.mark.parametrize("layout", stores.LAYOUTS)
-@pytest.mark.parametrize("name", WRITING)
-def test_each_option_works(tmp_path, monkeypatch, name, layout):
-    monkeypatch.chdir(tmp_path)
-    options = [max(p.opts, key=len) for p in cli.commands[name].params if p.opts[0].startswith("-")]
-    assert "--verify" in options
-    for number, option in enumerate(options):
-        store = stores.create(tmp_path / str(number), layout, s=script.DAMAGE, old=ARCHIVED)
-        monkeypatch.setenv("HERMES_HOME", str(store.parent))
-        before = [upgrade(store).backup] if name in ("undo", "downgrade", "restore") else []
-        arguments = [option, *([VALUES[option]] if option in VALUES else NEEDS.get(option, []))]
-        assert run(name, *(before if name == "restore" else []), *arguments) == 0, option
-        stores.assert_sound(store)
+def test_a_plain_run(trial):
+    """What the options below depart from."""
+    done = trial("repair")
+    assert (done.rows, done.touched, done.other_changed, len(done.new_backups)) == (-10, {"s", "t"}, True, 1)
+    assert not any(words in done.text for words in ("Verified", "file size"))
+
+
+# For each option: its arguments, the exit code, and what is true only with it.
+EFFECTS = {
+    "--dry-run": ([], 0, lambda t: not t.changed and not t.new_backups and "dry run" in t.text),
+    "--no-backup": ([], 0, lambda t: t.changed and not t.new_backups),
+    "--backup-dir": (["elsewhere"], 0, lambda t: os.listdir("elsewhere") and not t.new_backups),
+    "--keep-backups": (
+        ["1"],
+        0,
+        lambda t: (
+            len([b for b in stores.backups(t.store) if "restore" not in b.name]) == 1 + ("Restored" in t.text)
+        ),
+    ),
+    "--wait": (["60"], 0, lambda t: t.changed),
+    "--time-limit": (["0"], 1, lambda t: not t.changed),
+    "--vacuum": (
+        [],
+        0,
+        lambda t: (
+            t.changed
+            and stores.sql(t.store, "PRAGMA freelist_count") == [(0,)]
+            and re.search("kB to|file size", t.text)
+        ),
+    ),
+    "--no-vacuum": ([], 0, lambda t: t.changed and "kB to" not in t.text),
+    "--verify": ([], 0, lambda t: "Verified" in t.text),
+    "--quiet": ([], 0, lambda t: t.changed and all(".db: " in line for line in t.text.splitlines())),
+    "--json": ([], 0, lambda t: json.loads(t.text)["stores"][0]["saved"]),
+    "--profile": (["default"], 0, lambda t: t.changed and not t.other_changed),
+    "--missing-ok": (["none.db"], 0, lambda t: "no store here yet" in t.text),
+    "--served": ([], 0, lambda t: t.changed and not t.other_changed),
+    "--session": (["t"], 0, lambda t: t.touched == {"t"}),
+    "--reclaim": ([], 0, lambda t: t.rows == -14 and "kB to" in t.text),
+    "--incremental": ([], 0, lambda t: t.rows == -10 and not t.new_backups),
+    "--row": (["2", "-p", "default"], 0, lambda t: (t.rows, t.touched) == (-1, {"d"})),
+    "--include-doubtful": (["--session", "d"], 0, lambda t: t.rows == -2),
+    "--list": ([], 0, lambda t: not t.changed and "Run 2: upgrade" in t.text),
+    "--run": (["1", "-p", "default"], 0, lambda t: t.touched == {"t"}),
+    "--yes": ([], 0, lambda t: t.changed and t.other_changed),  # on a terminal: see test_reports.py
+}
+
+
+def options_of(name):
+    spellings = ((*p.opts, *p.secondary_opts) for p in cli.commands[name].params)
+    return [word for words in spellings for word in words if word.startswith("--")]
+
+
+@pytest.mark.parametrize(
+    ("name", "option"), [(name, option) for name in WRITING for option in options_of(name)]
+)
+def test_it_has_its_effect(trial, name, option):
+    arguments, code, holds = EFFECTS[option]
+    also = ["--reclaim"] if (name, option) == ("repair", "--no-vacuum") else []
+    assert holds(trial(name, option, *arguments, *also, expect=code, in_use=0.9 * (option == "--wait")))

@@ -56,13 +56,18 @@ def bulky(tmp_path):
 
 def test_scan_foretells_the_space_and_the_report_says_where_it_still_is(bulky):
     size, found = bulky.stat().st_size, scan(bulky)
-    assert "Next: hermes-dedup reclaim --dry-run" in stores.cli("scan", "--check").stdout
-    assert "would be freed" in stores.cli("reclaim", "--dry-run").stdout
+    assert "Next: hermes-dedup reclaim" in stores.cli("scan", "--check").stdout
+    assert "file size, about" in stores.cli("reclaim", "--dry-run").stdout
 
     report = stores.cli("reclaim").stdout
 
     assert 0.8 < found.archive.copy_bytes / (size - bulky.stat().st_size) < 1.2
-    for words in ("Removed 18 archived copies", "21 to 3 rows", "File size", "still holds the old size"):
+    for words in (
+        "Removed 18 archived copies",
+        "21 to 3 archived rows",
+        "file size",
+        "still holds the old size",
+    ):
         assert words in report
     assert str(stores.backups(bulky)[0]) in report
     assert not set(stores.KEYS) & set(stores.rows(bulky)[1])

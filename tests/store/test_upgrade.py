@@ -7,7 +7,7 @@ from hermes_dedup.commands.downgrade import downgrade
 from hermes_dedup.detect.memory import RULES
 from tests.support import script, stores
 
-REVISIONS = ("0001", "0002", "0003", "0004")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006")
 AT_RISK = "30: U one\n1: U#1 one\n9: U#2 two, a Both."
 
 
@@ -107,7 +107,7 @@ def test_upgrade_again_notices(damaged, change):
 def test_new_rules_examine_every_session_once(damaged, monkeypatch):
     stores.write(damaged, "30: U other", "other")
     upgrade(damaged)
-    for module in ("commands.repair", "store.ledger.keying"):
+    for module in ("applying.execution", "store.ledger.keying"):
         monkeypatch.setattr(f"hermes_dedup.{module}.RULES", RULES + 1)
     assert [upgrade(damaged).keyed_sessions for _ in range(2)] == [2, 0]
 
@@ -140,4 +140,4 @@ def test_repair_merges_a_session_at_risk_and_says_so(tmp_path):
     store = stores.create(tmp_path, "schema14", risky=AT_RISK)
     upgrade(store)
     output = stores.cli("repair", store).stdout
-    assert all(words in output for words in ("Removed 1 ", "at risk:\n  risky", "0.17", "/new"))
+    assert all(words in output for words in ("Removed 1 ", "at risk: risky", "0.17", "/new"))

@@ -1,9 +1,10 @@
 """Large stores for the benchmark, in the layout of Hermes 0.19: about 1 KB a row, mostly tool output."""
 
 import json
+import sysconfig
 from itertools import chain, count, islice
+from pathlib import Path
 from random import Random
-from string import ascii_lowercase
 
 from tests.support import stores
 from tests.support.script import EPOCH
@@ -16,9 +17,9 @@ _SHORT = [("user", "continue", None, None, None, None), ("assistant", "Done.", "
 
 
 def _prose():
-    random = Random(0)
-    words = ["".join(random.choices(ascii_lowercase, k=random.randint(2, 10))) for _ in range(5000)]
-    return " ".join(random.choices(words, [1 / rank for rank in range(1, 5001)], k=300_000))
+    """Natural text that every machine has: the code and comments of Python's standard library."""
+    library = Path(sysconfig.get_path("stdlib"))
+    return "".join(file.read_text(encoding="utf-8") for file in sorted(library.glob("*.py")))
 
 
 _PROSE = _prose()
@@ -94,7 +95,7 @@ def compacted(rows, per_session=20_000, stretch=1):
             summary = ("assistant", f"Summary at {clock}: {_PROSE[:900]}", None, None, None, None)
             yield from ((name, clock + n * 1e-6, *row) for n, row in enumerate([summary, *tail]))
 
-    return islice(chain.from_iterable(islice(session(f"s{n}"), per_session) for n in count()), rows)
+    return islice(chain.from_iterable(islice(session(f"compacted{n}"), per_session) for n in count()), rows)
 
 
 REPEATED = {
@@ -131,10 +132,10 @@ def append(store, rows):
         )
 
 
-def build(folder, rows, *, indexed=True, archived=False):
+def build(folder, rows, *, indexed=True):
     """Without `indexed`, the search tables and their triggers exist, but these rows are not in them.
 
-    With `archived`, only the last 100 rows of each session are live. A store that is there is used again.
+    Of a compacted session, only the last 100 rows are live. A store that is there is used again.
     """
     if not (folder / "state.db").exists():
         store = stores.create(folder / "unfinished", "0.19.0")
@@ -142,9 +143,8 @@ def build(folder, rows, *, indexed=True, archived=False):
         triggers = stores.sql(store, find + ("" if indexed else " OR name LIKE 'messages_fts%insert'"))
         stores.run_script(store, "".join(f"DROP TRIGGER {name};" for name, _ in triggers))
         append(store, rows)
-        for session, last in (
-            stores.sql(store, "SELECT session_id, max(id) FROM messages GROUP BY 1") * archived
-        ):
+        lasts = "SELECT session_id, max(id) FROM messages WHERE session_id GLOB 'compacted*' GROUP BY 1"
+        for session, last in stores.sql(store, lasts):
             sql = "UPDATE messages SET active = 0, compacted = 1 WHERE session_id = ? AND id <= ? - 100"
             stores.sql(store, sql, session, last)
         stores.run_script(store, "".join(f"{definition};" for _, definition in triggers))

@@ -1,105 +1,181 @@
-"""Results as text: in full, in a few words, and whether they are worth either."""
+"""Results as text. A report says what is wrong or what was done, what it costs, and what to run."""
 
-from rich.filesize import decimal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar, assert_never
 
-from hermes_dedup.cli.reports import archive, conversation, history, merges
-from hermes_dedup.cli.reports.words import count
+from hermes_dedup.cli.outcome import Outcome
+from hermes_dedup.cli.reports import changes, conversation, diagnosis, history, remarks, status
+from hermes_dedup.cli.reports.words import by_remark, command, count, listed, size, store_names
 from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.results import (
+    BackupList,
     DowngradeResult,
+    PluginResult,
     ReclaimResult,
     RepairResult,
     RestoreResult,
     RunList,
     ScanResult,
     ShowResult,
+    StatusResult,
     UndoResult,
-    WriteResult,
 )
+from hermes_dedup.store.access.write import RESTART
+
+T = TypeVar("T")
+Written = RepairResult | ReclaimResult | UndoResult | RestoreResult | DowngradeResult
 
 
-def report(out: Terminal, command: str, result: object) -> None:
-    match result:
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for, as far as a report must know."""
+
+    command: str
+    selection: Sequence[str] = ()  # the words that name the stores and sessions
+    keep: int | None = None
+
+
+def report(out: Terminal, request: Request, outcomes: Sequence[Outcome]) -> None:
+    """The results are all of one type."""
+    results = [outcome.result for outcome in outcomes if outcome.result]
+
+    def every(kind: type[T]) -> list[T]:
+        return [result for result in results if isinstance(result, kind)]
+
+    if not results:
+        return
+    match first := results[0]:
         case ScanResult():
-            merges.scan(out, result)
+            diagnosis.report(out, every(ScanResult), request.selection, sum(bool(o.error) for o in outcomes))
         case ShowResult():
-            conversation.show(out, result)
-        case RepairResult():
-            (merges.upgrade if command == "upgrade" else merges.repair)(out, result)
-        case ReclaimResult():
-            archive.reclaim(out, result)
+            for shown in every(ShowResult):
+                conversation.show(out, shown)
+        case StatusResult():
+            status.report(out, every(StatusResult), request.selection)
+        case PluginResult():
+            status.plugin(out, every(PluginResult))
+        case RunList():
+            history.runs(out, every(RunList))
+        case BackupList():
+            history.backups(out, every(BackupList), request.selection, keep=request.keep)
+        case RepairResult() | ReclaimResult() | UndoResult() | RestoreResult() | DowngradeResult():
+            written = [result for result in results if isinstance(result, Written)]
+            _one(out, first) if len(outcomes) == 1 else _many(out, written)
+            _closing(out, request, written)
+        case _:
+            assert_never(first)
+
+
+def _one(out: Terminal, result: Written) -> None:
+    out.line(str(result.path), "dim")
+    match result:
+        case RepairResult() | ReclaimResult():
+            changes.report(out, result)
         case UndoResult():
             history.undo(out, result)
-        case RunList():
-            history.runs(out, result)
         case RestoreResult():
             history.restore(out, result)
         case DowngradeResult():
             history.downgrade(out, result)
+        case _:
+            assert_never(result)
+    if result.file_bytes and not isinstance(result, changes.Removal):
+        out.say(f"The file went from {size(result.file_bytes.before)} to {size(result.file_bytes.after)}.")
 
 
-def headline(result: object) -> str:
+def _many(out: Terminal, results: Sequence[Written]) -> None:
+    names, home = store_names([result.path for result in results])
+    changed = list(filter(is_change, results))
+    if removals := [result for result in results if isinstance(result, changes.Removal)]:
+        out.say(f"{changes.verdict(removals)} in {count(len(results), 'store')}.", "bold")
+    if home:
+        out.line(str(home), "dim")
+    for result in changed:
+        tokens = result.tokens if isinstance(result, RepairResult) and result.removed else None
+        saving = f"; about {tokens.before:,} to {tokens.after:,} tokens" if tokens else ""
+        out.say(f"{names[result.path]}: {headline(result)}{saving}", indent=2, hang=2)
+    if same := [names[result.path] for result in results if result not in changed]:
+        out.say(f"Unchanged: {listed(same, 8)}.", indent=2)
+    out.line()
+
+
+def _closing(out: Terminal, request: Request, results: Sequence[Written]) -> None:
+    """What was left, who is in the way, and how to go back."""
+    names, _ = store_names([result.path for result in results])
+    if repairs := [result for result in results if isinstance(result, RepairResult)]:
+        changes.left(out, repairs, upgrade=request.command == "upgrade")
+    remarks.held(out, [entry for result in results for entry in result.held])
+    remarks.skipped(
+        out, [s for r in results if isinstance(r, changes.Removal | UndoResult) for s in r.skipped]
+    )
+    notes = [(names[r.path], note) for r in results for note in r.notes if note != RESTART]
+    for sentence in by_remark(notes) if len(results) > 1 else (note for _, note in notes):
+        out.say(sentence)
+    if results[0].dry_run:
+        remarks.running(out, [user for result in results for user in result.in_use_by])
+        out.say("This was a dry run: nothing was written.", "bold")
+    if pruned := sum(len(result.pruned) for result in results):
+        out.say(f"Deleted {count(pruned, 'older backup')}.")
+    if len(results) == 1 and results[0].backup:
+        out.line(f"Backup: {results[0].backup}")
+    if taken := [r.backup_bytes for r in results if r.backup_bytes and r.file_bytes]:
+        still = "The backup still holds" if len(taken) == 1 else "The backups still hold"
+        out.say(f"{still} the old size, {size(sum(taken))}. `undo` works without that.", "yellow")
+        out.line(f"Once all is well, free it: {command('backups', '--keep', 0, *request.selection)}")
+    elif len(results) > 1 and any(result.backup for result in results):
+        out.say("Each changed store was backed up first. `hermes-dedup backups` lists the files.")
+    for result in results:
+        if isinstance(result, changes.Removal) and result.run_id:
+            out.line(f"To reverse it: {command('undo', '--run', result.run_id, result.path)}")
+
+
+def headline(result: Written) -> str:
     """A few words, which name no chat."""
-    would = "to be " if isinstance(result, WriteResult) and result.dry_run else ""
-    parts: list[object] = []
+    would = "to be " if result.dry_run else ""
+    parts: list[object]
     match result:
-        case ScanResult():
-            parts = [
-                count(result.duplicates, "duplicate"),
-                result.doubtful and f"{result.doubtful:,} doubtful",
-                result.undone and f"{result.undone:,} undone",
-                archive.worth_it(result) and f"{decimal(result.archive.copy_bytes)} to reclaim",
-                result.in_use_by and "in use",
-            ]
         case RepairResult():
-            migrated = result.migrations and result.constraint and f"{would}migrated"
-            parts = [f"{result.removed:,} {would}removed", migrated, result.deferred and "some deferred"]
-        case ReclaimResult():
-            size = result.file_bytes
             parts = [
                 f"{result.removed:,} {would}removed",
-                size and f"{decimal(size.before)} to {decimal(size.after)}",
+                result.migrations and result.constraint and f"{would}migrated",
+                result.deferred and "some deferred",
+                result.remaining and f"{count(result.remaining, 'session')} to go",
             ]
+        case ReclaimResult():
+            parts = [f"{result.removed:,} {would}removed"]
         case UndoResult():
-            parts = [f"{sum(result.restored.values()):,} {would}restored"]
+            of_run = f" of run {result.run.id}" if result.run else ""
+            parts = [f"{sum(result.restored.values()):,} {would}restored{of_run}"]
         case RestoreResult():
             parts = [f"{would}restored from {result.source.name}"]
         case DowngradeResult():
             parts = [f"{would}downgraded" if result.migrations else "nothing to remove"]
-        case RunList():
-            parts = [count(len(result.runs), "run")]
+        case _:
+            assert_never(result)
     parts += [
-        (pruned := getattr(result, "pruned", ())) and f"{count(len(pruned), 'older backup')} deleted",
-        getattr(result, "held", ()) and "some held back",
-        getattr(result, "skipped", ()) and "some skipped",
+        result.file_bytes and f"{size(result.file_bytes.before)} to {size(result.file_bytes.after)}",
+        result.pruned and f"{count(len(result.pruned), 'older backup')} deleted",
+        result.held and "some held back",
+        isinstance(result, changes.Removal | UndoResult) and result.skipped and "some skipped",
     ]
     return ", ".join(str(part) for part in parts if part)
 
 
-def is_change(result: object) -> bool:
-    """Rows or the schema changed, or would. New keys alone do not count: most starts write some."""
+def is_change(result: Written) -> bool:
+    """Rows or Hermes's tables changed, or would. New keys alone do not count: most starts write some."""
+    if result.pruned or result.file_bytes:
+        return True
     match result:
-        case WriteResult() if result.pruned:
-            return True
-        case ScanResult():
-            return bool(result.duplicates)
         case RepairResult():
-            return bool(result.removed or result.migrations)
+            return bool(result.removed or (result.migrations and result.constraint))
         case ReclaimResult():
-            return bool(result.removed or result.file_bytes)
+            return bool(result.removed)
         case UndoResult():
             return bool(result.restored)
         case DowngradeResult():
             return bool(result.migrations)
-    return isinstance(result, RestoreResult)
-
-
-def is_notable(result: object) -> bool:
-    """The headline does not say all that there is to say."""
-    if isinstance(result, ScanResult) and archive.worth_it(result):
-        return True
-    if isinstance(result, RepairResult) and not result.removed:  # the summary says that it was migrated
-        return bool(result.deferred or result.held or result.skipped or result.warnings)
-    return is_change(result) or any(
-        getattr(result, name, ()) for name in ("held", "skipped", "warnings", "runs")
-    )
+        case RestoreResult():
+            return True
+        case _:
+            assert_never(result)

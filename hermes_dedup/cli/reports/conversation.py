@@ -21,13 +21,17 @@ _MARKS = {
 
 
 def show(out: Terminal, result: ShowResult) -> None:
+    out.line(str(result.path), "dim")
     _heading(out, result)
     out.line()
     _Drawing(out, result).draw()
     out.line()
     out.say("- goes   + stays, and absorbs its copies   ? doubtful   ~ merge undone   ! held back", "dim")
     if result.session.doubtful and not result.archived:
-        out.say("If you are sure that every doubtful row is a copy:")
+        first = next(row.id for row in result.rows if row.verdict == Verdict.DOUBTFUL)
+        out.say("If you are sure that a doubtful row is a copy, merge it. A repeated turn goes whole:")
+        out.line("  " + command("repair", "--row", first, result.path))
+        out.say("Or merge them all:")
         out.line(
             "  "
             + command("repair", "--session", result.session.session_id, "--include-doubtful", result.path)

@@ -1,48 +1,46 @@
-"""Going back: `undo`, its list of runs, `restore` and `downgrade`."""
+"""Going back: `undo`, its list of runs, `restore`, `backups` and `downgrade`."""
 
-from hermes_dedup.cli.reports import closing
-from hermes_dedup.cli.reports.words import command, count, list_chats, local
+from collections.abc import Sequence
+
+from hermes_dedup.cli.reports.words import CHATS, command, count, list_chats, listed, local, size, store_names
 from hermes_dedup.cli.terminal import Terminal
-from hermes_dedup.results import DowngradeResult, RestoreResult, Run, RunList, UndoResult
+from hermes_dedup.results import Backup, BackupList, DowngradeResult, RestoreResult, Run, RunList, UndoResult
 
-_LISTED = 5
+_LISTED = 8  # runs or backups, over all stores
 
 
 def undo(out: Terminal, result: UndoResult) -> None:
     if (run := result.run) is None:
         out.say("There is nothing to undo.")
-    else:
-        verb = ("Would undo" if result.dry_run else "Undid") if result.restored else "Cannot undo"
-        out.say(f"{verb} run {run.id} ({run.command}, {local(run.started_at)}).")
-        rows = f"{count(sum(result.restored.values()), 'row')} in {count(len(result.restored), 'session')}"
-        out.say(f"{'Would restore' if result.dry_run else 'Restored'} {rows}.", "bold")
-    if run and result.restored and not out.brief:
-        restored = [
-            (c, count(result.restored[c.session_id], "row"))
-            for c in run.chats
-            if c.session_id in result.restored
-        ]
-        list_chats(out, restored, _LISTED)
+        return
+    verb = ("Would undo" if result.dry_run else "Undid") if result.restored else "Cannot undo"
+    out.say(f"{verb} run {run.id} ({run.command}, {local(run.started_at)}).")
+    rows = f"{count(sum(result.restored.values()), 'row')} in {count(len(result.restored), 'chat')}"
+    out.say(f"{'Would restore' if result.dry_run else 'Restored'} {rows}.", "bold")
+    if result.restored:
+        restored = [chat for chat in run.chats if chat.session_id in result.restored]
+        list_chats(out, [(chat, count(result.restored[chat.session_id], "row")) for chat in restored])
         out.say(f"Rows: {result.rows.before:,} before, {result.rows.after:,} after.")
-        if run.command != "reclaim":
-            out.say("`scan` and `upgrade` now pass over these copies; `repair` merges them again.")
-    closing.skipped(out, result.skipped)
-    closing.close(out, result)
+        out.say("The plugin and `upgrade` now leave these copies. `repair` and `reclaim` remove them again.")
 
 
-def runs(out: Terminal, result: RunList) -> None:
-    if not result.runs:
-        out.say("No run has removed rows from this store.")
-    for run in result.runs:
-        out.gap()
-        out.line(f"Run {run.id}: {run.command}, {local(run.started_at)}, {_state(run)}", "bold")
-        kinds = ", ".join(f"{rows:,} {kind}" for kind, rows in run.by_kind.items())
-        removed = f"{count(run.removed, 'row')} from {count(run.sessions, 'session')}"
-        out.say(f"Removed {removed}{f': {kinds}' if kinds else ''}.")
-        if not out.brief:
-            list_chats(out, [(chat, "") for chat in run.chats], _LISTED)
-        if run.backup:
-            out.line(f"Backup: {run.backup}{'' if run.backup.exists() else ' (no longer there)'}")
+def runs(out: Terminal, results: Sequence[RunList]) -> None:
+    if not (lists := [result for result in results if result.runs]):
+        out.say("No run has removed rows.")
+    limit = max(_LISTED // max(len(lists), 1), 1)
+    for result in lists:
+        out.line(str(result.path), "bold")
+        for run in result.runs[:limit]:
+            out.say(f"Run {run.id}: {run.command}, {local(run.started_at)}, {_state(run)}", indent=2)
+            kinds = ", ".join(f"{rows:,} {kind}" for kind, rows in run.by_kind.items())
+            chats = listed([chat.session_id for chat in run.chats], CHATS - 1)
+            out.say(
+                f"Removed {count(run.removed, 'row')}{f' ({kinds})' if kinds else ''} from {chats}.",
+                "dim",
+                indent=4,
+            )
+        if earlier := result.runs[limit:]:
+            out.say(f"and {count(len(earlier), 'earlier run')}; --json lists them all.", "dim", indent=2)
 
 
 def _state(run: Run) -> str:
@@ -51,6 +49,53 @@ def _state(run: Run) -> str:
     if run.sessions_undone == run.sessions:
         return "undone"
     return "partly undone" if run.sessions_undone else "in effect"
+
+
+def backups(
+    out: Terminal, results: Sequence[BackupList], selection: Sequence[str], *, keep: int | None
+) -> None:
+    kept, deleted = [b for r in results for b in r.backups], [b for r in results for b in r.deleted]
+    if keep is not None:
+        verb, stay = ("Would delete", "would stay") if results[0].dry_run else ("Deleted", "left")
+        out.say(f"{verb} {_amount(deleted)}; {_amount(kept)} {stay}.", "bold")
+    else:
+        out.say(f"Found {_amount(kept)}.", "bold")
+    lists = [result for result in results if result.backups or result.deleted]
+    names, _ = store_names([result.path for result in results])
+    for result in lists:
+        entries = [*((b, "-") for b in result.deleted), *((b, " ") for b in result.backups)][::-1]
+        limit = max(_LISTED // len(lists), 1)
+        for entry, mark in entries[:limit]:
+            facts = f"{local(entry.taken_at)}, {size(entry.size_bytes)}, {_taken_by(entry)}"
+            out.say(f"{mark} {names[result.path]}: {facts}", hang=4)
+            out.line(f"    {entry.path}", "dim")
+        if len(entries) > limit:
+            out.say(f"and {len(entries) - limit:,} older; --json lists them all.", "dim", indent=2)
+    if keep is None and kept:
+        out.say("`undo` does not need them. They keep the text of chats that you have deleted since.")
+        out.line(f"To delete them: {command('backups', '--keep', 0, *selection)}")
+    elif keep is not None:
+        if any(entry.before_restore for entry in kept):
+            out.say(
+                "Only a backup from before a restore has what that took out. It goes with --before-restore."
+            )
+        if any(sum(not entry.before_restore for entry in result.backups) > keep for result in results):
+            out.say("A backup that has no session in common with its store may be another's, and stays.")
+
+
+def _amount(entries: Sequence[Backup]) -> str:
+    return (
+        f"{count(len(entries), 'backup')} ({size(sum(b.size_bytes for b in entries))})"
+        if entries
+        else "no backups"
+    )
+
+
+def _taken_by(entry: Backup) -> str:
+    if entry.run:
+        return f"before run {entry.run} ({entry.command})"
+    verb = "restore" if entry.before_restore else entry.command
+    return f"before {verb}" if verb else "of an unknown run"
 
 
 def restore(out: Terminal, result: RestoreResult) -> None:
@@ -65,7 +110,6 @@ def restore(out: Terminal, result: RestoreResult) -> None:
             "bold",
         )
     out.say("If you use the plugin or another start-up step, it will merge this backup's copies again.")
-    closing.close(out, result)
     if result.backup and result.newer_messages is not None:
         out.line(f"To reverse it: {command('restore', result.backup, result.path)}")
 
@@ -81,4 +125,3 @@ def downgrade(out: Terminal, result: DowngradeResult) -> None:
         )
     else:
         out.say("hermes-dedup has added nothing to this store.")
-    closing.close(out, result)

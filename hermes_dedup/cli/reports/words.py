@@ -1,18 +1,23 @@
 """Phrases that several reports use."""
 
+import re
 import shlex
 import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
+
+from rich.filesize import decimal
 
 from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.results import Chat, SessionReport
-from hermes_dedup.store.file.locate import STORE_NAME, profile_name, root_home
+from hermes_dedup.store.file.locate import DEFAULT_PROFILE, STORE_NAME, profile_name, root_home
 
 _TITLE_WIDTH = 36
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
+CHATS = 3  # in a list, so that a report fits a screen
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -24,9 +29,37 @@ def inflation(session: SessionReport) -> str:
     return f"{count(session.rows, 'row')} for {count(session.messages, 'message')}, {factor:.1f}x"
 
 
+def size(number: float) -> str:
+    return decimal(int(number))
+
+
+def listed(words: Sequence[str], limit: int) -> str:
+    more = f" and {len(words) - limit:,} more" if len(words) > limit else ""
+    return ", ".join(words[:limit]) + more
+
+
 def command(*words: object) -> str:
-    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    return join(["hermes-dedup", *map(str, words)])
+    """To be pasted into this system's shell."""
+    return " ".join(
+        map(_for_windows if sys.platform == "win32" else shlex.quote, ["hermes-dedup", *map(str, words)])
+    )
+
+
+def _for_windows(word: str) -> str:
+    """Both cmd and PowerShell take double quotes. The space makes the library add them."""
+    return word if re.fullmatch(r"[\w:./\\=+-]+", word) else '"' + subprocess.list2cmdline([f" {word}"])[2:]
+
+
+def hermes(profile: str, words: str) -> str:
+    return f"hermes {words}" if profile == DEFAULT_PROFILE else f"hermes -p {profile} {words}"
+
+
+def ago(time: str | None) -> str:
+    try:
+        age = (datetime.now(UTC) - datetime.fromisoformat(time or "")).total_seconds()
+    except (ValueError, TypeError):
+        return "at an unknown time"
+    return next((f"{count(int(age // span), unit)} ago" for unit, span in _UNITS if age >= span), "just now")
 
 
 def local(time: str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
@@ -43,14 +76,27 @@ def known_as(out: Terminal, chat: Chat) -> str:
     return ", ".join(filter(None, (title, platform, local(chat.last_activity))))
 
 
-def list_chats(out: Terminal, chats: Sequence[tuple[Chat, str]], limit: int) -> None:
+def list_chats(out: Terminal, chats: Sequence[tuple[Chat, str]]) -> None:
     """Each chat with a remark, and under it what its user knows it by."""
-    for chat, remark in chats[:limit]:
-        out.line(f"  {chat.session_id}  {remark}".rstrip())
+    for chat, remark in chats[:CHATS]:
+        out.say(f"{chat.session_id}  {remark}".rstrip(), indent=2, hang=2)
         if described := known_as(out, chat):
-            out.line(f"    {described}", "dim")
-    if len(chats) > limit:
-        out.line(f"  and {len(chats) - limit:,} more; --json lists them all.")
+            out.say(described, "dim", indent=4)
+    if len(chats) > CHATS:
+        out.say(f"and {len(chats) - CHATS:,} more; --json lists them all.", "dim", indent=2)
+
+
+def damage(session: SessionReport) -> str:
+    transcript = "" if session.transcript_messages is None else f"; JSONL {session.transcript_messages:,}"
+    return f"{inflation(session)}; {session.tokens_saved:,} of {session.tokens:,} tokens{transcript}"
+
+
+def copies(live: int, archived: int) -> str:
+    parts = (
+        live and count(live, "duplicate row"),
+        archived and count(archived, "archived copy", "archived copies"),
+    )
+    return " and ".join(part for part in parts if part)
 
 
 def by_remark(remarks: Iterable[tuple[str, str]]) -> Iterator[str]:

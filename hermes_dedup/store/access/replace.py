@@ -47,7 +47,7 @@ def overwrite(hold: Hold[RestoreResult], source: Database, result: RestoreResult
     as_it_is = not epoch and source.page_size() == store.page_size()
     need = source.size() * (1 if as_it_is else 3) + max(source.size() - store.size(), 0)
     hold.require_room([(hold.path.resolve().parent, need)], with_backup=True)
-    hold.before_drastic_change(backup.BEFORE_RESTORE)
+    hold.back_up(backup.BEFORE_RESTORE)
     with (
         nullcontext(source) if as_it_is else _adapted(hold, source, epoch) as pages,
         hold.saving(result, lambda: store.value("PRAGMA schema_version") != before),

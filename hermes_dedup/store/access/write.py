@@ -75,7 +75,9 @@ def run(
 
     def preview(store: Store) -> R:
         tokenizer.load_cjk(store)
-        return plan(store, progress).result
+        work = plan(store, progress)
+        size = Change(before=store.size(), after=store.size() - work.freed) if work.vacuum else None
+        return replace(work.result, file_bytes=size)
 
     def write(hold: Hold[R]) -> None:
         store = hold.lock()
@@ -91,8 +93,14 @@ def run(
                 hold.progress("Checking the file", 0, 0)
                 health.require_sound(store, thorough=hold.options.verify)
             if work.drastic:
-                hold.before_drastic_change()
-        hold.transact(lambda: work.apply(hold.backup))
+                hold.back_up()
+
+        def apply() -> R:
+            result = work.apply(hold.backup)
+            journal.purge(store)
+            return result
+
+        hold.transact(apply)
         if vacuum:
             hold.vacuum(size)
 
@@ -152,9 +160,12 @@ class Hold(Generic[R]):
         copy = (self.options.backup_folder(self.path), self.store.size())
         room.require(self.path, [*needs, copy] if with_backup and self.options.backup else needs)
 
-    def before_drastic_change(self, ending: str = "") -> None:
-        """Takes the backup, if one is wanted. A Hermes that we cannot see would matter from here on."""
+    def note_unseen_hermes(self) -> None:
+        """For a run that removes or restores rows, which such a Hermes could write back."""
         self._notes += [PARTIAL_CHECK] if self.store.unseen_hermes else []
+
+    def back_up(self, ending: str = "") -> None:
+        self.note_unseen_hermes()
         if self.options.backup:
             folder = self.options.backup_folder(self.path)
             self.backup = backup.take_backup(self.store, folder, self.progress, ending)
@@ -190,15 +201,13 @@ class Hold(Generic[R]):
 
     def _applied(self, apply: Callable[[], R]) -> R:
         try:
-            result = apply()
+            return apply()
         except sqlite3.Error as error:
             if not is_drift(error):
                 raise
             # SQLite does not say which index it was, so check them as they were.
             self.store.connection.rollback()
             raise search_drifted(self.path, sorted(search.failing_indexes(self.store))) from error
-        journal.purge(self.store)
-        return result
 
     def _verified(self, apply: Callable[[], R]) -> R:
         failed_before = search.failing_indexes(self.store)
@@ -215,7 +224,6 @@ class Hold(Generic[R]):
     def vacuum(self, size_before: int) -> None:
         """The change is saved by now, so a failure is only a warning."""
         store = self.store
-        self.result = replace(self.result, file_bytes=None)
         try:
             with self.guard.enforced(store):
                 self.progress("Vacuuming", 0, 0)
@@ -268,6 +276,7 @@ class Hold(Generic[R]):
         return replace(
             result,
             backup=self.backup,
+            backup_bytes=self.backup.stat().st_size if self.backup and self.backup.is_file() else None,
             notes=tuple(dict.fromkeys([*first, *self._notes, *result.notes, *self._warnings])),
             warnings=(*first, *self._warnings),
             pruned=pruned,

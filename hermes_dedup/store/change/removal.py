@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from hermes_dedup.keys import content_hash, count_tool_calls
-from hermes_dedup.results import Progress
+from hermes_dedup.results import Progress, Savings
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.change.absorb import PLATFORM_ID, differences, inheritance, same_bytes, same_message
 from hermes_dedup.store.file.failures import check_failed
@@ -57,6 +57,7 @@ class Order(NamedTuple):
     live: Copies
     archived: Copies
     judged: int  # the last row id up to which no live copy will be left
+    savings: Savings
 
 
 class _Message(NamedTuple):
@@ -79,7 +80,7 @@ class _Legacy:
 def remove(store: Store, run: Recorder, orders: Sequence[Order], progress: Progress) -> None:
     ids = sorted(i for order in orders for i in (*order.live.ids, *order.archived.ids))
     legacy, done = _Legacy(), 0
-    for session_id, live, archived, judged in orders:
+    for session_id, live, archived, judged, savings in orders:
         tool_calls = 0
         for copies in (live, archived):
             for message in _messages(store, copies):
@@ -93,7 +94,7 @@ def remove(store: Store, run: Recorder, orders: Sequence[Order], progress: Progr
         taken_off = sessions.subtract(
             store, session_id, rows=len(live), tool_calls=tool_calls, rows_left=left
         )
-        run.close_session(session_id, len(live) + len(archived), judged, taken_off)
+        run.close_session(session_id, savings, judged, taken_off)
     reindex.delete_rows(store, ids, progress)
     for row_id, values in legacy.values.items():
         cells.update_row(store, row_id, values)

@@ -29,6 +29,15 @@ def hermes_home() -> Path:
     return expand(f"~/.hermes{suffix}")
 
 
+def sudo_hint(home: Path) -> str:
+    """Under sudo the home is root's, which is rarely the one that is meant."""
+    user = os.environ.get("SUDO_USER", "root")
+    theirs = Path(os.path.expanduser(f"~{user}"), ".hermes")
+    if home in (hermes_home(), root_home(hermes_home())) and home != theirs and os.path.isdir(theirs):
+        return f"Under sudo, that is root's home. For the Hermes of {user}, pass {theirs}."
+    return ""
+
+
 def is_home(folder: Path) -> bool:
     """Hermes has run here, which a folder that only holds a store does not show."""
     return any(os.path.lexists(folder / name) for name in ("config.yaml", ".env", "SOUL.md", "sessions"))
@@ -54,7 +63,7 @@ def profile_home(name: str) -> Path:
     root = root_home(hermes_home())
     homes = {DEFAULT_PROFILE: root} | {home.name: home for home in profile_homes(root)}
     if not (home := homes.get(name) or homes.get(name.strip().lower())):
-        hint = f"Its profiles are: {', '.join(homes)}."
+        hint = sudo_hint(root) or f"Its profiles are: {', '.join(homes)}."
         raise StoreMissing(ErrorCode.MISSING, root, f"This home has no profile {name!r}.", hint)
     return home
 

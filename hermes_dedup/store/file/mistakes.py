@@ -5,7 +5,14 @@ import re
 from pathlib import Path
 
 from hermes_dedup.errors import DedupError, ErrorCode, StoreMissing
-from hermes_dedup.store.file.locate import DEFAULT_PROFILE, STORE_NAME, hermes_home, profile_homes, root_home
+from hermes_dedup.store.file.locate import (
+    DEFAULT_PROFILE,
+    STORE_NAME,
+    hermes_home,
+    profile_homes,
+    root_home,
+    sudo_hint,
+)
 
 _FOLDERS = {"sessions": "transcripts", "backups": "backups", "logs": "logs"}
 
@@ -38,6 +45,8 @@ def _by_name(path: Path) -> tuple[str, str] | None:
 
 def _by_place(path: Path) -> tuple[str, str] | None:
     folder = path.parent
+    if hint := sudo_hint(path) or sudo_hint(folder):
+        return "There is no such file.", hint
     if path.name == STORE_NAME and folder.name in _FOLDERS and os.path.lexists(folder.parent / STORE_NAME):
         cause = f"The folder {folder.name} holds Hermes's {_FOLDERS[folder.name]}, and no store."
         return cause, f"Pass {folder.parent / STORE_NAME}."

@@ -10,7 +10,7 @@ from hermes_dedup.detect.row import USER
 from hermes_dedup.sqltext import as_bytes, quote
 from hermes_dedup.store.file.database import Record
 from hermes_dedup.store.hermes.layout import PER_COPY_COLUMNS, Store
-from hermes_dedup.store.hermes.messages import all_ids, fetch, row_ids
+from hermes_dedup.store.hermes.messages import fetch, row_ids
 
 _CALL_NAMES = re.compile(rb'"(?:id|name)":\s*"([^"]*)"')
 _MODEL_ONLY = re.compile(rb'"model_only":\s*true')
@@ -19,9 +19,6 @@ _PRIOR, _END_OF_PRIOR = b"not a new message]", b"[END OF PRIOR CONTEXT"
 _END_OF_SUMMARY = b"not the summary above ---"
 LEADING = ("role", "content", "tool_calls", "tool_call_id", "display_metadata")
 _PLAIN_MARSHAL = 2  # the last format in which equal values give equal bytes
-# What a row fills beside its text: its other columns, and its entries in the indexes.
-ROW_OVERHEAD = 60
-_SAMPLE = 4000
 
 _Traits = tuple[bytes, int, object, tuple[bytes, ...], int | None, int]  # of `Archived`, `digest` to `size`
 
@@ -77,10 +74,3 @@ def _size(cells: Record) -> int:
 def live_times(store: Store, session_id: str) -> dict[object, int]:
     sql = f"SELECT timestamp, max(id) FROM messages WHERE session_id = ? AND {store.layout.live} GROUP BY 1"
     return dict(store.query(sql, (session_id,)))
-
-
-def total_weight(store: Store) -> float:
-    """The text and overhead of all rows, from an even sample of them."""
-    ids = all_ids(store)
-    sample = ids[:: -(-len(ids) // _SAMPLE)]
-    return len(ids) * (ROW_OVERHEAD + sum(fetch(store, _compared(store), sample, _size)) / len(sample))

@@ -33,10 +33,17 @@ def describe(store: Store, session_id: str) -> Description:
 
 
 def titles(store: Store) -> dict[str, str]:
-    """By session id."""
+    return _by_id(store, "title")
+
+
+def sources(store: Store) -> dict[str, str]:
+    """Each session's platform, or `cli`, `cron` and so on."""
+    return _by_id(store, "source")
+
+
+def _by_id(store: Store, name: str) -> dict[str, str]:
     return {
-        key: readable(title)
-        for key, title in store.query(f"SELECT id, {_column(store, 'title')} FROM sessions")
+        key: readable(cell) for key, cell in store.query(f"SELECT id, {_column(store, name)} FROM sessions")
     }
 
 

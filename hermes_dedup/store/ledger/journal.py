@@ -13,7 +13,7 @@ from typing import NamedTuple
 from hermes_dedup import revisions
 from hermes_dedup.detect.archive.plan import KIND as ARCHIVED
 from hermes_dedup.detect.memory import RULES
-from hermes_dedup.results import Chat, Run
+from hermes_dedup.results import Chat, Run, Savings
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import delete_orphans
@@ -71,18 +71,22 @@ class Entry(NamedTuple):
         return self._replace(kept=[row for row in self.kept if row.id in survivors], removed=removed)
 
 
-class Recorder:
-    """Writes one run."""
+def begin_run(store: Store, command: str, backup: Path | None) -> int:
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    cursor = store.execute(
+        "INSERT INTO hermes_dedup_runs (command, started_at, message_columns, rules, backup)"
+        " VALUES (?, ?, ?, ?, CAST(? AS TEXT))",
+        (command, now, json.dumps(store.layout.columns), RULES, backup and os.fsencode(backup)),
+    )
+    return cursor.lastrowid or 0
 
-    def __init__(self, store: Store, command: str, backup: Path | None) -> None:
-        self._store = store
-        self._evidence: dict[str, int] = {}
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        self._id = store.execute(
-            "INSERT INTO hermes_dedup_runs (command, started_at, message_columns, rules, backup)"
-            " VALUES (?, ?, ?, ?, CAST(? AS TEXT))",
-            (command, now, json.dumps(store.layout.columns), RULES, backup and os.fsencode(backup)),
-        ).lastrowid
+
+class Recorder:
+    """Adds to a run, which may take several transactions."""
+
+    def __init__(self, store: Store, run_id: int) -> None:
+        self._store, self._id = store, run_id
+        self._evidence = {words: number for number, words in enumerate(evidence(store, run_id))}
 
     def number(self, evidence: str) -> int:
         """The run lists each sentence once."""
@@ -106,11 +110,20 @@ class Recorder:
             [key + row for row in removed],
         )
 
-    def close_session(self, session_id: str, removed: int, last_row_id: int, counters: str) -> None:
+    def close_session(self, session_id: str, savings: Savings, last_row_id: int, counters: str) -> None:
         self._store.execute(
-            "INSERT INTO hermes_dedup_sessions (session_id, run_id, state, last_row_id, removed, counters)"
-            " VALUES (?, ?, ?, ?, ?, ?)",
-            (session_id, self._id, State.MERGED, last_row_id, removed, counters),
+            "INSERT INTO hermes_dedup_sessions (session_id, run_id, state, last_row_id, counters, removed,"
+            " tokens, bytes) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                session_id,
+                self._id,
+                State.MERGED,
+                last_row_id,
+                counters,
+                savings.rows,
+                savings.tokens,
+                savings.bytes,
+            ),
         )
 
     def orphan(self, session_id: str) -> int | None:
@@ -229,6 +242,27 @@ def undone_rows(store: Store) -> int:
     return int(store.value(sql, (State.UNDONE,)))
 
 
+def savings(store: Store) -> Savings:
+    """Runs from before revision 0005 recorded only their rows."""
+    if not store.layout.has_journal:
+        return Savings()
+    more = "total(tokens), total(bytes)" if revisions.BACKLOG in store.layout.revisions else "0, 0"
+    sql = f"SELECT total(removed), {more} FROM hermes_dedup_sessions WHERE state != ?"
+    rows, tokens, size = map(int, store.query(sql, (State.UNDONE,))[0])
+    return Savings(rows=rows, tokens=tokens, bytes=size)
+
+
+def later_runs(store: Store, session_id: str, run_id: int) -> list[int]:
+    """Those in effect that removed rows of the same sort from the session, and so must be undone first."""
+    found: set[int] = set()
+    for archived in (False, True):
+        sql = f"""SELECT run_id FROM hermes_dedup_sessions AS s WHERE session_id = ? AND run_id >= ?
+            AND state = ? AND EXISTS (SELECT 1 {_rows_of_s(archived)})"""
+        if run_id in (alike := store.column(sql, (session_id, run_id, State.MERGED))):
+            found.update(alike)
+    return sorted(found - {run_id})
+
+
 def columns_at(store: Store, run_id: int) -> list[str]:
     return list(
         json.loads(store.value("SELECT message_columns FROM hermes_dedup_runs WHERE id = ?", (run_id,)))
@@ -258,3 +292,7 @@ def purge(store: Store) -> None:
         )
     if revisions.JUDGED in store.layout.revisions:
         delete_orphans(store, "hermes_dedup_judged", "hermes_dedup_numbered")
+    for table in ("hermes_dedup_swept", "hermes_dedup_postponed") * (
+        revisions.BACKLOG in store.layout.revisions
+    ):
+        delete_orphans(store, table)

@@ -28,3 +28,8 @@ def removed_rows(store: Store, session_id: str, present: Sequence[Archived]) -> 
                 )
                 rebuilt.append(row)
     return rebuilt
+
+
+def undone_ids(store: Store, session_id: str) -> set[int]:
+    entries = journal.entries(store, session_id, archived=True)
+    return {row.id for entry in entries if entry.state == journal.State.UNDONE for row in entry.removed}

@@ -1,0 +1,90 @@
+"""A run's outcomes, as one JSON object (see docs/json.md), as a report, or as only what cron should mail."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from itertools import chain
+
+from hermes_dedup.cli import reports
+from hermes_dedup.cli.outcome import Exit, Outcome, what_is_saved
+from hermes_dedup.cli.reports import Request, Written
+from hermes_dedup.cli.reports.words import count
+from hermes_dedup.cli.terminal import Terminal
+from hermes_dedup.errors import DedupError, ErrorCode
+from hermes_dedup.results import RepairResult, ScanResult, Status
+from hermes_dedup.store.access.write import RESTART
+
+JSON_VERSION = 1
+
+
+def print_json(
+    command: str | None,
+    code: Exit,
+    outcomes: Sequence[Outcome],
+    error: DedupError | None,
+    **more: Mapping[str, str],
+) -> None:
+    document = {
+        "version": JSON_VERSION,
+        "command": command,
+        "exit_code": code,
+        "error": error,
+        "stores": outcomes,
+    }
+    Terminal().raw(chain(json.JSONEncoder(indent=2, default=_plain).iterencode(document | more), "\n"))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, DedupError):
+        return {"code": value.code, "cause": value.cause, "hint": value.hint}
+    if is_dataclass(value):
+        return {item.name: getattr(value, item.name) for item in fields(value)}
+    return str(value)  # a Path
+
+
+def print_text(request: Request, outcomes: Sequence[Outcome], *, quiet: bool) -> None:
+    out, err = Terminal(), Terminal(stderr=True)
+    if waiting := [str(outcome.path) for outcome in outcomes if outcome.restart]:
+        (err if quiet else out).say(f"{RESTART} ({', '.join(waiting)})", "bold red")
+    if quiet:
+        _changes(out, err, outcomes)
+    else:
+        reports.report(out, request, outcomes)
+    for path in (outcome.path for outcome in outcomes if outcome.status == Status.MISSING):
+        if not (home := path.parent if path.suffix == ".db" else path).is_dir():
+            err.line(f"Warning: there is no folder {home}. Is that the home that you meant?", "yellow")
+        elif not quiet:
+            out.line(f"{path}: There is no store here yet; nothing to do.")
+
+
+def _changes(out: Terminal, err: Terminal, outcomes: Sequence[Outcome]) -> None:
+    for outcome in outcomes:
+        result, partial = outcome.result, outcome.status == Status.PARTIAL
+        if isinstance(result, ScanResult) and (result.duplicates or partial):
+            out.line(f"{outcome.path}: {count(result.duplicates, 'duplicate')}{', some skipped' * partial}")
+        if isinstance(result, Written):
+            if (
+                partial
+                or reports.is_change(result)
+                or (isinstance(result, RepairResult) and result.remaining)
+            ):
+                backup = f"; backup: {result.backup}" if result.backup else ""
+                out.line(f"{outcome.path}: {reports.headline(result)}{backup}")
+            for warning in (warning for warning in result.warnings if warning != RESTART):
+                err.line(f"Warning: {outcome.path}: {warning}", "yellow")
+
+
+def print_errors(outcomes: Sequence[Outcome], overall: DedupError | None, *, writes: bool) -> None:
+    """Advice that several stores share is given once. After a write, the last line says what is saved."""
+    err = Terminal(stderr=True)
+    errors = [o.error for o in outcomes if o.error and o.error.code != ErrorCode.INTERRUPTED]
+    errors += [overall] if overall else []
+    for hint in dict.fromkeys(error.hint for error in errors):
+        for error in (error for error in errors if error.hint == hint):
+            err.line(f"Error: {error.path or error.cause}", "bold red")
+            if error.path:
+                err.say(error.cause.removeprefix(f"{RESTART} "))
+        err.say(hint)
+    if writes and errors and not (overall and overall.code == ErrorCode.INTERRUPTED):
+        some = any(outcome.saved is not False for outcome in outcomes)
+        err.say(what_is_saved(outcomes, [o.path for o in outcomes]) if some else "Nothing was changed.")

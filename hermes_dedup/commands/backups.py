@@ -1,0 +1,44 @@
+"""`backups`: list a store's backups, and delete the older ones."""
+
+from hermes_dedup.errors import DedupError
+from hermes_dedup.results import BackupList, Run
+from hermes_dedup.store.access import backup, retention
+from hermes_dedup.store.access.readonly import read_store
+from hermes_dedup.store.file.failures import explained
+from hermes_dedup.store.file.locate import StrPath, expand, store_at
+from hermes_dedup.store.hermes.sessions import Births, births
+from hermes_dedup.store.ledger import journal
+
+
+def backups(
+    path: StrPath,
+    *,
+    keep: int | None = None,
+    before_restore: bool = False,
+    backup_dir: StrPath | None = None,
+    dry_run: bool = False,
+) -> BackupList:
+    """With `keep`, delete all but so many. The store is only read, so Hermes may be running."""
+    if keep is not None and keep < 0:
+        raise ValueError("keep is at least 0")
+    path, folders = store_at(path), None if backup_dir is None else [expand(backup_dir)]
+    backup.require_no_backup(path)
+    runs: tuple[Run, ...] = ()
+    sessions: Births = set()
+    try:
+        runs, sessions = read_store(path, lambda store: (journal.runs(store), births(store)))
+    except DedupError:  # a store that cannot be read is when its backups matter most
+        if keep is not None or not retention.listing(path, runs, folders):
+            raise
+    with explained(path):
+        found = retention.listing(path, runs, folders)
+        prunable = [entry for entry in found if before_restore or not entry.before_restore]
+        deleted = [] if keep is None else retention.surplus(prunable, sessions, keep, ())
+        for entry in () if dry_run else deleted:
+            entry.path.unlink()
+    return BackupList(
+        path=path,
+        backups=tuple(b for b in found if b not in deleted),
+        deleted=tuple(deleted),
+        dry_run=dry_run,
+    )

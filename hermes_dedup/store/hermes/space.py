@@ -1,0 +1,117 @@
+"""Where a store's bytes are. These are estimates: `dbstat` can be missing, and reads the whole file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from operator import length_hint
+from typing import NamedTuple, Self
+
+from hermes_dedup.sqltext import quote
+from hermes_dedup.store.hermes import search, segments
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.messages import fetch, row_count
+
+# A backup, a rewrite of the file and a stop of Hermes are worth this share of the file.
+WORTH_COMPACTING = 0.1
+
+_ROW_BYTES = 50  # of a message, beside its text
+_ENTRY_BYTES = 35  # of a row in an ordinary index
+_JOURNAL_BYTES = 150  # of a removed row, with its share of its survivor's entry
+_OUR_TABLES = 10
+_HOLES = 0.3  # of the tables, for each part of a search index that is dead
+_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage"
+_SAMPLE, _TABLE_SAMPLE = 2000, 200
+_HASH, _HASHES = 40_503, 65_521  # spreads row ids evenly, whatever pattern the rows repeat in
+
+
+class Weight(NamedTuple):
+    """Some messages, and the bytes of their text."""
+
+    rows: int = 0
+    text: int = 0
+
+    @property
+    def size(self) -> int:
+        return self.text + self.rows * _ROW_BYTES
+
+    @classmethod
+    def total(cls, weights: Iterable[Self]) -> Self:
+        return cls(*map(sum, zip(*weights, strict=True)))
+
+
+@dataclass(frozen=True)
+class Space:
+    parts: dict[str, int]  # they add up to the file's size
+    cost: float  # bytes of the file for each byte of a message, with the search indexes
+    tables: int  # bytes that hold messages and their text, and that removing a row leaves holes in
+
+    def freed_by(self, removed: Weight) -> int:
+        return max(int(removed.size * self.cost) - removed.rows * _JOURNAL_BYTES, 0)
+
+    def given_back(self, store: Store, removed: Weight) -> int:
+        """What compacting the indexes and the file would give back, once these messages are removed."""
+        dead, shares = 0, [0.0]
+        for index in _indexes(store):
+            size = segments.size(store, index)
+            shares.append(segments.dead_share(store, index))
+            dead += int(size * shares[-1])
+        # Rows that went before have left holes in pages too, unless whole pages became free.
+        unused = dead + max(self.parts["free_pages"], int(self.tables * max(shares) * _HOLES))
+        in_use = 1 - (unused - self.parts["free_pages"]) / max(store.content_size(), 1)
+        new_tables = 0 if store.layout.has_journal else _OUR_TABLES * store.page_size()
+        return unused + max(int(self.freed_by(removed) * in_use) - new_tables, 0)
+
+
+def measure(store: Store, known: tuple[Weight, Weight] | None = None) -> Space:
+    """`known` weighs all live and all archived messages. Otherwise a sample does."""
+    live, archived = known or _sample(store)
+    indexes = _indexes(store)
+    terms = min(sum(segments.size(store, i) for i in indexes), store.content_size())
+    messages, rows = live.size + archived.size, live.rows + archived.rows
+    copies = sum(live.text + archived.text + 10 * rows for index in indexes if index.inline)
+    entries = (
+        _ENTRY_BYTES
+        * rows
+        * len(store.query("SELECT 1 FROM pragma_index_list('messages') WHERE NOT partial"))
+    )
+    shadows = tuple(f"{index.name}_" for index in indexes)
+    others = [name for name in store.column(_TABLES) if name != "messages" and not name.startswith(shadows)]
+    # The pages that remain hold rows, and what they leave unfilled is shared out among those.
+    scale = (store.content_size() - terms) / max(
+        messages + copies + entries + sum(_weigh(store, t) for t in others), 1
+    )
+    parts = {
+        "live_messages": int(live.size * scale),
+        "archived_messages": int(archived.size * scale),
+        "search_indexes": terms + int(copies * scale),
+        "free_pages": store.size() - store.used(),
+    }
+    tables = int((messages + copies + entries) * scale)
+    return Space(
+        parts | {"other": store.size() - sum(parts.values())}, (tables + terms) / max(messages, 1), tables
+    )
+
+
+def _indexes(store: Store) -> list[search.Index]:
+    return [index for index in search.indexes(store) if store.columns(f"{index.name}_data")]
+
+
+def _sample(store: Store) -> tuple[Weight, Weight]:
+    rows = row_count(store)
+    sql = f"SELECT id FROM messages WHERE abs(id % {_HASHES}) * {_HASH} % {_HASHES} < ?"
+    ids = sorted(store.column(sql, (_HASHES * _SAMPLE / max(rows, 1),)))
+    columns = f"{store.layout.live}, {store.layout.payload}, {store.layout.select('api_content')}"
+    sample = list(fetch(store, columns, ids, lambda row: (row[0], sum(map(length_hint, row[1:])))))
+
+    def weigh(live: bool) -> Weight:
+        sizes = [size for is_live, size in sample if is_live == live]
+        return Weight(len(sizes) * rows // max(len(ids), 1), sum(sizes) * rows // max(len(ids), 1))
+
+    return weigh(True), weigh(False)
+
+
+def _weigh(store: Store, table: str) -> int:
+    sample = store.query_bytes(
+        f"SELECT * FROM {quote(table)} LIMIT {_TABLE_SAMPLE}",
+        each=lambda row: sum(map(length_hint, row)) + 3 * len(row),
+    )
+    return sum(sample) * int(store.value(f"SELECT count(*) FROM {quote(table)}")) // max(len(sample), 1)

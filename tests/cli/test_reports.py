@@ -1,0 +1,181 @@
+"""The questions that people bring: why is it so big, is it still happening, and what did I gain?"""
+
+import json
+import re
+import shlex
+import sqlite3
+import sys
+
+import pytest
+
+import hermes_dedup
+from hermes_dedup import repair, restore, scan
+from hermes_dedup.cli.reports import words
+from tests.cli.test_cli import on_terminal
+from tests.support import script, stores
+from tests.support.stores import cli, cli_json
+
+DAY = 86_400
+TURNS = "@10.5: U a\n2: A 1\n@20.5: U b\n2: A 2\n"
+CLONE = TURNS
+
+
+def follow(output, label):
+    """Runs the command that a report prints after this label."""
+    line = re.findall(rf"{label} ?hermes-dedup (.*)", output)[-1]
+    return cli(*(word.strip('"') for word in shlex.split(line, posix=sys.platform != "win32")))
+
+
+@pytest.mark.parametrize(
+    ("text", "day"),
+    [
+        (f"{script.PAIR}{90 * DAY}: U later\n2: A Yes.", 0),
+        (f"{TURNS}{CLONE}@{30 * DAY}.5: U c\n2: A 3\n{60 * DAY}: U d", 30),
+        (f"{TURNS}@{30 * DAY}.5: U c\n{CLONE}@{30 * DAY + 9}.5: A 3\n{60 * DAY}: U d", 30),
+    ],
+    ids=["an old copy in a living chat", "a clone before its turn", "a clone within its turn"],
+)
+def test_a_kind_is_dated_by_when_its_newest_copy_was_written(tmp_path, text, day):
+    [kind] = scan(stores.create(tmp_path, s=text)).kinds
+    assert kind.newest[:10] == {0: "2026-05-28", 30: "2026-06-27"}[day]
+    assert ("No fix is known" in cli("scan", tmp_path).stdout) == (kind.kind == "clone")
+
+
+def test_a_large_clean_store_is_told_where_its_space_is(tmp_path):
+    store = stores.create(tmp_path / "home", chat="30: U hi", job=f"30: U {'lorem ipsum ' * 30_000}")
+    stores.sql(store, "UPDATE sessions SET source = 'cron' WHERE id = 'job'")
+    stores.run_script(store, "VACUUM")
+    report = cli("scan").stdout
+    assert report.startswith("No duplicates to remove.")
+    assert "the app draws it twice" in report
+    assert re.search(
+        r"search indexes .*#{8,} +hermes sessions prune\n(?s:.*)By source: cron .*\n.*chat: job", report
+    )
+    stores.sql(store, "UPDATE schema_version SET version = 23")
+    assert cli("scan").stdout.endswith("Next: hermes sessions optimize-storage\n")
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_a_redacted_report_names_nothing(tmp_path, options):
+    home = tmp_path / "secret-home"
+    store = stores.create(home / "profiles" / "secret-profile", secret_id=script.DAMAGE)
+    stores.sql(store, "UPDATE sessions SET title = 'secret title', source = 'secret-source'")
+    stores.run_script(store, "CREATE TABLE secrets (m REFERENCES messages); INSERT INTO secrets VALUES (14)")
+    (home / "state.db").write_text("no store " * 99)
+    for more, code in (([], 1), (["--session", "secret name"], 1), (["-p", "secret"], 2), (["--secret"], 2)):
+        with stores.connect(store):
+            done = cli("scan", "--redact", home, *options, *more, expect=code)
+        assert "secret" not in done.stdout + done.stderr
+    report = cli("scan", "--redact", store, *options).stdout
+    for fact in ("triple", "2026-05-2", hermes_dedup.__version__, sqlite3.sqlite_version, "22"):
+        assert fact in report
+    assert not options or json.loads(report)["stores"][0]["result"]["duplicates"] == 8
+
+
+@pytest.fixture
+def crowded(tmp_path):
+    for folder in (
+        tmp_path / "home",
+        *(tmp_path / "home" / "profiles" / name for name in ("work", "family")),
+    ):
+        stores.create(folder, **{f"chat{n}": script.DAMAGE + "30: U hm\n6: U hm" for n in range(12)})
+    return tmp_path / "home"
+
+
+def test_every_report_fits_a_screen(crowded):
+    for line in (
+        "scan",
+        "repair --dry-run -p work",
+        "repair --reclaim",
+        "status",
+        "undo --list",
+        "backups",
+        "undo -p work",
+    ):
+        assert len(cli(*line.split()).stdout.splitlines()) <= (36 if line == "scan" else 24), line
+
+
+def test_status_breaks_no_word_on_a_narrow_terminal(crowded):
+    cli("repair"), cli("upgrade", "--time-limit", "0", expect=1)
+    narrow = re.sub(r"\x1b\[[\d;]*m", "", on_terminal("status", columns=45))
+    assert narrow.split() == cli("status").stdout.split()
+    assert [line for line in narrow.splitlines() if len(line) > 45 and line != str(crowded)] == []
+
+
+def test_show_prints_the_command_for_one_doubtful_row(tmp_path):
+    store = stores.create(
+        tmp_path / "my home", s="30: U a\n6: U a\n2: A 1\n30: U b\n6: U b\n2: A 2", other=script.PAIR
+    )
+    follow(cli("show", "s", store).stdout.split("Or merge")[0], " ")
+    assert list(stores.rows(store)) == [1, 3, 4, 5, 6, 7, 8, 9]
+    for row in (1, 99):
+        assert (
+            cli_json("repair", "--row", row, store, expect=1)["stores"][0]["error"]["code"] == "not_doubtful"
+        )
+
+
+def test_numbers_of_rows_and_runs_need_one_store(crowded):
+    assert "Name one store" in cli("repair", "--row", "18", expect=2).stderr
+    cli("repair", "-p", "work")
+    assert "Undid run 1" in cli("undo", "--run", "1", "--dry-run").stdout.replace("Would undo", "Undid")
+    cli("repair")
+    assert "Name one store" in cli("undo", "--run", "1", expect=2).stderr
+
+
+def test_the_printed_way_back_reverses_its_own_run(tmp_path):
+    store = stores.create(tmp_path / "my home", a=script.PAIR, b=script.DAMAGE)
+    first = cli("repair", "--session", "a", store).stdout
+    cli("repair", store)
+    assert "Restored 1 row" in follow(first, "To reverse it:").stdout
+
+
+@pytest.mark.parametrize(("typed", "code", "rows"), [("n\n", 1, 108), ("y\n", 0, 216)])
+def test_on_a_terminal_an_undo_of_several_stores_asks(crowded, typed, code, rows):
+    cli("repair")
+    asked = on_terminal("undo", typed=typed, expect=code)
+    assert str(crowded / "profiles" / "work" / "state.db") in asked
+    assert len(stores.rows(crowded / "state.db")) == rows
+    assert code == 0 or "?" not in on_terminal("undo", "--yes")
+
+
+def test_backups_are_listed_and_deleted_but_those_before_a_restore_only_on_request(damaged):
+    first = repair(damaged).backup
+    precious = restore(first).backup
+    report = cli("repair", "--reclaim").stdout
+    listed = cli_json("backups")["stores"][0]["result"]["backups"]
+    assert [(b["run"], b["before_restore"], b["size_bytes"] > 0) for b in listed] == [
+        (None, False, True),
+        (None, True, True),
+        (1, False, True),
+    ]
+    assert "Would delete 1 backup" in cli("backups", "--keep", "1", "--dry-run").stdout
+    assert len(stores.backups(damaged)) == 3
+    with stores.connect(damaged):
+        assert "--before-restore" in follow(report, "free it:").stdout
+    assert stores.backups(damaged) == [precious]
+    damaged.rename(damaged.with_name("away"))
+    assert str(precious) in cli("backups").stdout
+    damaged.with_name("away").rename(damaged)
+    cli("backups", "--keep", "0", "--before-restore")
+    assert stores.backups(damaged) == []
+
+
+def test_a_mistyped_home_is_mentioned_even_when_quiet(tmp_path):
+    assert cli("upgrade", "--missing-ok", "--quiet", tmp_path).stderr == ""
+    for typed in ("hmoe", "hmoe/state.db"):
+        done = cli("repair", "--incremental", "--served", "--missing-ok", "--quiet", tmp_path / typed)
+        assert (done.stdout, f"no folder {tmp_path / 'hmoe'}." in done.stderr) == ("", True)
+
+
+def test_under_sudo_the_invoking_users_home_is_named(tmp_path, monkeypatch):
+    stores.create(tmp_path / "ada" / ".hermes")
+    monkeypatch.setenv("SUDO_USER", "ada")
+    monkeypatch.setattr("os.path.expanduser", lambda path: str(path).replace("~", f"{tmp_path}/"))
+    for command in ("scan", "scan -p work", "plugin install"):
+        assert f"pass {tmp_path / 'ada' / '.hermes'}." in cli(*command.split(), expect=1).stderr
+
+
+def test_commands_are_quoted_for_windows(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    typed = words.command("undo", "--run", 2, r"C:\a\state.db", r"C:\R&D\state.db", "C:\\My home\\")
+    assert typed == r'hermes-dedup undo --run 2 C:\a\state.db "C:\R&D\state.db" "C:\My home\\"'
