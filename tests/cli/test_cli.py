@@ -18,7 +18,9 @@ HOSTILE = "[/INST] [bold]\x1b[31mred\x1b]0;title\x07 \u202eevil\x9b2J\rover"
 
 def on_terminal(*arguments, columns=80, typed="", expect=0, **environment):
     """What the command writes to a real terminal."""
-    pty, termios = pytest.importorskip("pty"), pytest.importorskip("termios")
+    termios = pytest.importorskip("termios", reason="wine has no real console")
+    import pty
+
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, columns))
     os.write(screen, typed.encode())
@@ -66,7 +68,7 @@ def test_many_stores_one_summary_and_the_worst_exit_code(damaged, tmp_path):
     broken = stores.create(home / "profiles" / "broken")
     broken.write_text("not a database " * 99)
     (home / "profiles" / "unused").mkdir()
-    (tmp_path / "alias.db").symlink_to(work)
+    os.link(work, tmp_path / "alias.db")
 
     done = cli("scan", expect=1)
     assert done.stdout.startswith("Found 10 duplicate rows in 2 stores. 1 other store could not be read.")
@@ -156,6 +158,12 @@ def test_an_ascii_terminal(tmp_path, command):
     assert "\\u4f1a" in output
 
 
+def test_a_title_stays_text_and_on_windows_a_path_takes_wildcards(damaged, tmp_path):
+    stores.sql(damaged, "UPDATE sessions SET title = 'Fix $PATH *'")
+    assert "Session s:" in cli("show", "Fix $PATH *", apart=True, cwd=tmp_path).stdout
+    cli("scan", "--check", tmp_path / "h*" / "*.db", expect=3 if sys.platform == "win32" else 1)
+
+
 @pytest.mark.parametrize("arguments", [[], ["--json"]])
 def test_a_closed_pipe_does_not_stop_the_work(damaged, tmp_path, arguments):
     second = stores.create(tmp_path / "second", s=script.PAIR)
@@ -169,17 +177,19 @@ def test_a_closed_pipe_does_not_stop_the_work(damaged, tmp_path, arguments):
     assert len(stores.rows(second)) == 2
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows forbids some of these names")
 @pytest.mark.parametrize(
     "name", ["a b", "100%41 %(x)s", "#1", "what?mode=rwc", "[red]x[/]", "会话", "~", "~nobody"]
 )
 def test_odd_paths(tmp_path, name):
+    if sys.platform == "win32" and "?" in name:
+        pytest.skip("Windows forbids this name")
     store = stores.create(tmp_path / name, s=script.PAIR)
     assert str(store) in cli("upgrade", name, "--backup-dir", name, cwd=tmp_path).stdout
     assert len(stores.rows(store)) == 2
     assert len(list(store.parent.glob("*.db*"))) == 2
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="wine cannot make symlinks")
 def test_a_tilde_that_no_shell_expanded_and_a_symlink(damaged, tmp_path):
     (tmp_path / "link.db").symlink_to(damaged)
     cli("repair", "~/link.db", env=os.environ | {"HOME": str(tmp_path), "USERPROFILE": str(tmp_path)})
@@ -232,10 +242,10 @@ cli.main()
     ("folder", "variables"),
     [(".hermes-dev", {"HERMES_DATA_DIR_SUFFIX": "-dev"}), ("a/b", {"HERMES_HOME": " ~/$A/b ", "A": "a"})],
 )
-@pytest.mark.skipif(sys.platform == "win32", reason="the default home is elsewhere")
 def test_the_home_is_found_as_hermes_finds_it(tmp_path, folder, variables):
-    store = stores.create(tmp_path / folder)
-    environment = os.environ | {"HOME": str(tmp_path), "HERMES_HOME": ""} | variables
+    store = stores.create(tmp_path / (folder.lstrip(".") if sys.platform == "win32" else folder))
+    homes = dict.fromkeys(("HOME", "USERPROFILE", "LOCALAPPDATA"), str(tmp_path))
+    environment = os.environ | homes | {"HERMES_HOME": ""} | variables
     assert cli_json("scan", env=environment)["stores"][0]["path"] == str(store)
 
 

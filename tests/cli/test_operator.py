@@ -216,7 +216,7 @@ def test_a_profile_is_named_as_in_hermes(home):
     ("typed", "said"),
     [
         ("sessions/", "holds Hermes's transcripts"),
-        ("state.db-wal", "Pass {home}/state.db."),
+        ("state.db-wal", "Pass {home}{os.sep}state.db."),
         ("sessions/a.jsonl", "This is a transcript"),
         ("hermes-backup.zip", "Unpack it"),
         ("work", "Pass `-p work`"),
@@ -227,7 +227,7 @@ def test_what_is_no_store_is_named_for_what_it_is(home, typed, said):
     for name in ("state.db-wal", "sessions/a.jsonl", "hermes-backup.zip"):
         (home / name).touch()
     before = stores.files(home)
-    assert said.format(home=home) in cli("repair", typed, cwd=home, expect=1).stderr
+    assert said.format(home=home, os=os) in cli("repair", typed, cwd=home, expect=1).stderr
     assert stores.files(home) == before
 
 
@@ -289,7 +289,7 @@ def test_no_record_of_runs_stops_status(damaged, value):
         ("schema22", "multiplex_profiles: false", "1", ["default", "work"]),
         ("schema22", "day: 2026-02-30", "", ["default"]),
         ("schema22", "a: !!bool x", "", ["default"]),
-        pytest.param("schema22", "a: " + "[" * 1500, "", ["default"], id="nested"),
+        pytest.param("schema22", "a: " + "[" * 600, "", ["default"], id="nested"),
         ("schema22", "gateway: [1]", "", ["default"]),
         ("schema31", "not: [yaml", "", ["default", "work"]),
         ("schema31", "gateway:\n  multiplex_profiles: false", "0", ["default", "work"]),

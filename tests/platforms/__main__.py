@@ -5,7 +5,7 @@ apple    this Python, with its SQLite made to behave as Apple's
 newest   the newest Python on conda-forge
 
 It needs Linux and micromamba, and wine or a C compiler. What it fetches is kept in .cache/. With no further
-argument it runs the quick tests, and then checks that the scored stores, if they are there, score as on Linux.
+argument it runs the quick tests, and then checks that the scored stores, if present, score as on Linux.
 """
 
 import os

@@ -3,11 +3,15 @@
 import os
 import re
 import shutil
+import sys
+from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from hermes_dedup import DedupError, StoreInUse, WriteOptions, repair, restore, undo, upgrade
+from hermes_dedup.store.access.lock import lock_store
 from tests.support import script, stores
 from tests.support.stores import cli
 
@@ -258,3 +262,31 @@ def test_the_runtime_epoch_never_falls(tmp_path, then, now, after):
     restore(backup)
     assert stores.sql(store, "SELECT epoch FROM runtime_epoch") == [(after,)]
     assert (len(stores.rows(store)), backup.read_bytes()) == (16, content)
+
+
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, DedupError("time_limit", None, "Out of time.", "")])
+def test_a_backup_that_is_stopped_leaves_its_cause_and_no_file(damaged, monkeypatch, stop):
+    monkeypatch.setattr("hermes_dedup.store.access.backup._PAGES_PER_STEP", 5)
+
+    def progress(task, done, _):
+        if task == "Backing up" and done:
+            raise stop
+
+    with pytest.raises((KeyboardInterrupt, DedupError)) as raised:
+        repair(damaged, progress=progress)
+    assert getattr(raised.value, "error", raised.value).code in ("interrupted", "time_limit")
+    assert os.listdir(damaged.parent / "backups") == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="imitates macOS through fcntl")
+def test_on_macos_the_store_and_its_backup_are_synced_in_full(damaged, monkeypatch):
+    asked = []
+    monkeypatch.setattr("hermes_dedup.store.file.ownership.sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr("fcntl.F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(
+        "fcntl.fcntl", lambda descriptor, what: asked.append((os.fstat(descriptor).st_ino, what))
+    )
+    backup = repair(damaged).backup
+    assert asked == [(backup.stat().st_ino, 51), (backup.parent.stat().st_ino, 51)]
+    with closing(lock_store(damaged, 0)) as store:
+        assert (store.value("PRAGMA fullfsync"), store.value("PRAGMA synchronous")) == (1, 2)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import threading
@@ -37,16 +38,23 @@ def test_an_idle_connection_that_holds_no_lock_is_named(tmp_path, command):
     store = stores.create(tmp_path, "schema31", s=script.DAMAGE)
     before = stores.files(tmp_path)
     with other_process(IDLE, store) as process:
-        assert f"process {process.pid} " in stores.cli(command, store, expect=4).stderr
+        who = "another program" if sys.platform == "win32" else f"process {process.pid} "
+        assert who in stores.cli(command, store, expect=4).stderr
         assert "Hermes seems to be running" in stores.cli(command, store, "--dry-run").stdout
     (tmp_path / "logs" / "hermes-dedup.jsonl").unlink()
     assert stores.files(tmp_path) == before
 
 
-def test_the_check_for_other_systems_finds_it_too(damaged):
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has a check of its own")
+def test_the_check_for_macos_finds_it_too(damaged, monkeypatch):
+    monkeypatch.setattr(holders, "_PSUTIL_PATIENCE", 60)
     assert holders._from_psutil(damaged).found == []
     with other_process(IDLE, damaged) as process:
         assert [holder.pid for holder in holders._from_psutil(damaged).found] == [process.pid]
+        assert holders._from_psutil(damaged, only_hermes=True).found != []
+        # Where case does not count, the file has this name too.
+        os.link(damaged, damaged.with_name("STATE.DB"))
+        assert holders._from_psutil(damaged.with_name("STATE.DB")).found != []
 
 
 def test_a_gateways_lock_counts_only_while_it_is_held(damaged):
@@ -79,7 +87,10 @@ def test_the_root_gateway_may_serve_a_profile(tmp_path, root, profile, state, se
 
 def test_the_callers_own_connection_counts(tmp_path):
     store = stores.create(tmp_path, "schema31", s=script.PAIR)
-    with stores.connect(store), pytest.raises(StoreInUse, match="this process has it open"):
+    with (
+        stores.connect(store),
+        pytest.raises(StoreInUse, match=r"(this process|another program) has it open"),
+    ):
         repair(store)
 
 

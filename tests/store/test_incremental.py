@@ -94,9 +94,9 @@ def test_a_session_that_cannot_fit_is_passed_over_and_starves_no_other(store, re
     assert "Passed over: newer" in stores.cli("status", "--check", expect=3).stdout
 
     stores.write(store, script.PAIR, "ancient")
+    assert [run(store, 1000).removed for _ in range(2)] == [1, 0]
     del read[:]
-    assert [run(store, 1000).removed for _ in range(3)] == [1, 0, 0]
-    assert read.count("newer") == 1  # once more, with all the time that was left
+    assert (run(store, 1000).passed_over, read) == (("newer",), [])  # it has had all the time by now
 
     read.cost = lambda _: 0
     assert repair(store).removed == 1

@@ -1,6 +1,7 @@
 import json
 import os
 import stat
+import sys
 import tempfile
 
 import pytest
@@ -12,6 +13,8 @@ from hermes_dedup.detect.rules.triple import TRIPLE
 from hermes_dedup.store.hermes import triggers
 from tests.cases import NOTE
 from tests.support import script, stores
+
+modes = pytest.mark.skipif(sys.platform == "win32", reason="Windows has ACLs, which wine cannot show")
 
 
 def test_reports_before_and_after(damaged):
@@ -69,6 +72,7 @@ def test_a_run_with_nothing_to_remove_leaves_no_trace(tmp_path):
     assert stores.files(tmp_path) == before
 
 
+@modes
 def test_backup_is_the_old_store_and_as_private(damaged, tmp_path):
     damaged.chmod(0o640)
     before = stores.state(damaged)
@@ -78,6 +82,7 @@ def test_backup_is_the_old_store_and_as_private(damaged, tmp_path):
     assert stores.state(backup) == before
 
 
+@modes
 def test_a_backup_outside_a_private_home_is_private_too(damaged):
     damaged.chmod(0o644)
     damaged.parent.chmod(0o700)

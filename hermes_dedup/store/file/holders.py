@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from hermes_dedup.results import Holder
+from hermes_dedup.store.file.locate import expand, root_home
 
 T = TypeVar("T")
 
@@ -42,7 +43,7 @@ def hermes_finder(path: Path) -> Callable[[], list[Holder]]:
     if sys.platform == "linux":
         return lambda: _python_writers(path)
     if sys.platform == "win32":
-        return _newcomers()
+        return _newcomers(path)
     return lambda: [h for h in _from_psutil(path, only_hermes=True).found if h.pid != os.getpid()]
 
 
@@ -168,17 +169,23 @@ def _from_share_mode(path: Path) -> Users:
     return Users([Holder()] if held else [], complete=held)
 
 
-def _newcomers() -> Callable[[], list[Holder]]:
-    """Windows does not say who else opens a file that we hold. So every Hermes that starts counts."""
+def _newcomers(path: Path) -> Callable[[], list[Holder]]:
+    """Windows does not say who else opens a file that we hold. So any Hermes of its home that starts counts."""
     import psutil
 
     known = _patiently(psutil.pids)
+
+    def may_use_it(home: str | None) -> bool:
+        return not home or root_home(expand(os.path.expandvars(home)).resolve()) in path.resolve().parents
 
     def ask() -> list[Holder]:
         found = []
         for pid in set(psutil.pids()).difference(known) if known else ():
             with suppress(psutil.Error, OSError):
-                if _names_hermes(command := psutil.Process(pid).cmdline()):
+                process = psutil.Process(pid)
+                if _names_hermes(command := process.cmdline()) and may_use_it(
+                    process.environ().get("HERMES_HOME")
+                ):
                     found.append(Holder(pid=pid, name=os.path.basename(command[0])))
         return found
 
