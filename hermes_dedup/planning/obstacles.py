@@ -2,7 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain, pairwise
+from contextlib import suppress
+from itertools import chain, pairwise, repeat
+from operator import attrgetter, contains
 from typing import NamedTuple
 
 from hermes_dedup.detect.plan import Removal
@@ -28,23 +30,22 @@ class Obstacles:
         """The rows that we may not update, and whose copies we may not insert."""
         return {
             row_id: Obstacle(Hindrance.TOKENIZER, index.name)
-            for index in self._indexes
+            for index in (self._indexes if ids else ())
             for row_id in tokenizer.misread(self._store, index, sorted(ids))
         }
 
-    def to_removing(self, ids: Collection[int], with_nul: Collection[int]) -> dict[int, Obstacle]:
-        """Only the rows `with_nul` can be read differently by another SQLite."""
+    def to_removing(self, ids: Collection[int]) -> dict[int, Obstacle]:
         referred_to = filter(self._referenced.__contains__, ids)
-        return self.to_indexing(with_nul) | {
+        return self.to_indexing(ids) | {
             i: Obstacle(Hindrance.REFERENCED, self._referenced[i]) for i in referred_to
         }
 
     def to_merging(self, live: Sequence[Row], removals: Sequence[Removal]) -> dict[int, Obstacle]:
         """By the id of each row that would go. A run of copies goes whole or not at all."""
-        held = self.to_removing(
-            [r.remove.id for r in removals], [r.remove.id for r in removals if _has_nul(r.remove)]
-        )
-        untouchable = self.to_indexing({r.keep.id for r in removals if _has_nul(r.keep)})
+        if not self._referenced and not (self._indexes and _any_nul(live)):  # the usual case
+            return {}
+        ids = [removal.remove.id for removal in removals]
+        held, untouchable = self.to_removing(ids), self.to_indexing({removal.keep.id for removal in removals})
         held |= {r.remove.id: untouchable[r.keep.id] for r in removals if r.keep.id in untouchable}
         ties = _ties(live, removals) if held else {}
         unvisited = list(held)
@@ -62,8 +63,12 @@ def count_held(session_id: str, obstacles: Iterable[Obstacle]) -> tuple[Held, ..
     return tuple(Held(session_id=session_id, rows=n, reason=o.reason, name=o.name) for o, n in counts.items())
 
 
-def _has_nul(row: Row) -> bool:
-    return any(isinstance(cell, bytes) and 0 in cell for cell in (row.content, row.tool_calls, row.details))
+def _any_nul(rows: Sequence[Row]) -> bool:
+    """Only such a row can be read differently by another SQLite."""
+    cells = filter(None, chain.from_iterable(map(attrgetter("content", "tool_calls", "details"), rows)))
+    with suppress(TypeError):  # a cell that is no text
+        return any(map(contains, cells, repeat(0)))
+    return True
 
 
 def _ties(live: Sequence[Row], removals: Sequence[Removal]) -> dict[int, list[int]]:

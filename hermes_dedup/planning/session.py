@@ -1,9 +1,9 @@
 """One session's plan: which rows go, which stay although they repeat another, and why."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import dropwhile
 from operator import attrgetter, length_hint
 
 from hermes_dedup.detect.archive.plan import KIND, Copy, plan_archive, spare_for_display
@@ -144,7 +144,7 @@ class Planner:
         copies = plan_archive(sorted(rows + gone), times, {row.id for row in gone})
         ids = [copy.remove.id for copy in copies]
         undone = undone_ids(self.store, session_id) if ids and self.scope.unattended else set()
-        obstacles = self._obstacles.to_removing(ids, with_nul=ids)
+        obstacles = self._obstacles.to_removing(ids)
         going = copies
         if obstacles or undone:  # a copy that stays may need its reply or its call to stay too
             free = [c for c in copies if c.remove.id not in obstacles and c.remove.id not in undone]
@@ -190,28 +190,23 @@ def _roles(rows: Iterable[Row]) -> Counter[bytes]:
 
 
 def _newest(rows: Sequence[Row], removals: Iterable[Removal]) -> dict[str, float]:
-    latest = {str(removal.link.evidence.kind): removal.link.copy for removal in removals}
+    latest: dict[str, Row] = {link.evidence.kind: link.copy for _, _, link in removals}
     dated = {kind: _written_at(rows, copy) for kind, copy in latest.items()}
     return {kind: time for kind, time in dated.items() if time}
 
 
 def _written_at(rows: Sequence[Row], copy: Row) -> float:
     """A clone has its original's time. It was written with the turn that is new to it, before it or after."""
-    times = [(row.id, row.time) for row in rows if isinstance(row.time, int | float)]
-    before = max((time for row_id, time in times if row_id < copy.id), default=0)
-    own = copy.time if isinstance(copy.time, int | float) else 0
-    since_its_original = dropwhile(
-        lambda time: time != own, (time for row_id, time in times if row_id < copy.id)
-    )
-    if own != before or all(time == own for time in since_its_original):
+    times = [time if isinstance(time, (int, float)) else 0 for time in map(attrgetter("time"), rows)]
+    place = bisect_left(rows, copy.id, key=attrgetter("id"))
+    own, before = times[place], max(times[:place], default=0)
+    if own != before or min(times[times.index(own) : place + 1]) == own:  # or else the clock has gone back
         return max(own, before)
-    return next((time for row_id, time in times if row_id > copy.id and time > own), own)
+    return next((time for time in times[place:] if time > own), own)
 
 
 def _removed(removals: Iterable[Removal]) -> Copies:
-    return Copies.of(
-        (r.remove.id, r.keep.id, str(r.link.evidence.kind), r.link.evidence.words) for r in removals
-    )
+    return Copies.of([(gone.id, keep.id, link.evidence[:2]) for gone, keep, link in removals])
 
 
 def _linked(links: Iterable[Link]) -> Copies:
@@ -219,4 +214,4 @@ def _linked(links: Iterable[Link]) -> Copies:
 
 
 def _archived(copies: Iterable[Copy]) -> Copies:
-    return Copies.of((copy.remove.id, copy.keep.id, KIND, copy.evidence) for copy in copies)
+    return Copies.of([(copy.remove.id, copy.keep.id, (KIND, copy.evidence)) for copy in copies])

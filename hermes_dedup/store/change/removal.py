@@ -3,7 +3,7 @@
 import json
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -33,15 +33,13 @@ class Copies:
     reasons: Sequence[Reason] = ()
 
     @classmethod
-    def of(cls, found: Iterable[tuple[int, int, str, str]]) -> Self:
-        """Each is the copy's id, its original's, and the two fields of its `Reason`."""
-        ids, originals, kinds, evidence = tuple(zip(*found, strict=True)) or ((), (), (), ())
-        shared = {pair: Reason(*pair) for pair in set(zip(kinds, evidence, strict=True))}
-        return cls(
-            array("q", ids),
-            array("q", originals),
-            [*map(shared.__getitem__, zip(kinds, evidence, strict=True))],
-        )
+    def of(cls, found: Sequence[tuple[int, int, tuple[str, str]]]) -> Self:
+        """Each is the copy's id, its original's, and the fields of its `Reason`."""
+        if not found:
+            return cls()
+        ids, originals, reasons = zip(*found, strict=True)
+        shared = {fields: Reason(*map(str, fields)) for fields in set(reasons)}
+        return cls(array("q", ids), array("q", originals), [*map(shared.__getitem__, reasons)])
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -170,7 +170,7 @@ def _from_share_mode(path: Path) -> Users:
 
 
 def _newcomers(path: Path) -> Callable[[], list[Holder]]:
-    """Windows does not say who else opens a file that we hold. So any Hermes of its home that starts counts."""
+    """Windows does not say who opens a file that we hold. So any Hermes that starts in its home counts."""
     import psutil
 
     known = _patiently(psutil.pids)
