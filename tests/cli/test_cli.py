@@ -186,7 +186,7 @@ def test_odd_paths(tmp_path, name):
     store = stores.create(tmp_path / name, s=script.PAIR)
     assert str(store) in cli("upgrade", name, "--backup-dir", name, cwd=tmp_path).stdout
     assert len(stores.rows(store)) == 2
-    assert len(list(store.parent.glob("*.db*"))) == 2
+    assert len(list(store.parent.glob("*.db"))) == 2
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="wine cannot make symlinks")

@@ -89,7 +89,7 @@ def test_status_follows_a_store_through_its_runs(home):
 
 
 def test_status_does_not_wait_for_a_writer_and_knows_runs_of_the_api(damaged, tmp_path):
-    stores.sql(damaged, "PRAGMA journal_mode = DELETE")
+    stores.set_journal_mode(damaged, "DELETE")
     seen = []
     options = WriteOptions(backup_dir=tmp_path)
     repair(

@@ -61,9 +61,10 @@ def test_the_entrypoint_starts_hermes_whatever_the_store(run, tmp_path):
     assert "Removed 9" in start()
 
 
-def test_the_systemd_command(run, store, tmp_path):
-    command = re.search(r"ExecStartPre=-%h/.local/bin/(.*)", page("deployment"))[1]
-    assert "9 removed" in run(*(word.replace("%h", str(tmp_path)) for word in shlex.split(command)))
+@pytest.mark.parametrize("home", ["%h", "/home/hermes"])
+def test_the_systemd_commands(run, store, tmp_path, home):
+    command = re.search(rf"ExecStartPre=-{home}/.local/bin/(.*)", page("deployment"))[1]
+    assert "9 removed" in run(*(word.replace(home, str(tmp_path)) for word in shlex.split(command)))
 
 
 @shell
@@ -80,7 +81,8 @@ def test_the_cron_lines_speak_only_when_there_is_something_to_say(run, store, tm
     (folder / "hermes-dedup").symlink_to(Path(sys.executable).with_name("hermes-dedup"))
     (folder / "hermes").symlink_to(shutil.which("true"))
     lines = [line.split(maxsplit=5)[5] for line in blocks(page("deployment"), "crontab")[0].splitlines()]
-    assert [run("sh", "-c", line, PATH="/usr/bin:/bin") for line in lines] == [f"{store}: 9 duplicates\n", ""]
+    assert next(run("sh", "-c", line, PATH="/usr/bin:/bin") for line in lines) == f"{store}: 9 duplicates\n"
+    assert [run("sh", "-c", line, PATH="/usr/bin:/bin") for line in lines] == ["", ""]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a recent bash")

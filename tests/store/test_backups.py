@@ -43,7 +43,7 @@ def test_restore_and_back_again(damaged, mode):
     original, inode = stores.state(damaged), damaged.stat().st_ino
     backup = upgrade(damaged).backup
     stores.write(damaged, "@900.5: U later\n2: A Yes.")
-    stores.sql(damaged, f"PRAGMA journal_mode = {mode}")
+    stores.set_journal_mode(damaged, mode)
     present = stores.state(damaged)
     damaged.with_name("state.db.notes").write_text("mine")
 

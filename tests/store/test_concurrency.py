@@ -103,7 +103,7 @@ def test_wait_outlasts_the_other_process(damaged):
 @pytest.mark.parametrize("mode", JOURNAL_MODES)
 @pytest.mark.parametrize("wait", ["0", "60"])
 def test_two_runs_at_once(damaged, mode, wait):
-    stores.sql(damaged, f"PRAGMA journal_mode = {mode}")
+    stores.set_journal_mode(damaged, mode)
     runs = [subprocess.Popen([*stores.CLI, "upgrade", damaged, "--wait", wait]) for _ in range(2)]
     assert {run.wait() for run in runs} <= ({0} if wait == "60" else {0, 4})
     upgrade(damaged)
@@ -134,7 +134,7 @@ def test_a_partial_check_is_mentioned_only_where_hermes_could_hide(
     damaged, monkeypatch, mode, in_a_home, said
 ):
     monkeypatch.setattr(lock, "other_users", lambda _: holders.Users([], complete=False))
-    stores.sql(damaged, f"PRAGMA journal_mode = {mode}")
+    stores.set_journal_mode(damaged, mode)
     if in_a_home:
         damaged.with_name("config.yaml").touch()
     if mode == "WAL":
@@ -170,7 +170,7 @@ def during():
 @pytest.mark.parametrize("phase", ["Reading sessions", "Backing up", "Committing"])
 def test_a_run_gives_way_to_a_hermes_that_starts(damaged, during, monkeypatch, mode, phase):
     monkeypatch.setattr("hermes_dedup.store.access.guard._HERMES_WAITS", 60)
-    stores.sql(damaged, f"PRAGMA journal_mode = {mode}")
+    stores.set_journal_mode(damaged, mode)
     old = stores.state(damaged)
     with pytest.raises(StoreInUse, match="Hermes has started") as raised:
         upgrade(damaged, progress=during(phase, HERMES, damaged))

@@ -126,6 +126,13 @@ CJK_INDEX = """
 NEWER = "CREATE TABLE hermes_dedup_version (version_num); INSERT INTO hermes_dedup_version VALUES ('0999')"
 UNINDEXED = "INSERT INTO messages_fts (messages_fts, rowid, content) VALUES ('delete', 14, 'hi')"
 
+
+def add_cjk_index(store):
+    if stores.APPLE:
+        pytest.skip("Apple's SQLite does not let the test forge this index")
+    stores.run_script(store, CJK_INDEX)
+
+
 # name: (how to spoil the store, the error's code, whether a scan is refused too)
 REFUSALS = {
     "missing": (os.unlink, "missing", True),
@@ -143,7 +150,7 @@ REFUSALS = {
         False,
     ),
     "drifted index": (lambda store: stores.sql(store, UNINDEXED), "search_drifted", False),
-    "no CJK tokenizer": (lambda store: stores.run_script(store, CJK_INDEX), "tokenizer_missing", False),
+    "no CJK tokenizer": (add_cjk_index, "tokenizer_missing", False),
 }
 
 
@@ -178,7 +185,7 @@ def test_drift_that_a_repair_does_not_worsen_is_only_reported(damaged):
 
 def test_without_the_cjk_tokenizer_a_run_that_removes_nothing_still_works(tmp_path):
     store = stores.create(tmp_path, s="30: U hi")
-    stores.run_script(store, CJK_INDEX)
+    add_cjk_index(store)
     upgrade(store)
     stores.assert_keyed(store)
 
@@ -211,5 +218,5 @@ def test_the_cjk_tokenizer_is_loaded_from_the_home(damaged):
         ["cc", "-shared", "-fPIC", "-xc", "-", "-o", library], input=TOKENIZER, text=True
     ).returncode:
         pytest.skip("needs SQLite's headers")
-    stores.run_script(damaged, CJK_INDEX)
+    add_cjk_index(damaged)
     assert repair(damaged).removed == 9

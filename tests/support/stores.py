@@ -134,6 +134,11 @@ def run_script(path, statements):
         connection.executescript(statements)
 
 
+def set_journal_mode(path, mode):
+    """Apple's SQLite would keep the WAL file, and go back to it unless it is empty."""
+    run_script(path, f"PRAGMA journal_size_limit = 0; PRAGMA journal_mode = {mode}")
+
+
 def crash(store, statements):
     """Run SQL in a process that then dies without closing the store."""
     program = (
@@ -232,8 +237,15 @@ def said(path, session="s"):
     return [(r["role"], r["content"], r["tool_calls"]) for r in live if r["role"] != "session_meta"]
 
 
+APPLE = os.environ.get("HERMES_DEDUP_PLATFORM") == "apple"
+
+
 def files(folder):
-    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+    """Apple's SQLite leaves its working files in place, and even a reader touches those."""
+    found = (
+        file for file in folder.rglob("*") if not (APPLE and file.name in ("state.db-shm", "state.db-wal"))
+    )
+    return {file: file.read_bytes() for file in found if file.is_file()}
 
 
 def backups(path):

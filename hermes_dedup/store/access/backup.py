@@ -89,13 +89,14 @@ def partial_copy(
                 progress(task, done, total)
 
             with closing(Database(partial, "mode=rw")) as copy:
-                copy.execute("PRAGMA journal_mode = OFF")
+                copy.query("PRAGMA journal_mode = MEMORY")  # a new file has nothing to journal
                 copy_pages(source, copy, task, synced)
             as_private_as(store if store.exists() else store.parent, descriptor, folder)
             sync(descriptor)
         yield partial
     finally:
-        partial.unlink(missing_ok=True)
+        for ending in ("", "-wal", "-shm"):  # Apple's SQLite leaves those two
+            Path(f"{partial}{ending}").unlink(missing_ok=True)
 
 
 def clear_partials(store: Path, *folders: Path) -> None:

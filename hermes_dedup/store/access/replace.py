@@ -65,7 +65,7 @@ def _adapted(hold: Hold[RestoreResult], source: Database, epoch: _Epoch | None) 
         closing(Database(partial, "mode=rw")) as copy,
     ):
         with hold.guard.enforced(copy):
-            copy.query("PRAGMA journal_mode = OFF")
+            copy.query("PRAGMA journal_mode = DELETE")
             if epoch:
                 copy.execute(f"DROP TABLE IF EXISTS {_EPOCH}")
                 copy.execute(epoch.definition)
