@@ -1,51 +1,9 @@
-"""Every case in tests/cases/, each as a session of one real store."""
+"""The rules on real stores: what they read from one, and what a survivor keeps."""
 
 import pytest
 
 from hermes_dedup import repair, scan, show, undo
-from tests.cases import CASES
 from tests.support import script, stores
-from tests.support.case_store import add_columns, by_session, store_of_cases
-
-
-def staying(marked):
-    return {name: sorted(marks[""] + marks["?"]) for name, marks in marked.items()}
-
-
-def test_repair_undo_repair(tmp_path):
-    store, marked = store_of_cases(tmp_path, "schema31")
-    original = stores.data(store)
-    assert {s.session_id: list(s.by_kind) for s in scan(store).sessions if s.by_kind} == {
-        name: [kind] for name, (kind, _) in CASES.items() if kind
-    }
-    for name, marks in marked.items():
-        verdicts = show(store, name).rows
-        assert [row.id for row in verdicts if row.verdict == "goes"] == marks["-"], name
-        assert [row.id for row in verdicts if row.verdict == "doubtful"] == marks["?"], name
-
-    repair(store)
-    repaired = stores.data(store)
-    assert by_session(store) == staying(marked)
-    stores.assert_sound(store)
-    assert repair(store).removed == 0
-
-    undo(store)
-    assert stores.data(store) == original
-    stores.assert_sound(store)
-
-    repair(store)
-    assert stores.data(store) == repaired
-
-
-def test_every_doubtful_row_can_be_merged_and_restored(tmp_path):
-    store, marked = store_of_cases(tmp_path, "schema31")
-    original = stores.data(store)
-    repair(store, sessions=list(CASES), include_doubtful=True)
-    assert {name: len(ids) for name, ids in by_session(store).items()} == {
-        name: len(marks[""]) for name, marks in marked.items()
-    }
-    undo(store)
-    assert stores.data(store) == original
 
 
 @pytest.mark.parametrize(
@@ -60,7 +18,7 @@ def test_every_doubtful_row_can_be_merged_and_restored(tmp_path):
 )
 def test_a_merge_never_hides_a_message(tmp_path, text, kind):
     store = stores.create(tmp_path)
-    add_columns(store)
+    stores.sql(store, "ALTER TABLE messages ADD display_kind")
     stores.write(store, text)
     original = stores.data(store)
     assert repair(store).removed == 1

@@ -11,7 +11,7 @@ from tests.cases.histories import TWO
 from tests.support.script import PAIR
 from tests.support.sessions import doubtful, plan, removed, scripted
 
-COPIES = [name for name, (kind, _) in CASES.items() if kind]
+COPIES = {name: (Kind(kind), text) for name, (kind, text) in CASES.items() if kind}
 EVERYTHING = 1000  # a row id beyond all of a script's
 
 
@@ -36,16 +36,14 @@ def merges(planned):
     return {removal.remove.id: removal.keep.id for removal in planned.removals}
 
 
-@pytest.mark.parametrize("name", COPIES)
-def test_what_these_rules_saw_and_kept_stays(name):
-    assert removed(plan(scripted(CASES[name][1])[0], Memory(judged={RULES: EVERYTHING}))) == []
+def test_what_these_rules_saw_and_kept_stays():
+    for name, (_, text) in COPIES.items():
+        assert removed(plan(scripted(text)[0], Memory(judged={RULES: EVERYTHING}))) == [], name
 
 
-@pytest.mark.parametrize("name", COPIES)
-def test_after_a_merge_the_rules_find_nothing_more(name):
-    kind, text = CASES[name]
-    first = plan(scripted(text)[0])
-    assert merges(after(text, merges(first), Kind(kind), {})) == {}
+def test_after_a_merge_the_rules_find_nothing_more():
+    for name, (kind, text) in COPIES.items():
+        assert merges(after(text, merges(plan(scripted(text)[0])), kind, {})) == {}, name
 
 
 def test_requests_side_by_side_stay_once_their_replies_are_archived():
@@ -106,9 +104,10 @@ def test_a_merged_survivor_can_be_delivered_again():
     assert removed(plan(scripted("30: U#1 hi\n9: U#1 hi")[0], Memory(paired=[b"1"]))) == [2]
 
 
-@pytest.mark.parametrize("name", [name for name in COPIES if CASES[name][0] not in ("replay", "clone")])
-def test_single_messages_and_turns_that_a_writer_numbered_stay(name):
-    assert removed(plan(scripted(CASES[name][1])[0], numbered())) == []
+def test_single_messages_and_turns_that_a_writer_numbered_stay():
+    for name, (kind, text) in COPIES.items():
+        if kind not in (Kind.REPLAY, Kind.CLONE):
+            assert removed(plan(scripted(text)[0], numbered())) == [], name
 
 
 @pytest.mark.parametrize("name", ["replay: by a gateway", "clone: copies of copies"])
