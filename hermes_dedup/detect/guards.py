@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import compress, count
-from operator import ne
+from operator import attrgetter, ne
 
 from hermes_dedup.detect.row import USER, Evidence, Link, Row, by_column, separate_sends
 from hermes_dedup.kinds import ABOUT, Kind
 
+_COPY_ID = attrgetter("copy.id")
 _TORN = Evidence(Kind.DOUBTFUL, "same again {gap}, in a turn that cannot be merged whole")
 
 
@@ -22,15 +23,11 @@ def guard(
     """
     if not links:  # speed
         return [], []
-    checked, clashing = _check_values(_in_order(links))
+    checked, clashing = _check_values(sorted(links, key=_COPY_ID))
     checked = wanted(checked)
-    torn = _torn_turns(rows, _in_order([*checked, *removed]))
+    torn = _torn_turns(rows, sorted([*checked, *removed], key=_COPY_ID))
     held = [link._replace(evidence=_TORN) for link in checked if link.copy.id in torn]
     return [link for link in checked if link.copy.id not in torn], held + clashing
-
-
-def _in_order(links: Sequence[Link]) -> list[Link]:
-    return sorted(links, key=lambda link: link.copy.id)
 
 
 def firsts(ordered: Sequence[Link]) -> dict[int, Row]:

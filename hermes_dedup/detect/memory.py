@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
 
-from hermes_dedup.detect.row import Link, Row
+from hermes_dedup.detect.row import Evidence, Link, Row
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import ABOUT
 
@@ -25,7 +25,7 @@ class Memory:
     removed: Sequence[Link] = ()  # each merged row as it was written, and the live row that stands for it
     altered: Sequence[Row] = ()  # the live rows that took a value from a copy, as they were written
     erased: Collection[str] = ()  # the kinds of the merges whose survivors Hermes has rewritten since
-    paired: Collection[bytes] = ()  # platform ids of merged survivors, which outlive a rewrite
+    paired: Collection[bytes] = ()  # the platform ids of those survivors, which outlive a rewrite
     undone: Collection[int] = ()  # ids of the rows in merges that were undone
     judged: Mapping[int, int] = field(default_factory=dict)  # version of the rules -> the last row id it saw
     numbered: Callable[[], Collection[int]] = tuple  # ids of rows whose writer gave them their own position
@@ -51,29 +51,19 @@ class Memory:
 
     def admitted(self, links: Iterable[Link]) -> list[Link]:
         """Where the merged rows cannot be put back, what is left must not be taken for a copy again."""
-        return [
-            link
-            for link in links
-            if link.evidence.unless_merged not in self.erased and not self._is_paired(link)
-        ]
+        links = (link for link in links if link.evidence.unless_merged not in self.erased)
+        return [link for link in links if not self._is_paired(*link)]
 
-    def _is_paired(self, link: Link) -> bool:
-        """Its platform id has had its one copy, and that was another row."""
-        copy, original, evidence = link
-        known = (copy.platform_id or original.platform_id) in self.paired and ABOUT[
-            evidence.kind
-        ].by_platform_id
-        return known and copy.id not in self.survivors and original.id not in self.survivors
+    def _is_paired(self, copy: Row, first: Row, evidence: Evidence) -> bool:
+        return (copy.platform_id or first.platform_id) in self.paired and ABOUT[evidence.kind].by_platform_id
 
     def between(self, live: Sequence[Row], links: Sequence[Link]) -> list[Link]:
         """The links that are still to be applied, each between two `live` rows."""
         if not self.removed:  # speed
             return list(links)
         rows = {row.id: row for row in live}
-        ends = ((copy.id, self.survivors.get(original.id, original.id), why) for copy, original, why in links)
-        return [
-            Link(rows[copy], rows[first], why) for copy, first, why in ends if copy in rows and first < copy
-        ]
+        ids = ((copy.id, self.survivors.get(original.id, original.id), why) for copy, original, why in links)
+        return [Link(rows[a], rows[b], why) for a, b, why in ids if a in rows and b < a]
 
     def unsettled(self, links: list[Link], merges: Callable[[int, int], Iterable[Link]]) -> list[Link]:
         """Drops the links between rows that their writer numbered, or that an earlier run saw and kept.
@@ -99,11 +89,9 @@ class Memory:
 
     def _since(self, link: Link) -> int:
         """The first version of the rules that would have applied the link, besides proving it."""
-        if not ABOUT[link.evidence.kind].history:
-            return 1
-        return (
-            _DOUBTS_NUMBERS if link.copy.id in self.numbered() else _FINISHES if self._began_a_history else 1
-        )
+        if ABOUT[link.evidence.kind].history and link.copy.id in self.numbered():
+            return _DOUBTS_NUMBERS
+        return _FINISHES if ABOUT[link.evidence.kind].history and self._began_a_history else 1
 
     @cached_property
     def _began_a_history(self) -> bool:

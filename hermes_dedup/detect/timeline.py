@@ -60,9 +60,8 @@ class Timeline:
     @classmethod
     def of(cls, live: Sequence[Row], origin: Callable[[], Origin]) -> Self:
         rows = [row for row in live if row.role != META]
-        after_meta = frozenset(
-            b.id for a, b in pairwise(live if len(rows) < len(live) else ()) if a.role == META
-        )
+        with_meta = live if len(rows) < len(live) else ()
+        after_meta = frozenset(b.id for a, b in pairwise(with_meta) if a.role == META)
         times = [time if isinstance(time, _NUMBER) else nan for time in map(attrgetter("time"), rows)]
         gaps, backdated = measure(times)
         keys = _numbered(map(itemgetter(PAYLOAD), rows))
@@ -100,9 +99,9 @@ class Timeline:
 
     @cached_property
     def with_ids(self) -> list[int]:
-        """The positions of the prompts to the bot that have a platform id."""
+        """The positions of the prompts that have a platform id."""
         rows = compress(enumerate(self.rows), map(attrgetter("platform_id"), self.rows))
-        return [p for p, row in rows if row.role == USER and not row.is_observed]
+        return [p for p, row in rows if row.role == USER]
 
     @cached_property
     def _provenance(self) -> Mapping[int, Written]:

@@ -22,19 +22,20 @@ def confirmed(t: Timeline, links: list[Link], memory: Memory) -> list[Link]:
     """The links that need no witness, or have one."""
     if not any(link.evidence.by_speed for link in links):  # speed
         return links
-    gone, numbered, trusted = memory.survivors, memory.numbered(), _speed_is_all_there_is(t)
-    if trusted and not numbered and not _has_minted_uid(t.rows[-1]):  # speed
+    numbered, trusted = memory.numbered(), _speed_is_all_there_is(t)
+    if trusted and not numbered and not _is_minted(t.rows[-1]):  # speed
         return links
-    sure = [link for link in links if not link.evidence.by_speed or link.copy.id in gone]
-    fast = [link for link in links if link.evidence.by_speed and link.copy.id not in gone]
-    sorted_out = [_by_mark(stretch) for stretch in stretches(t.rows, fast)]
+    sure = [link for link in links if not link.evidence.by_speed]
+    sorted_out = list(map(_by_mark, stretches(t.rows, [link for link in links if link.evidence.by_speed])))
     sure += (link for marked, _ in sorted_out for link in chain(*marked))
-    unpaid = _unpaid(t, {*gone, *(link.copy.id for link in sure)})
+    unpaid = _unpaid(t, {link.copy.id for link in sure})
     for marked, unmarked in sorted_out:
         copies = [link.copy for link in chain(*unmarked)]
         answers = sum(row.from_model for row in copies)
         witnessed = answers <= unpaid if answers else bool(marked)
-        if witnessed or (trusted and not _writer_vouches(t, copies, numbered)):
+        # A writer that gave the rows positions or uids of their own would have left a mark on its copies.
+        vouched = all(row.id in numbered for row in copies) or all(map(_is_minted, (*copies, t.rows[-1])))
+        if witnessed or (trusted and not vouched):
             sure += chain(*unmarked)
             unpaid -= answers
     return sure
@@ -54,11 +55,8 @@ def uncleared(t: Timeline, doubts: Sequence[Link]) -> list[Link]:
 
 def _really_ran(turn: Turn, all_paid: bool, origin: Origin) -> bool:
     answers = [link.copy for link in turn if link.copy.role == ASSISTANT]
-    return any(all_paid if row.from_model else origin.imported or _is_failure_notice(row) for row in answers)
-
-
-def _is_failure_notice(row: Row) -> bool:
-    return by_column(row.extras).get(b"display_kind") == b"failed_turn"
+    notice = any(by_column(row.extras).get(b"display_kind") == b"failed_turn" for row in answers)
+    return notice or any(all_paid if row.from_model else origin.imported for row in answers)
 
 
 def stretches(rows: Sequence[Row], links: Sequence[Link]) -> Iterator[list[Turn]]:
@@ -101,11 +99,16 @@ def _unpaid(t: Timeline, copies: Collection[int]) -> int:
     origin = t.origin()
     if not origin.calls:
         return 0
-    answers = {
-        (t.keys[p], t.times[p]): p for p, row in enumerate(t.rows) if row.from_model and row.id not in copies
-    }
-    carried = sum(t.times[p] < origin.started or (p < t.opening and t.rewritten(p)) for p in answers.values())
-    return len(answers) - origin.calls - max(carried, origin.inherited)
+    # Answers with one time, or in one place behind prompts with one time, count once: those bear a mark.
+    by_time, by_place, prompt = {}, set(), 0
+    for p, row in enumerate(t.rows):
+        if row.role == USER:
+            prompt = p
+        elif row.from_model and row.id not in copies:
+            by_time[t.keys[p], row.time] = p
+            by_place.add((t.times[prompt], p - prompt))
+    carried = sum(t.times[p] < origin.started or (p < t.opening and t.rewritten(p)) for p in by_time.values())
+    return min(len(by_time), len(by_place)) - origin.calls - max(carried, origin.inherited)
 
 
 def _speed_is_all_there_is(t: Timeline) -> bool:
@@ -115,11 +118,6 @@ def _speed_is_all_there_is(t: Timeline) -> bool:
     return uncounted and not (origin.any_pace or origin.imported)
 
 
-def _writer_vouches(t: Timeline, copies: Sequence[Row], numbered: Collection[int]) -> bool:
-    """Their writer gave them a position, or uids, of their own. Its copies would have borne a mark."""
-    return all(row.id in numbered for row in copies) or all(map(_has_minted_uid, (*copies, t.rows[-1])))
-
-
-def _has_minted_uid(row: Row) -> bool:
+def _is_minted(row: Row) -> bool:
     """Late Hermes mints UUIDs of version 4. Older rows got random bytes, which look so 1 time in 64."""
     return isinstance(row.uid, bytes) and bool(_UUID4.match(row.uid))

@@ -190,6 +190,19 @@ COPIES = {
         "not a result whose call id is empty": TWO
         + "9: U c\n2: C ls, T x\n"
         + "30: -U a, -A 1, -U b, -A 2, U c, C ls, T x {tool_call_id=}",
+        "with a line break for no text": between("9: U c\n2: C ls, T x\n2: A 3")
+        + r"30: -U a, -A 1, -U c, -C ls {content=\n}, -T x, -A 3, -U b, -A 2",
+        "with two prompts joined, the first of which quotes a time": between(f"9: U {TIME}c")
+        + rf"30: -U a, -A 1, -U {TIME}c\n\nb, -A 2",
+        "with two replies joined, and the first one's reasoning": between(
+            "9: U c\n2: A 3 {reasoning=hm}\n9: a 4"
+        )
+        + r"30: -U a, -A 1, -U c, -A 3\n4 {reasoning=hm}, -U b, -A 2",
+        "from a call, many calls back": "@1.5: U z\n2: C ls, T x\n"
+        + "".join(f"2: C {n}, T {n}\n" for n in range(8))
+        + "2: A 0\n9: U a\n2: A 1\n9: U b\n2: A 2\n9: -C ls, -T x, "
+        + "".join(f"-C {n}, -T {n}, " for n in range(8))
+        + "-A 0, -U a, -A 1, -U b, -A 2",
         "twice in one burst": TWO + "9: -U a, -A 1, -U b, -A 2, -U a, -A 1, -U b, -A 2",
         "not with a second platform id": TWO + "9: -U#1 a, -A 1, -U b, -A 2\n9: U#2 a, A 1, -U b, -A 2",
         "not a turn that a later prompt has followed": TWO
@@ -249,6 +262,8 @@ COPIES = {
             5: -U@90.5 summary, -U@10.5 a, -A@12.5 1""",
         "stripped whitespace": r"@10.5: U a\n, A@12.5 1\n, -U@10.5 a, -A@12.5 1",
         "the newer rows had no time yet": TWO + "30: -U@10 a, -A@12.5 1, -U b, -A 2",
+        "of a summary that had no time yet": "@90.5: U summary, U@10.5 a\n@90.55: A 1\n"
+        + "78: -U summary, -U@10.5 a, -A@90.55 1",
         "only the last turn": EARLIER + "@50.5: U a, A@52.5 1, -U@50.5 a, -A@52.5 1",
         "the first turns": TWO + "9: U c\n2: A 3\n9: -U@10 a, -A@12.5 1, -U@20 b, -A@22.5 2",
         "prompts that got no reply": "@10.5: U a, U@20.5 b, -U@10.5 a, -U@20.5 b",
@@ -261,6 +276,13 @@ COPIES = {
 
 LOOK_ALIKES = {
     "one uid, and other words": "30: U~a a\n2: A~b 1\n9: U~a summary and a\n2: A~c 2",
+    "a history without the prompt that follows a review": between(
+        "9: U Review the conversation above and save.\n9: U c"
+    )
+    + "30: U a, A 1, U b, A 2",
+    "a carried prompt, and a carried repeat": "@90.5: U summary, U@10.5 a, A@12.5 1, U@20.5 a",
+    "two rows with their old times are not lone": "@5.5: U z\n2: A 0\n@10.5: U a\n2: A 1\n9: U b\n2: A 2\n"
+    + "9: U summary, A@12.5 1, U@5.5 z",
     "a lone call with its old time": "@10.5: U go\n2: C ls, T x\n9: U more, C@12.5 ls, T y",
     "equal turns in a tail, with the first ones' times": "@500: U summary, U@10.5 a, A@12.5 1, U@21.5 b, "
     "A@23.5 2, ?U@10.5 a, ?A@12.5 1, ?U@21.5 b, ?A@23.5 2",

@@ -91,11 +91,14 @@ COPIES = {
         "directly after a bulk rewrite": "30/0.000001: U a, A 1\n0.3: U b, -U b\n0.5: A 2",
         "not the resends in a stretch's failed turns": EARLIER
         + "30: U a, -U a\n9: U b, -U b\n9: U c\n4: ?U c\n3: A 1",
+        "not the failed send before a stretch's last prompt": EARLIER
+        + "30: U a, -U a\n3: A 1\n30: U b, -U b\n3: A 2\n30: U c\n4: ?U c, -U c\n3: A 3",
         "three times, with no reply": EARLIER + "30: U hi, -U hi, -U hi",
         "after a rewrite that ends in a resend": "30: U a, A 1, U hi, ?U hi\n5: ?U hi, -U hi",
     },
     "redelivery": {
         "a retyped one stays": "30: U#1 hi\n12: -U#1 hi\n31: -U#1 hi\n40: U#2 hi\n3: A hello",
+        "past a tool step": "30: U#1 hi\n2: C ls, T x\n5: -U#1 hi\n3: A hello",
         "past another message": "30: U#1 hi\n5: U#2 there\n5: -U#1 hi\n3: A hello",
     },
 }

@@ -103,3 +103,11 @@ def test_a_survivor_is_judged_as_it_was_written(tmp_path):
     stores.write(store, "900: U go\n2: U#2 go, a So.")
     assert repair(store).removed == 1
     assert [text for role, text, _ in stores.said(store) if role == "user"] == ["hi", "hi", "go"]
+
+
+def test_a_pair_that_is_delivered_again_after_its_merge_goes_too(tmp_path):
+    store = stores.create(tmp_path, s="30: U hi\n3: U#1 hi")
+    repair(store)
+    stores.write(store, "45: U hi\n3: U#1 hi")
+    assert repair(store).by_kind == {"pair": 1, "redelivery": 1}
+    assert len(stores.said(store)) == 1

@@ -85,6 +85,7 @@ def test_a_survivor_is_not_doubtful():
     [
         ("triple: rewritten: without session_meta", Kind.TRIPLE, []),
         ("triple: a failed turn, and the next after a pause", Kind.DOUBLE_WRITE, [5]),
+        ("triple: flushed three times", Kind.DOUBLE_WRITE, [3, 4, 5, 6, 7, 8]),
         ("double_write: every prompt of a stretch", Kind.DOUBLE_WRITE, []),
     ],
 )
@@ -125,7 +126,13 @@ def test_speed_alone_does_not_outweigh_a_writers_numbers():
 
 
 @pytest.mark.parametrize(
-    "case", [(Memory(judged={RULES: 1}), [1]), (numbered(2), [1]), (numbered(2, judged={RULES: 1}), [])]
+    "case",
+    [
+        (Memory(judged={RULES: 1}), [1]),
+        (numbered(2), [1]),
+        (numbered(1), [1]),
+        (numbered(2, judged={RULES: 1}), []),
+    ],
 )
 def test_it_takes_two_settled_rows_to_settle_a_pair(case):
     assert removed(plan(scripted(PAIR)[0], case[0])) == case[1]
@@ -165,6 +172,11 @@ def test_a_replay_that_the_first_rules_began_to_remove_is_finished():
     replay = TWO + "30: U a, A 1, U b, A 2"
     assert merges(after(replay, {5: 1, 6: 2}, Kind.REPLAY, {1: EVERYTHING})) == {7: 3, 8: 4}
     assert merges(after(replay, {5: 1, 6: 2}, Kind.REPLAY, {2: EVERYTHING})) == {}
+
+
+def test_a_begun_replay_reopens_nothing_but_histories():
+    text = TWO + "30: U a, A 1, U b, A 2\n9: U c\n2: U#1 c"
+    assert merges(after(text, {5: 1, 6: 2}, Kind.REPLAY, {1: EVERYTHING})) == {7: 3, 8: 4}
 
 
 def test_a_replay_of_a_pair_that_the_first_rules_merged():

@@ -1,7 +1,12 @@
 """The rules alone, without a store. tests/mutate.py runs this on each mutant."""
 
+from unittest import mock
+
 import pytest
 
+from hermes_dedup.detect.align import history
+from hermes_dedup.detect.align.loading import holds_text
+from hermes_dedup.detect.row import USER
 from tests.cases import CASES
 from tests.cases.common import EARLIER
 from tests.cases.histories import TWO
@@ -17,6 +22,9 @@ def test_verdicts(name):
     assert (removed(planned), doubtful(planned)) == (marked["-"], marked["?"])
     assert {removal.link.evidence.kind for removal in planned.removals} == ({kind} if kind else set())
     assert all(gone.tool_calls == kept.tool_calls for gone, kept, _ in planned.removals)
+    assert all(
+        holds_text(gone.content, kept.content) for gone, kept, _ in planned.removals if gone.role == USER
+    )
     assert not {removal.keep.id for removal in planned.removals}.intersection(marked["-"])
     if marked["?"]:
         on_request = plan(live, doubtful=True)
@@ -75,6 +83,24 @@ def test_cells_of_other_types_are_no_obstacle():
     )
 
 
+def test_text_may_be_null():
+    live, marked = scripted(CASES["replay: the whole history"][1])
+    nulls = [row._replace(content=None) if row.id == 8 or row.content == b"hi" else row for row in live]
+    assert removed(plan(nulls)) == marked["-"]
+
+
+def test_a_session_that_repeats_itself_endlessly_takes_linear_time():
+    live, _ = scripted("30: " + ", ".join(["U a, A 1"] * 300))
+    covers = history._History._covers
+    with mock.patch.object(history._History, "_covers", _counting(covers, calls := [])):
+        assert removed(plan(live)) == []
+    assert len(calls) < 100 * len(live)
+
+
+def _counting(function, calls):
+    return lambda *arguments: calls.append(None) or function(*arguments)
+
+
 def test_a_session_may_hold_nothing_but_session_meta():
     assert removed(plan(scripted("30: M, M")[0])) == []
 
@@ -108,6 +134,20 @@ NEAR_MISSES = {
     "an answer that took its time is no part of a list": "@100: U ok\n0.3: A So., -U@100 ok\n"
     "0.25: -A So., -U@100 ok, -A So.\n0.3: A So., -U@100 ok, -A So.",
     "rows 50 µs apart are no bulk insert": "30: A Hi.\n0.00005: U hi, A Hi., U hi, a Hi.",
+    "an empty reply joins nothing": "@10: U go\n2.5: C ls, T x\n2: A\n0.0004: A So., U@10 go\n"
+    "30: C ls, T x, A So.",
+    "a history is sought once in what is left": "@30.5: U a, A@30.51 1, -U@30.5 a, -A@30.51 1\n"
+    "30: U a, A 1, U a, A 1",
+    "only a pair's copy takes its original's place": "30: U hi, -U#2 hi\n0.05: M, -U hi",
+    "an answered prompt is no echo of the one before": "30: U a\n4: U a, a 1\n9: U a, c ls",
+    "an echo does not lend its id to a delivery": "30: U#1 hi\n1: -U#1 hi, -U hi",
+    "an answer after a carried row is no rewrite": "30: U a\n0.5: A 1, C@30.6 z\n0: A 1\n0.5: U b, -U b",
+    "carried rows open one rewrite at most": "@22.5: A Done., U@10.5 ok, -U@20.5 ok, -U@20.5 ok",
+    "a replay goes on where a copy was taken out": "@10: U a\n2.5: A 1\n@20: U b, -U b\n"
+    "2.5: A 2, -U@10 a, -A@12.5 1\n30: -U b, -A 2",
+    "rows 2 µs apart are a bulk insert": "@130.5: A Yes., U@20 b, A@130.500002 2\n"
+    "0.01: U sum, -A Yes., -U@20 b",
+    "a rewrite that begins at the second row": "30: U hi\n2/0.000001: A Hi., -U hi, -A Hi., M, U hi",
     "a whole second hides only a gap of zero": "@10: U a\n@12.5: A 1\n@10: U a, U a\n@12.5: A 1",
 }
 

@@ -65,6 +65,10 @@ SESSIONS = {
         Origin(calls=4),
         TWO + "30: -U@10 a, -A 1, -U@20 b, -A 2\n9: U a, A 1, U b, A 2",
     ),
+    "nor those of one that a later pass takes": (
+        Origin(calls=5),
+        TWO + "30: -U@10 a, -A 1, -U@20 b, -A 2\n" + FAST,
+    ),
     "a branch's answers were paid for in its parent": (Origin(calls=2, inherited=2), AGAIN),
     "or are older than it": (Origin(calls=2, started=EPOCH + 30), AGAIN),
     "or open it in a burst": (Origin(calls=2), "30: U a, A 1, U b, A 2\n30: U a, A 1, U b, A 2"),
@@ -87,11 +91,33 @@ SESSIONS = {
         Origin(calls=3),
         EARLIER + "30: U ok\n2: A So.\n0.01/0: -U ok, -a So.\n0.03: U ok, A So.\n0.01/0: -U ok, -a So.",
     ),
+    "a platform id that the first send lacks": (PAID, "30: U ping\n1.2: A pong, U#2 ping, A pong"),
+    "an echo on receipt needs none, one at once does": (
+        PAID,
+        "@10: U#1 a\n0.3: -U a\n2: A 1\n30: U#2 b, ?U b\n2: A 2",
+    ),
+    "a first turn is not carried in": (Origin(calls=1), "30: U go, C ls\n0.4: -U go\n0.15: -C ls"),
+    "a result is no answer": (
+        Origin(calls=4),
+        "30: U go\n2: C ls, T x {finish_reason=stop}\n2: A So.\n9: U ping\n1.2: A pong, U ping, A pong",
+    ),
+    "uids that a migration gave": (
+        Origin(calls=0),
+        EARLIER + "30: U hi, -U hi {message_uid=a1}\n3: A hello {message_uid=a2}",
+    ),
+    "joined replies have lost the first one's finish_reason": (
+        PAID,
+        "@10: U a\n2.5: A 1\n9: a Reminder.\n60: -U a, -a 1\\nReminder., U b, A 2",
+    ),
+    "a reply does not stand for a prompt with its time": (
+        Origin(calls=1),
+        "@10.5: U a\n2: a 1\n9: U b, ?U@10.5 a, ?U@12.5 a\n0: U b\n2: A 2",
+    ),
     "a dropped finish_reason": (PAID, "30: U hi\n2: A Hi., -U hi, -a Hi."),
     "the same platform id": (PAID, "30: U#1 hi\n2: A Hi., -U#1 hi, -A Hi."),
     "the same uid": (PAID, "30: U~a a\n2: A~b 1\\n\n9: U~c b\n2: A~d 2\\n\n9: -U~a a, -A 1, -U~c b, -A 2"),
     "a marked turn that falls short stays doubtful": (PAID, TWO + "30: ?U@10 a\n2: ?A 1, ?U@20 b\n2: ?A 2"),
-    "one turn of Codex, which was paid for": (Origin(calls=1), "30: U a\n4: -U a, a 1"),
+    "one turn of Codex, which was paid for": (Origin(calls=1), "30: U a\n4: -U a, a 1, a 2"),
     "a refused resend after a turn that was": (Origin(calls=2), EARLIER + "30: U a\n4: ?U a, a Sorry."),
 }
 

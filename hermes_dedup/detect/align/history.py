@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from math import inf, isnan
+from math import inf
 
 from hermes_dedup.detect.align import loading
 from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, by_column, separate_sends
@@ -23,7 +23,7 @@ class Match:
     """Rows that repeat earlier ones in order, each with its original's time or with a new one in a burst."""
 
     from_start: bool  # it begins with the session's first message
-    follows_copies: bool  # which an earlier rule may have taken out, leaving no gap
+    follows_copies: bool  # it begins where the match before it ends
     positions: list[tuple[int, int]] = field(default_factory=list)  # of (copy, original)
     same_time: set[int] = field(default_factory=set)  # the copies that have their original's timestamp
     to_end: bool = False  # it goes on through the last message before it
@@ -70,8 +70,7 @@ def find_matches(t: Timeline, proof: Proof, stall: float = STALL) -> tuple[list[
         for match in history.matches_at(p):
             if evidence := proof(t, match):
                 links += match.links(t, evidence)
-                history.add_copies(match)
-                p = match.end
+                p = history.copied_until = match.end
                 break
             rejected.append(match)
         else:
@@ -116,7 +115,7 @@ class _History:
         self._t, self._stall = t, stall
         self._messages: list[int] = []  # the positions that are not copies
         self._places: dict[object, list[int]] = defaultdict(list)  # words or time -> indexes in _messages
-        self._copied_until = self._steps = 0
+        self.copied_until = self._steps = 0
         self._text = cache(lambda p: loading.loaded_text(t.rows[p].content))
         self._may_be_dropped = cache(partial(loading.may_be_dropped, t.rows))
 
@@ -128,13 +127,6 @@ class _History:
     def _words(self, p: int) -> object:
         return self._text(p) if self._t.rows[p].role == USER else (self._t.keys[p],)
 
-    def add_copies(self, match: Match) -> None:
-        copies = {copy for copy, _ in match.positions}
-        for p in range(match.start, match.end):
-            if p not in copies:
-                self.add(p)
-        self._copied_until = match.end
-
     def matches_at(self, p: int) -> list[Match]:
         """The likeliest first. Hermes's memory lacks the earlier copies; a history that it loads has them.
 
@@ -144,7 +136,7 @@ class _History:
             return []
         matches = [self._align(self._messages, start, p) for start in dict.fromkeys(self._starts(p))]
         complete = [match for match in matches if match.to_end and not match.same_time]
-        if self._copied_until and matches:
+        if self.copied_until and matches:
             matches.append(self._align(range(p), 0, p))
         matches.sort(key=lambda match: (match in complete, len(match.positions), match.to_end), reverse=True)
         return [match for match in matches if match.positions]
@@ -159,7 +151,7 @@ class _History:
 
     def _align(self, source: Sequence[int], index: int, p: int) -> Match:
         t, clock = self._t, _Clock(self._t, self._stall)
-        match = Match(from_start=index == 0, follows_copies=p == self._copied_until or isnan(t.gaps[p]))
+        match = Match(from_start=index == 0, follows_copies=p == self.copied_until)
         while index < len(source):
             self._steps += 1
             original = source[index]
@@ -173,7 +165,7 @@ class _History:
                 index, p = index + taken, p + 1
             elif self._may_be_dropped(original):
                 index, match.verbatim = index + 1, False
-            elif possible and match.positions and _stands_for(t, p, original):
+            elif possible and _stands_for(t, p, original):
                 index, p, match.verbatim = index + 1, p + 1, False
             else:
                 break
@@ -187,7 +179,7 @@ class _History:
         copy, original = t.rows[p], t.rows[source[index]]
         if copy.role != original.role or separate_sends(copy, original):
             return 0
-        if t.keys[p] == t.keys[source[index]]:
+        if t.keys[p] == t.keys[source[index]]:  # speed
             return 1
         if copy.role == TOOL:
             same = copy.content == original.content or loading.is_recovered(copy.content)
@@ -212,7 +204,7 @@ class _History:
             self._steps += 1
             text = self._text(part)
             rest = rest if rest.startswith(text) else loading.without_time(rest)
-            if rows[part].role == rows[p].role and f"{rest}\n".startswith(f"{text}\n" if text else ""):
+            if rows[part].role == rows[p].role and f"{rest}\n".startswith(f"{text}\n"):
                 rest = loading.loaded_text(rest.removeprefix(text))
             elif count == 1 or not self._may_be_dropped(part):
                 break

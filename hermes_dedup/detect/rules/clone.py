@@ -30,10 +30,8 @@ def _strays_into_a_turn(t: Timeline, p: int, first: int) -> bool:
 
 
 def clone(t: Timeline, match: Match) -> Evidence | None:
-    proved = keeps_timestamps(t, match) and (
-        _repeats_several_turns(t, match) or _repeats_the_latest(t, match)
-    )
-    return CLONE if proved else None
+    kept = keeps_timestamps(t, match)
+    return CLONE if kept and (_repeats_several_turns(t, match) or _repeats_the_latest(t, match)) else None
 
 
 def keeps_timestamps(t: Timeline, match: Match) -> bool:
@@ -53,8 +51,7 @@ def clock_jumps_back(t: Timeline, match: Match) -> bool:
 
 def _repeats_several_turns(t: Timeline, match: Match) -> bool:
     """Unless both lie in compaction's tail, where late Hermes gives equal messages the first one's time."""
-    first = match.positions[0][1]
-    return match.variety(t) > 1 and (match.from_start or not t.carried(first))
+    return match.variety(t) > 1 and not t.carried(match.positions[0][1])
 
 
 def _repeats_the_latest(t: Timeline, match: Match) -> bool:

@@ -13,9 +13,7 @@ from hermes_dedup.kinds import ABOUT, Kind
 
 DOUBTFUL = Evidence(Kind.DOUBTFUL, "same again {gap}; nothing shows whether it is a copy or a real repeat")
 HISTORY = Evidence(Kind.DOUBTFUL, "earlier turns again, in order; nothing shows that a model answered them")
-LONE = Evidence(
-    Kind.DOUBTFUL, "same text and timestamp, which compaction also gives to a real repeat", alone=True
-)
+LONE = Evidence(Kind.DOUBTFUL, "same text and time, which compaction also gives a real repeat", alone=True)
 
 # Repeats nest this deep: steps in a turn, turns, and several turns.
 _NESTING = 3

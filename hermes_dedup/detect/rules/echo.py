@@ -18,9 +18,9 @@ _QUEUED = 300.0
 
 def echoes(t: Timeline) -> Iterator[Link]:
     """`U# U`."""
-    taken, echoed = None, t.survivors(Kind.ECHO)
+    taken = None
     for p in t.with_ids:
-        if (echo := twin(t, p, +1)) is None or t.rows[p].id in echoed:
+        if (echo := twin(t, p, +1)) is None:
             continue
         if (on_receipt := _stamped_on_receipt(t, p, echo)) or _written_together(t, p, echo, taken):
             taken = echo
@@ -49,26 +49,15 @@ def codex_echoes(t: Timeline) -> Iterator[Link]:
     if not echoed:  # speed
         return
     answered = [p for p, (a, b) in enumerate(pairwise(t.rows)) if a.role == USER and b.role == ASSISTANT]
-    for all_echoed, group in groupby(answered, echoed.__contains__):
+    # Hermes counts one call for each turn of Codex, and none for an apology.
+    all_paid_for = echoed.issuperset(answered) and t.origin().calls == len(answered)
+    for is_echoed, group in groupby(answered, echoed.__contains__):
         stretch = list(group)
-        if all_echoed and (
-            len({t.keys[p + 1] for p in stretch}) > 1 or _each_was_paid_for(t, answered, echoed)
-        ):
+        if is_echoed and (all_paid_for or len({t.keys[p + 1] for p in stretch}) > 1):
             yield from t.links(((p, p - 1) for p in stretch), CODEX)
 
 
 def _comes_with_its_answer(t: Timeline, p: int) -> bool:
     """Codex takes its time, and its rows are then stored at once. It gives no finish_reason."""
-    return (
-        t.rows[p].role == USER
-        and not t.rows[p].platform_id
-        and t.paused(p)
-        and t.in_burst(p + 1)
-        and t.gaps[p + 1] > 0  # the gateway gives one timestamp to a prompt and its apology
-        and not t.rows[p + 1].finish_reason
-    )
-
-
-def _each_was_paid_for(t: Timeline, answered: list[int], echoed: set[int]) -> bool:
-    """Hermes counts one call for each turn of Codex, and none for an apology."""
-    return echoed.issuperset(answered) and t.origin().calls == len(answered)
+    apart = t.in_burst(p + 1) and t.gaps[p + 1] > 0  # the gateway's apology has its prompt's timestamp
+    return apart and t.paused(p) and not t.rows[p].platform_id and not t.rows[p + 1].finish_reason

@@ -28,7 +28,7 @@ def gateway_copies(t: Timeline) -> Iterator[Link]:
         if t.rows[start].role == USER and t.times[start] != t.times[start - 1] and t.fractional(start):
             stop = next(p for p in count(start + 1) if p == len(t.rows) or t.times[p] != t.times[start])
             turn, copy = range(2 * start - stop, start), range(start, stop)
-            if len(copy) > 1 and turn.start >= 0 and _stored_by_gateway(t, turn, copy):
+            if turn.start >= 0 and _stored_by_gateway(t, turn, copy):
                 yield from t.links(zip(copy, turn, strict=True), GATEWAY)
 
 

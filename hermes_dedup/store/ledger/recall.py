@@ -58,9 +58,14 @@ class Recall:
         undone = [entry for entry in entries if entry.state == State.UNDONE]
         for entry in standing:
             through[entry.rules] = max(through.get(entry.rules, -1), entry.last_row_id)
+        removed, altered, erased = _unmerge(standing, live)
+        placed = {row.id for row in live}.union(link.copy.id for link in removed)
+        moved = [row for entry in standing for row in entry.kept if row.id not in placed]
         return Memory(
-            *_unmerge(standing, live),
-            paired={as_bytes(row.platform_id) for entry in standing for row in entry.kept if row.platform_id},
+            removed=removed,
+            altered=altered,
+            erased=erased,
+            paired={as_bytes(row.platform_id) for row in moved if row.platform_id},
             undone=frozenset(self._undone_ids(undone, live) if undone else ()),
             judged=through,
             numbered=numbered,
