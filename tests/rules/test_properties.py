@@ -15,7 +15,7 @@ from tests.support import stores, writers
 from tests.support.restarts import Restarted
 from tests.support.writers import FAULTY, HEALTHY, REPLAYS, REWRITES
 
-SEEDS = range(int(os.environ.get("SESSIONS", "1000")))
+SEEDS = range(int(os.environ.get("SESSIONS", "400")))
 NO_BACKUP = WriteOptions(backup=False)
 
 

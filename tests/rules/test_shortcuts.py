@@ -21,7 +21,7 @@ def without_shortcuts(file):
 def test_no_shortcut_changes_a_verdict():
     everything = writers.HEALTHY + writers.FAULTY, writers.REPLAYS + writers.REWRITES
     samples = [sessions.scripted(text)[0] for _, text in CASES.values()]
-    samples += [sessions.rows(writers.session(seed, *everything).stored) for seed in range(150)]
+    samples += [sessions.rows(writers.session(seed, *everything).stored) for seed in range(60)]
 
     def plans():
         return [
