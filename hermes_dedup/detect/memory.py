@@ -17,7 +17,7 @@ from hermes_dedup.kinds import ABOUT
 # and give it to the new proof's `Evidence` as `since`.
 RULES = 3
 _FINISHES = 2  # the first version that took the rest of a replay, of which a part was gone
-_DOUBTS_NUMBERS = 3  # and the first that took a replay which its writer had numbered
+_READS_UIDS = 3  # and the first that took one by its uids, or although its writer had numbered it
 
 
 @dataclass
@@ -80,18 +80,21 @@ class Memory:
             if not ABOUT[evidence.kind].history  # which gets new positions when it is stored again
         }
         for rules, last in self.judged.items():
-            if any(link.copy.id <= last for link in links):
-                settled.update(link.copy.id for link in merges(rules, last) if self._since(link) <= rules)
+            if old := {link.copy.id for link in links if link.copy.id <= last and self._since(link) <= rules}:
+                settled |= old.intersection(link.copy.id for link in merges(rules, last))
         return [link for link in links if link.copy.id not in settled or self.undid(link)]
 
     def undid(self, link: Link) -> bool:
         return link.copy.id in self.undone and link.original.id in self.undone
 
     def _since(self, link: Link) -> int:
-        """The first version of the rules that would have applied the link, besides proving it."""
-        if ABOUT[link.evidence.kind].history and link.copy.id in self.numbered():
-            return _DOUBTS_NUMBERS
-        return _FINISHES if ABOUT[link.evidence.kind].history and self._began_a_history else 1
+        """The first version of the rules that would have applied the link."""
+        copy, original, evidence = link
+        if not ABOUT[evidence.kind].history:
+            return evidence.since
+        if copy.id in self.numbered() or (copy.uid and copy.uid == original.uid):
+            return max(evidence.since, _READS_UIDS)
+        return max(evidence.since, _FINISHES if self._began_a_history else 1)
 
     @cached_property
     def _began_a_history(self) -> bool:

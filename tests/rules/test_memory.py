@@ -154,6 +154,7 @@ FIRST_PROVED_BY = {
     "replay: without an empty reply": 2,
     "clone: copies of copies": 1,
     "clone: stripped whitespace": 2,
+    "restart: by the gateway, with a queued turn": 3,
     "clone: an old prompt in a new turn": 3,
 }
 
@@ -172,6 +173,13 @@ def test_a_replay_that_the_first_rules_began_to_remove_is_finished():
     replay = TWO + "30: U a, A 1, U b, A 2"
     assert merges(after(replay, {5: 1, 6: 2}, Kind.REPLAY, {1: EVERYTHING})) == {7: 3, 8: 4}
     assert merges(after(replay, {5: 1, 6: 2}, Kind.REPLAY, {2: EVERYTHING})) == {}
+
+
+def test_older_rules_did_not_read_the_uids_of_a_clone_that_they_left():
+    live, marked = scripted("@10.5: U~a a, A@12.5~b 1, -U@10.5~a a, -A@12.5~b 1")
+    assert removed(plan(live, Memory(judged={2: EVERYTHING}))) == marked["-"]
+    live, _ = scripted("@10.5: U~a a, A@12.5~b 1, U@10.5~c a, A@12.5~d 1")
+    assert removed(plan(live, Memory(judged={2: EVERYTHING}))) == []
 
 
 def test_a_begun_replay_reopens_nothing_but_histories():
