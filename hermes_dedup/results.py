@@ -334,6 +334,7 @@ class Attempt:
     backup: str | None = None
     saved: bool | None = None  # whether its change is in the store; None if that is not known
     pid: int | None = None
+    remaining: int = 0  # sessions that an incremental run has left
     restart: tuple[Holder, ...] = ()
 
 

@@ -22,7 +22,7 @@ def main() -> None:
 
 
 def _refuse(error: click.UsageError) -> int:
-    if "--redact" in sys.argv[1:]:  # the message may quote a path
+    if {"scan", "--redact"} <= set(sys.argv[1:]):  # the message may quote a path
         error = click.UsageError("Wrong usage. Run it without --redact to see why.", error.ctx)
     error.show()
     if "--json" in sys.argv[1:]:

@@ -54,7 +54,7 @@ def status(**common: Unpack[Common]) -> int:
 
 
 @cli.command(epilog=examples("scan", "scan --redact", "scan --check --json ~/.hermes/state.db"))
-@click.option("--check", is_flag=True, help="Exit 3 if there are duplicates for `repair` to remove.")
+@click.option("--check", is_flag=True, help="Exit 3 if there are duplicates, apart from undone ones.")
 @click.option("--redact", is_flag=True, help="For a public issue: no title, session id, profile or path.")
 @options.sessions
 @options.quiet

@@ -78,7 +78,7 @@ def print_errors(outcomes: Sequence[Outcome], overall: DedupError | None, *, wri
     """Advice that several stores share is given once. After a write, the last line says what is saved."""
     err = Terminal(stderr=True)
     errors = [o.error for o in outcomes if o.error and o.error.code != ErrorCode.INTERRUPTED]
-    errors += [overall] if overall else []
+    errors = list({str(error): error for error in (*errors, *filter(None, [overall]))}.values())
     for hint in dict.fromkeys(error.hint for error in errors):
         for error in (error for error in errors if error.hint == hint):
             err.line(f"Error: {error.path or error.cause}", "bold red")

@@ -8,7 +8,7 @@ from pathlib import Path
 from hermes_dedup.cli.outcome import Outcome
 from hermes_dedup.cli.reports import Written, headline
 from hermes_dedup.errors import ErrorCode
-from hermes_dedup.results import COMMITTING, SAVED, Attempt, Progress, Status
+from hermes_dedup.results import COMMITTING, SAVED, Attempt, Progress, RepairResult, Status
 from hermes_dedup.store.file import runlog
 from hermes_dedup.store.file.locate import STORE_NAME
 
@@ -47,6 +47,8 @@ class Record:
             entry = replace(
                 entry, outcome=headline(result), backup=str(result.backup) if result.backup else None
             )
+        if isinstance(result, RepairResult):
+            entry = replace(entry, remaining=result.remaining)
         if error := outcome.error:
             entry = replace(entry, error=error.code, outcome=error.cause)
         if self._in_a_home or entry.error not in _NO_STORE:

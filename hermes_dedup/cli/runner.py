@@ -22,7 +22,7 @@ from hermes_dedup.errors import DedupError, Interrupted
 from hermes_dedup.results import Progress, Result
 from hermes_dedup.store.access.write import WriteOptions
 from hermes_dedup.store.file.database import READ_PATIENCE
-from hermes_dedup.store.file.locate import find_stores
+from hermes_dedup.store.file.locate import configured_path, find_stores, hermes_home
 
 # A command: takes a path and `progress`; `sessions` if some were named; `dry_run` and `options` if it writes.
 Call = Callable[..., Result]
@@ -80,11 +80,19 @@ class Runner:
         if self.redact:
             redacted.report(Terminal(), outcomes)
         else:
-            named = [*self.paths, *(word for name in self.profiles for word in ("-p", name))]
-            if self.command == "scan":
-                named += (word for name in self.sessions for word in ("--session", name))
-            output.print_text(Request(self.command, named, self.keep), outcomes, quiet=self.quiet)
+            output.print_text(self._request(outcomes), outcomes, quiet=self.quiet)
         output.print_errors(outcomes, error, writes=self._writes)
+
+    def _request(self, outcomes: Sequence[Outcome]) -> Request:
+        """A printed command must mean the same stores even if $HERMES_HOME was set for this run alone."""
+        usual_home = not self.paths and not configured_path("HERMES_HOME")
+        if usual_home:
+            named = [word for name in self.profiles for word in ("-p", name)]
+        else:
+            named = [*self.paths] or [str(o.path) for o in outcomes if self.profiles] or [str(hermes_home())]
+        if self.command == "scan":
+            named += (word for name in self.sessions for word in ("--session", name))
+        return Request(self.command, named, self.keep, by_profile=usual_home)
 
     @property
     def _writes(self) -> bool:

@@ -80,7 +80,7 @@ def _own_command() -> list[str]:
     """By its full path, since a service has a PATH of its own."""
     if any(_UV_CACHE.fullmatch(folder.name) for folder in Path(sys.prefix).parents):
         cause = "uvx runs hermes-dedup from uv's cache, and the plugin would break when that is pruned."
-        hint = "Install it with `uv tool install`, and run `hermes-dedup plugin install` from there."
-        raise DedupError(ErrorCode.UNSUPPORTED, sys.prefix, cause, hint)
+        hint = "Install it with `uv tool install`, and run this command from there."
+        raise DedupError(ErrorCode.UNSUPPORTED, None, cause, hint)
     script = shutil.which(NAME, path=sysconfig.get_path("scripts"))
     return [script] if script else [sys.executable, "-P", "-m", "hermes_dedup"]

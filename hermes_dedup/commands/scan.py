@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from operator import attrgetter
 
-from hermes_dedup.kinds import ABOUT, Kind
+from hermes_dedup.kinds import about
 from hermes_dedup.planning.plan import StorePlan, plan_store, select_sessions
 from hermes_dedup.planning.session import Planner, Scope
 from hermes_dedup.results import Archive, KindReport, LargeSession, Progress, ScanResult, no_progress
@@ -79,7 +79,7 @@ def _scan(store: Store, wanted: Collection[str] | None, progress: Progress) -> S
 
 def _kind(plan: StorePlan, kind: str, rows: int) -> KindReport:
     newest = max((s.live.newest[kind] for s in plan.changing if kind in s.live.newest), default=None)
-    return KindReport(kind=kind, rows=rows, newest=iso_time(newest), fixed_in=ABOUT[Kind(kind)].fixed_in)
+    return KindReport(kind=kind, rows=rows, newest=iso_time(newest), fixed_in=about(kind).fixed_in)
 
 
 def _by_source(store: Store, sizes: Mapping[str, int]) -> dict[str, int]:

@@ -62,19 +62,16 @@ def test_quiet_prints_only_changes_and_errors(home):
 
 
 def test_status_follows_a_store_through_its_runs(home):
-    assert cli("status", "--check").stdout.splitlines()[-1] == "Next: hermes-dedup scan"
+    assert cli("status", "--check").stdout.splitlines()[-1] == f"Next: {words.command('scan', home)}"
     cli("upgrade")
     cli("undo", "-p", "work")
-    stores.write(work(home), "30: U hi", "new")
     before = stores.files(home)
 
     output = cli("status", "--check").stdout
 
     assert stores.files(home) == before
     assert re.search(r"\ndefault: .*\n.*upgrade, ok.* Saved so far: 9 rows, about \d\d tokens", output)
-    assert re.search(
-        r"\nwork: .*constraint.*\n.*undo, ok, just now. 1 session waiting. Undone: 2 rows. 2 backups", output
-    )
+    assert re.search(r"\nwork: .*constraint.*\n.*undo, ok, just now. Undone: 2 rows. 2 backups", output)
     with stores.connect(work(home)):
         cli("repair", "-p", "work", expect=4)
         output = cli("status", "--check", expect=3).stdout

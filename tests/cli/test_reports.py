@@ -5,12 +5,14 @@ import re
 import shlex
 import sqlite3
 import sys
+import time
 
 import pytest
 
 import hermes_dedup
 from hermes_dedup import repair, restore, scan
 from hermes_dedup.cli.reports import words
+from hermes_dedup.store.file.locate import hermes_home
 from tests.cli.test_cli import on_terminal
 from tests.support import script, stores
 from tests.support.stores import cli, cli_json
@@ -41,15 +43,34 @@ def test_a_kind_is_dated_by_when_its_newest_copy_was_written(tmp_path, text, day
     assert ("No fix is known" in cli("scan", tmp_path).stdout) == (kind.kind == "clone")
 
 
+def test_it_says_whether_it_is_still_happening_and_where(damaged):
+    assert "Is it still happening? Not in the last" in cli("scan").stdout
+    stores.create(damaged.parent / "profiles" / "work", w=f"@{time.time() - script.EPOCH}: U hi\n2: U#1 hi")
+    assert re.search(
+        r"happening\? Yes.* Update Hermes(?s:.*)pair.*\n.* in work. Fixed in", cli("scan").stdout
+    )
+
+
+def test_printed_commands_name_the_home_unless_it_is_the_usual_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("HERMES_HOME", "")
+    for name in ("HOME", "USERPROFILE", "LOCALAPPDATA"):
+        monkeypatch.setenv(name, str(tmp_path))
+    stores.create(hermes_home() / "profiles" / "work", s=script.PAIR)
+    assert cli("scan").stdout.endswith("Next: hermes-dedup repair\n")
+    assert cli("repair").stdout.endswith("To reverse it: hermes-dedup undo --run 1 -p work\n")
+    monkeypatch.setenv("HERMES_HOME", str(hermes_home()))
+    assert cli("backups").stdout.endswith(f"{words.command('backups', '--keep', 0, hermes_home())}\n")
+
+
 def test_a_large_clean_store_is_told_where_its_space_is(tmp_path):
     store = stores.create(tmp_path / "home", chat="30: U hi", job=f"30: U {'lorem ipsum ' * 30_000}")
     stores.sql(store, "UPDATE sessions SET source = 'cron' WHERE id = 'job'")
     stores.run_script(store, "VACUUM")
     report = cli("scan").stdout
     assert report.startswith("No duplicates to remove.")
-    assert "the app draws it twice" in report
+    assert "come from the app" in report
     assert re.search(
-        r"search indexes .*#{8,} +hermes sessions prune\n(?s:.*)By source: cron .*\n.*chat: job", report
+        r"search indexes .*#{8,} +hermes sessions prune\*\n(?s:.*)By source: cron .*\n.*chat: job", report
     )
     stores.sql(store, "UPDATE schema_version SET version = 23")
     assert cli("scan").stdout.endswith("Next: hermes sessions optimize-storage\n")

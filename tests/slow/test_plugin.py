@@ -29,7 +29,7 @@ def duplicates(home):
 def test_each_gateway_repairs_its_own_store_before_it_opens_it(home):
     def refused():
         assert "hermes gateway stop" in stores.cli("repair", "-p", "default", expect=4).stderr
-        assert "Hermes seems to be running" in stores.cli("scan", "-p", "default").stdout
+        assert "Hermes seems to be running" in stores.cli("scan").stdout
 
     gateway.run(home, meanwhile=refused)
     assert duplicates(home) == [0, 1]

@@ -82,6 +82,7 @@ def test_at_the_limit_it_keeps_what_is_done_and_the_next_run_goes_on(store, read
         f"{result.remaining} sessions remain"
         in stores.cli("repair", "--incremental", "--time-limit=0").stdout
     )
+    assert f"{result.remaining} sessions waiting" in stores.cli("status").stdout
     assert run(store).removed == result.remaining
 
 

@@ -48,6 +48,7 @@ def test_one_run_does_what_two_did_and_one_undo_reverses_it(tmp_path, layout):
         store.stat().st_size,
     )
     assert result.tokens.before > result.tokens.after
+    assert status(store).savings.bytes <= max(result.file_bytes.before - result.file_bytes.after, 0)
     assert [phases.count(task) for task in ("Committing", "Vacuuming")] == [1, 1]
     assert (len(stores.backups(store)), [run.id for run in list_runs(store).runs]) == (1, [result.run_id])
     assert [len(show(store, "s", archived=sort).merged) for sort in (False, True)] == [9, 2]

@@ -20,7 +20,9 @@ def configure(folder, **more):
 
 
 def start(home, *arguments):
-    launcher = Path(hermes.__file__).with_name("launcher.py")
+    launcher = home / "hermes"  # by which name one gateway knows another
+    if not launcher.exists():
+        launcher.symlink_to(Path(hermes.__file__).with_name("launcher.py"))
     return subprocess.Popen(
         [sys.executable, "-S", launcher, *arguments],
         env=hermes.environment("0.19.0", home, gateway=True),

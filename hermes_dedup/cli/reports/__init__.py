@@ -22,6 +22,7 @@ from hermes_dedup.results import (
     UndoResult,
 )
 from hermes_dedup.store.access.write import RESTART
+from hermes_dedup.store.file.locate import profile_name
 
 T = TypeVar("T")
 Written = RepairResult | ReclaimResult | UndoResult | RestoreResult | DowngradeResult
@@ -34,6 +35,7 @@ class Request:
     command: str
     selection: Sequence[str] = ()  # the words that name the stores and sessions
     keep: int | None = None
+    by_profile: bool = False  # a profile's name is enough to find its store again
 
 
 def report(out: Terminal, request: Request, outcomes: Sequence[Outcome]) -> None:
@@ -92,11 +94,14 @@ def _many(out: Terminal, results: Sequence[Written]) -> None:
     if home:
         out.line(str(home), "dim")
     for result in changed:
-        tokens = result.tokens if isinstance(result, RepairResult) and result.removed else None
-        saving = f"; about {tokens.before:,} to {tokens.after:,} tokens" if tokens else ""
+        saving = ""
+        if isinstance(result, RepairResult) and result.tokens.before != result.tokens.after:
+            saving = f"; its chats from {result.tokens.before:,} to {result.tokens.after:,} tokens"
         out.say(f"{names[result.path]}: {headline(result)}{saving}", indent=2, hang=2)
     if same := [names[result.path] for result in results if result not in changed]:
         out.say(f"Unchanged: {listed(same, 8)}.", indent=2)
+    if any(isinstance(result, DowngradeResult) for result in changed):
+        out.say(history.FORGETS)
     out.line()
 
 
@@ -114,7 +119,9 @@ def _closing(out: Terminal, request: Request, results: Sequence[Written]) -> Non
         out.say(sentence)
     if results[0].dry_run:
         remarks.running(out, [user for result in results for user in result.in_use_by])
-        out.say("This was a dry run: nothing was written.", "bold")
+        out.say(
+            "This was a dry run: nothing was written. To do it, stop Hermes and leave out --dry-run.", "bold"
+        )
     if pruned := sum(len(result.pruned) for result in results):
         out.say(f"Deleted {count(pruned, 'older backup')}.")
     if len(results) == 1 and results[0].backup:
@@ -127,7 +134,8 @@ def _closing(out: Terminal, request: Request, results: Sequence[Written]) -> Non
         out.say("Each changed store was backed up first. `hermes-dedup backups` lists the files.")
     for result in results:
         if isinstance(result, changes.Removal) and result.run_id:
-            out.line(f"To reverse it: {command('undo', '--run', result.run_id, result.path)}")
+            store = ("-p", profile_name(result.path.parent)) if request.by_profile else (result.path,)
+            out.line(f"To reverse it: {command('undo', '--run', result.run_id, *store)}")
 
 
 def headline(result: Written) -> str:

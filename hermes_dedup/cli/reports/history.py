@@ -7,6 +7,10 @@ from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.results import Backup, BackupList, DowngradeResult, RestoreResult, Run, RunList, UndoResult
 
 _LISTED = 8  # runs or backups, over all stores
+FORGETS = (
+    "Merged rows stay merged, and no `undo` reaches them after a downgrade. Without the memory of what was "
+    "merged, a later repair can take an unanswered message for a copy of its resend."
+)
 
 
 def undo(out: Terminal, result: UndoResult) -> None:
@@ -68,7 +72,8 @@ def backups(
         for entry, mark in entries[:limit]:
             facts = f"{local(entry.taken_at)}, {size(entry.size_bytes)}, {_taken_by(entry)}"
             out.say(f"{mark} {names[result.path]}: {facts}", hang=4)
-            out.line(f"    {entry.path}", "dim")
+            if mark != "-" or result.dry_run:
+                out.line(f"    {entry.path}", "dim")
         if len(entries) > limit:
             out.say(f"and {len(entries) - limit:,} older; --json lists them all.", "dim", indent=2)
     if keep is None and kept:
@@ -116,12 +121,9 @@ def restore(out: Terminal, result: RestoreResult) -> None:
 
 def downgrade(out: Terminal, result: DowngradeResult) -> None:
     if result.migrations:
-        removed, goes = ("Would remove", "would go") if result.dry_run else ("Removed", "went")
-        out.say(f"{removed} everything that hermes-dedup added.", "bold")
         out.say(
-            f"The undo history ({count(result.runs_forgotten, 'run')}) and the memory of what was merged "
-            f"{goes} with it. Merged rows stay merged. Without that memory, a later repair can take an "
-            "unanswered message for a copy of its resend."
+            f"{'Would remove' if result.dry_run else 'Removed'} everything that hermes-dedup added.", "bold"
         )
+        out.say(f"That includes the undo history ({count(result.runs_forgotten, 'run')}). {FORGETS}")
     else:
         out.say("hermes-dedup has added nothing to this store.")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import hermes_dedup
 from hermes_dedup.cli.outcome import Outcome
-from hermes_dedup.cli.reports.diagnosis import kinds
+from hermes_dedup.cli.reports.diagnosis import kinds, label
 from hermes_dedup.cli.reports.words import size
 from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.errors import DedupError
@@ -78,6 +78,7 @@ def report(out: Terminal, redacted: Sequence[Outcome]) -> None:
             f"Duplicates: {result.duplicates:,}. Doubtful: {result.doubtful:,}. Undone: {result.undone:,}. "
             f"Archived copies: {result.archive.copies:,}."
         )
-        out.say(f"Space: {', '.join(f'{part} {size(n)}' for part, n in result.space.items())}.")
+        for part, filled in result.space.items():
+            out.say(f"{label(part)}: {size(filled)}", indent=2)
         if result.kinds:
-            kinds(out, result.kinds)
+            kinds(out, [(kind, "") for kind in result.kinds])

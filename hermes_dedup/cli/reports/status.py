@@ -91,10 +91,10 @@ def _history(result: StatusResult) -> Iterator[str]:
             yield "A Hermes that it kept waiting had to be restarted."
     if result.failures > 1:
         yield f"{result.failures:,} failures in a row."
-    if result.waiting and (run or result.plugin != PluginState.NOT_INSTALLED):
-        yield f"{count(result.waiting, 'session')} waiting."
+    if result.waiting and ((run and run.remaining) or result.plugin != PluginState.NOT_INSTALLED):
+        yield f"{count(result.waiting, 'session')} waiting for the next run."
     if (saved := result.savings) and saved.rows:
-        about = f"about {saved.tokens:,} tokens and {size(saved.bytes)}"
+        about = f"about {f'{saved.tokens:,} tokens and ' * bool(saved.tokens)}{size(saved.bytes)}"
         yield f"Saved so far: {count(saved.rows, 'row')}, {about}."
     if result.undone:
         yield f"Undone: {count(result.undone, 'row')}."
@@ -150,5 +150,5 @@ def plugin(out: Terminal, results: Sequence[PluginResult]) -> None:
     out.say(
         "Or add it to `plugins.enabled` in config.yaml. From `hermes gateway restart` on, each start "
         f"spends up to 6 seconds on removing duplicates {archived}. It takes no backup, and `undo` reverses "
-        "it. `hermes dedup status` shows how far it has come."
+        "it. `hermes-dedup status` shows how far it has come."
     )

@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from hermes_dedup.errors import DedupError, ErrorCode, Interrupted
-from hermes_dedup.results import COMMITTING, SAVED, Change, Holder, Progress, WriteResult
+from hermes_dedup.results import (
+    COMMITTING,
+    SAVED,
+    Change,
+    Holder,
+    Progress,
+    ReclaimResult,
+    RepairResult,
+    WriteResult,
+)
 from hermes_dedup.store.access import backup, health, retention, room
 from hermes_dedup.store.access.guard import Guard, Lookout
 from hermes_dedup.store.access.lock import LockedStore, in_use_by, lock_store
@@ -232,6 +241,8 @@ class Hold(Generic[R]):
                 store.release_journal()
                 store.execute("VACUUM")
             self.result = replace(self.result, file_bytes=Change(before=size_before, after=store.size()))
+            if isinstance(self.result, RepairResult | ReclaimResult) and self.result.run_id:
+                journal.cap_bytes(store, self.result.run_id, max(size_before - store.size(), 0))
         except (DedupError, KeyboardInterrupt) as error:
             cause = error.cause if isinstance(error, DedupError) else "It was interrupted."
             self._warnings.append(

@@ -252,6 +252,14 @@ def savings(store: Store) -> Savings:
     return Savings(rows=rows, tokens=tokens, bytes=size)
 
 
+def cap_bytes(store: Store, run_id: int, shrunk: int) -> None:
+    """Once a run has compacted the file, its estimates may add up to no more than the file lost."""
+    estimated = store.value("SELECT total(bytes) FROM hermes_dedup_sessions WHERE run_id = ?", (run_id,))
+    if estimated > shrunk:
+        sql = "UPDATE hermes_dedup_sessions SET bytes = CAST(bytes * ? AS INTEGER) WHERE run_id = ?"
+        store.execute(sql, (shrunk / estimated, run_id))
+
+
 def later_runs(store: Store, session_id: str, run_id: int) -> list[int]:
     """Those in effect that removed rows of the same sort from the session, and so must be undone first."""
     found: set[int] = set()
