@@ -44,6 +44,7 @@ class Postponement(StrEnum):
     """Why an unattended run has left a session."""
 
     TIME = auto()  # it did not fit in the time limit
+    FAILED = auto()
     AT_RISK = auto()
     HELD = auto()
 
@@ -188,6 +189,7 @@ class ScanResult:
     space: dict[str, int] = field(default_factory=dict)  # the bytes of each part of the file
     reclaimable_bytes: int = 0  # an estimate of what `repair --reclaim` would give back
     can_optimize_storage: bool = False  # Hermes's `sessions optimize-storage` would shrink the indexes
+    replicated: bool = False  # by Litestream, so that only `vacuum` compacts it
     largest: tuple[LargeSession, ...] = ()
     by_source: dict[str, int] = field(default_factory=dict)  # bytes, as in `largest`
 

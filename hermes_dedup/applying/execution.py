@@ -17,7 +17,7 @@ from hermes_dedup.store.change import removal
 from hermes_dedup.store.hermes import space, triggers
 from hermes_dedup.store.hermes.space import Space, Weight
 from hermes_dedup.store.ledger import backlog, journal, judged, keying
-from hermes_dedup.store.ledger.backlog import Postponed
+from hermes_dedup.store.ledger.backlog import Postponed, Task
 from hermes_dedup.store.ledger.migrate import Migration
 
 R = TypeVar("R", RepairResult, ReclaimResult)
@@ -30,6 +30,7 @@ _LITESTREAM = (
 
 class Executor:
     def __init__(self, planner: Planner, command: str, progress: Progress) -> None:
+        self.planner = planner
         self._store, self._scope, self._command, self._progress = (
             planner.store,
             planner.scope,
@@ -55,10 +56,8 @@ class Executor:
             triggers.require_harmless(store)
             result = replace(result, freed_bytes=self.space.freed_by(plan.going))
         freed = 0 if vacuum is False else self.space.given_back(store, plan.going)
-        compact = vacuum is not False and bool(
-            plan.changing or freed >= space.WORTH_COMPACTING * store.size()
-        )
-        if compact and vacuum is None and store.columns("_litestream_seq"):
+        compact = vacuum is not False and bool(plan.changing or space.worth_compacting(freed, store.size()))
+        if compact and vacuum is None and space.is_replicated(store):
             compact, result = False, replace(result, notes=(_LITESTREAM,))
 
         def apply(backup: Path | None) -> R:
@@ -93,11 +92,12 @@ class Executor:
         keying.key_sessions(store, [session.session_id for session in to_key], self._progress)
         if self._scope.live and revisions.JUDGED in store.layout.revisions:
             judged.record(store, RULES, {session.session_id: session.judged for session in plan.sessions})
-            backlog.note(store, {session.session_id: _left(session) for session in plan.sessions})
+            backlog.note(store, {Task(s.session_id, False): _left(s) for s in plan.sessions})
         if self._scope.archived:
             backlog.note_swept(
                 store, {session.session_id: session.extent.last_id for session in plan.sessions}
             )
+            backlog.note(store, {Task(session.session_id, True): None for session in plan.sessions})
         return run_id
 
     def _order(self, session: SessionPlan) -> removal.Order:

@@ -223,7 +223,7 @@ def backups(keep: int | None, before_restore: bool, backup_dir: str | None, **co
     if before_restore and keep is None:
         raise click.UsageError("--before-restore needs --keep.")
     runner = _runner("backups", **common)
-    runner.keep = keep
+    runner.keep, runner.backup_dir = keep, backup_dir
     call = partial(
         hermes_dedup.backups,
         keep=keep,

@@ -44,6 +44,7 @@ class Runner:
     missing_ok: bool = False
     check: bool = False
     keep: int | None = None  # backups
+    backup_dir: str | None = None  # the only folder in which to look for those
     confirm: Callable[[Mapping[Path, Sequence[str]]], None] | None = None  # is told the stores and sessions
     started: float = field(default_factory=time.monotonic)
     done: dict[Path, Outcome] = field(default_factory=dict)
@@ -92,6 +93,7 @@ class Runner:
             named = [*self.paths] or [str(o.path) for o in outcomes if self.profiles] or [str(hermes_home())]
         if self.command == "scan":
             named += (word for name in self.sessions for word in ("--session", name))
+        named += ["--backup-dir", self.backup_dir] if self.backup_dir else []
         return Request(self.command, named, self.keep, by_profile=usual_home)
 
     @property

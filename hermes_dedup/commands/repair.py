@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from hermes_dedup.applying.execution import Executor
-from hermes_dedup.applying.steps import run_in_steps
+from hermes_dedup.applying.steps import Steps
 from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.planning.plan import StorePlan, plan_store, select_sessions
 from hermes_dedup.planning.session import Planner, Scope
@@ -42,13 +42,12 @@ def repair(
         raise ValueError("include_doubtful needs sessions: doubtful rows are never merged store-wide")
     if incremental and (rows or sessions is not None or vacuum or options.vacuum or options.verify):
         raise ValueError("an incremental repair takes no sessions or rows, and neither vacuums nor verifies")
-    scope = Scope(
-        archived=reclaim, redo=not incremental, doubtful=include_doubtful or rows, unattended=incremental
-    )
+    redo = not incremental and not (rows and sessions is None)
+    scope = Scope(archived=reclaim, redo=redo, doubtful=include_doubtful or rows, unattended=incremental)
 
     def work(store: Store, progress: Progress) -> Work[RepairResult]:
         if incremental:  # a dry run
-            extents = backlog.unseen(store, archived=reclaim)
+            extents = {task.session_id: e for task, e in backlog.unseen(store, archived=reclaim).items()}
         else:
             require_whole(store)
             extents = select_sessions(
@@ -68,7 +67,7 @@ def repair(
 
     if incremental and not dry_run:
         return Hold[RepairResult](store_at(path), options, progress).run(
-            lambda hold: run_in_steps(hold, scope)
+            lambda hold: Steps(hold, archived=reclaim).run()
         )
     return write.run(path, work, dry_run=dry_run, options=options, progress=progress)
 

@@ -9,9 +9,10 @@ from hermes_dedup.results import Change, Progress, RestoreResult, no_progress
 from hermes_dedup.store.access import backup as backups
 from hermes_dedup.store.access.health import require_sound
 from hermes_dedup.store.access.lock import in_use_by
-from hermes_dedup.store.access.readonly import read_store
+from hermes_dedup.store.access.readonly import open_backup, read_store, signature
 from hermes_dedup.store.access.replace import UNOPENABLE, overwrite, recreate
 from hermes_dedup.store.access.write import Hold, WriteOptions
+from hermes_dedup.store.file.failures import in_use
 from hermes_dedup.store.file.locate import STORE_NAME, StrPath, expand, find_homes, is_home, store_at
 from hermes_dedup.store.hermes import messages, sessions
 from hermes_dedup.store.hermes.layout import Store
@@ -67,18 +68,21 @@ def restore(
     if backups.is_backup(target) or source_path.resolve() == target.resolve():
         hint = "Name one backup, and then, if need be, the store."
         raise DedupError(ErrorCode.WRONG_BACKUP, target, "A backup is not restored over a backup.", hint)
-    options = options or WriteOptions()
-    hold = Hold[RestoreResult](target, replace(options, time_limit=None) if dry_run else options, progress)
-    hold.spare.append(source_path)
+    options, untouched = options or WriteOptions(), signature(source_path)
 
-    def with_source(source: Store) -> RestoreResult:
+    def watching(task: str, done: int, total: int) -> None:
+        progress(task, done, total)
+        if not hold.saved and signature(source_path) != untouched:
+            raise in_use(source_path, "The backup changed while it was being read.")
+
+    hold = Hold[RestoreResult](target, replace(options, time_limit=None) if dry_run else options, watching)
+    hold.spare.append(source_path)
+    with open_backup(source_path) as source:
         with hold.guard.enforced(source):
             hold.progress("Checking the backup", 0, 0)
             require_sound(source, thorough=options.verify)
         result = _preview(target, source) if dry_run else hold.run(lambda _: _restore(hold, source))
-        return replace(result, notes=(*result.notes, *["Verified: the backup is sound."] * options.verify))
-
-    return read_store(source_path, with_source)
+    return replace(result, notes=(*result.notes, *["Verified: the backup is sound."] * options.verify))
 
 
 def _preview(target: Path, source: Store) -> RestoreResult:

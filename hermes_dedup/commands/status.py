@@ -28,7 +28,7 @@ from hermes_dedup.store.access.readonly import GLANCE, read_store
 from hermes_dedup.store.file import runlog
 from hermes_dedup.store.file.database import beside, require_file
 from hermes_dedup.store.file.failures import explained
-from hermes_dedup.store.file.holders import is_running
+from hermes_dedup.store.file.holders import started_at
 from hermes_dedup.store.file.locate import STORE_NAME, StrPath, profile_name, root_home, store_at
 from hermes_dedup.store.hermes.gateway import would_serve
 from hermes_dedup.store.hermes.layout import Store
@@ -51,7 +51,9 @@ def status(path: StrPath) -> StatusResult:
             in_use_by=tuple(map(str, holders)),
             holders=holders,
             last_run=last,
-            at_work=bool(last and last.status == Status.UNFINISHED and last.pid and is_running(last.pid)),
+            at_work=bool(
+                last and last.status == Status.UNFINISHED and last.pid and _still_runs(last.pid, last)
+            ),
             restart=_unrestarted(attempts, holders),
             backups=tuple(retention.listing(path, ())),
             plugin=plugin.state(path.parent) if path.name == STORE_NAME else PluginState.NOT_INSTALLED,
@@ -89,21 +91,30 @@ def _served_by_the_root(path: Path) -> bool:
 
 
 def _unrestarted(attempts: Sequence[Attempt], holders: Sequence[Holder]) -> tuple[Holder, ...]:
-    """A later run that got the store shows that no Hermes was running then."""
+    """A later run that got the store shows that none was running. A gateway writes its lock as it starts."""
     last = next((run for run in reversed(attempts) if run.restart or run.saved), None)
     if not last:
         return ()
     return tuple(
         hermes
         for hermes in last.restart
-        if (is_running(hermes.pid) if hermes.pid else hermes in holders and not _written_since(hermes, last))
+        if (
+            _still_runs(hermes.pid, last)
+            if hermes.pid
+            else hermes in holders and not _after(os.path.getmtime(hermes.lock or ""), last)
+        )
     )
 
 
-def _written_since(gateway: Holder, run: Attempt) -> bool:
-    """A gateway writes its lock file as it starts. The record has whole seconds."""
-    written = datetime.fromtimestamp(os.path.getmtime(gateway.lock or "") - 1, UTC)
-    return written.isoformat(timespec="seconds") > run.ended_at
+def _still_runs(pid: int, run: Attempt) -> bool:
+    """A process that started after the run has only been given the same number."""
+    started = started_at(pid)
+    return started is not None and not _after(started, run)
+
+
+def _after(seconds: float, run: Attempt) -> bool:
+    """The record has whole seconds."""
+    return datetime.fromtimestamp(seconds - 2, UTC).isoformat(timespec="seconds") > run.ended_at
 
 
 def _from_inside(store: Store, result: StatusResult) -> StatusResult:
@@ -130,8 +141,8 @@ def _from_inside(store: Store, result: StatusResult) -> StatusResult:
         last_run=last_run,
         waiting=schedule.remaining,
         passed_over=tuple(
-            Skipped(session_id=s, reason=left.reason)
-            for s, left in postponed
+            Skipped(session_id=task.session_id, reason=left.reason)
+            for task, left in postponed
             if left.reason != Postponement.HELD
         ),
         savings=journal.savings(store),

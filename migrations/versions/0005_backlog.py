@@ -19,6 +19,7 @@ def upgrade() -> None:
     op.create_table(
         "hermes_dedup_postponed",
         sa.Column("session_id", sa.Text, primary_key=True),
+        sa.Column("archived", sa.Integer, primary_key=True),
         sa.Column("reason", sa.Text, nullable=False),
         sa.Column("last_row_id", sa.Integer, nullable=False),
         sa.Column("seconds", sa.Float, nullable=False),

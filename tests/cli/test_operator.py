@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from hermes_dedup import DedupError, WriteOptions, repair, status, upgrade
+from hermes_dedup import Attempt, DedupError, WriteOptions, repair, status, upgrade
 from hermes_dedup.cli.reports import words
 from hermes_dedup.store.file import runlog
 from tests.support import script, stores
@@ -302,3 +302,13 @@ def test_which_stores_a_gateway_serves(tmp_path, monkeypatch, layout, config, va
     (home / "profiles" / "apart" / "config.yaml").write_text("gateway: {standalone: true}")
     report = cli_json("upgrade", "--served", "--dry-run", home)
     assert [Path(store["path"]).parent.name for store in report["stores"]] == served
+
+
+def test_a_killed_run_is_not_at_work_because_its_pid_is_in_use_again(damaged):
+    long_ago = "2026-01-01T00:00:00+00:00"
+    killed = Attempt(
+        command="undo", started_at=long_ago, ended_at=long_ago, status="unfinished", pid=os.getpid()
+    )
+    runlog.append(damaged, killed)
+    assert "killed" in (report := cli("status", "--check", expect=3).stdout)
+    assert ("whether its change was saved" in report, "again" in report) == (True, False)

@@ -67,7 +67,7 @@ def test_rewrites_and_deletes(upgraded):
 
     assert hermes.run(version, store, "result = db.delete_session('s')") is True
     upgrade(store)
-    for table in ("runs", "sessions", "kept", "removed"):
+    for table in ("sessions", "kept", "removed"):
         assert stores.sql(store, f"SELECT * FROM hermes_dedup_{table}") == []
     stores.assert_sound(store)
 

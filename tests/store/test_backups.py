@@ -290,3 +290,22 @@ def test_on_macos_the_store_and_its_backup_are_synced_in_full(damaged, monkeypat
     assert asked == [(backup.stat().st_ino, 51), (backup.parent.stat().st_ino, 51)]
     with closing(lock_store(damaged, 0)) as store:
         assert (store.value("PRAGMA fullfsync"), store.value("PRAGMA synchronous")) == (1, 2)
+
+
+def test_the_backup_that_is_restored_is_never_pruned_however_it_is_spelled(damaged):
+    older = repair(damaged).backup
+    undo(damaged)
+    restore(older.parent / ".." / "backups" / older.name, damaged, options=WriteOptions(keep_backups=1))
+    assert older.exists()
+
+
+def test_a_backup_that_changes_meanwhile_is_not_restored(damaged):
+    backup = repair(damaged).backup
+    with pytest.raises(StoreInUse, match="backup changed"):
+        restore(backup, progress=lambda task, *_: task == "Restoring" and os.utime(backup, (1, 1)))
+    assert (len(stores.rows(damaged)), stores.backups(damaged)) == (7, [backup])
+
+
+def test_the_printed_way_to_delete_backups_takes_only_those_that_were_listed(damaged, tmp_path):
+    repair(damaged, options=WriteOptions(backup_dir=tmp_path / "far"))
+    assert cli("backups", "--backup-dir", tmp_path / "far").stdout.rstrip('"\n').endswith("far")

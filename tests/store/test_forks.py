@@ -2,7 +2,7 @@
 
 import pytest
 
-from hermes_dedup import DedupError, Held, WriteOptions, downgrade, repair, undo, upgrade
+from hermes_dedup import DedupError, Held, WriteOptions, downgrade, repair, scan, undo, upgrade
 from tests.support import script, stores
 
 REFERENCES = {
@@ -114,3 +114,10 @@ def test_what_blocks_a_downgrade_is_named(tmp_path, name):
     upgrade(store, options=WriteOptions(backup=False))
     stores.run_script(store, BLOCKERS[name])
     assert name in refusal(downgrade, store)
+
+
+def test_a_table_that_only_the_fork_can_read_stops_no_estimate(damaged):
+    with stores.connect(damaged) as connection:
+        connection.create_function("f", 1, str, deterministic=True)
+        connection.executescript("CREATE TABLE x (a, b AS (f(a))); INSERT INTO x VALUES (1)")
+    assert scan(damaged).duplicates == repair(damaged, dry_run=True).removed == 9

@@ -162,3 +162,46 @@ def test_with_reclaim_it_sweeps_every_archive_once_and_does_not_vacuum(store, re
     undo(store)
     stores.write(store, "@900.5: U more", "oldest")
     assert run(store, reclaim=True).removed == 0
+
+
+def test_a_large_archive_does_not_keep_its_sessions_live_rows_waiting(store, read, monkeypatch):
+    write(store, CASES["timestamps kept"], "newest")
+    original, archive = stores.data(store), Planner._archive
+
+    def slowly(planner, session_id):
+        read.spent += 501 * (session_id == "newest")
+        return archive(planner, session_id)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Planner, "_archive", slowly)
+        result = run(store, 1000, reclaim=True)
+    assert (result.by_kind, result.passed_over) == ({"pair": 4}, ("newest",))
+    undo(store)
+    assert stores.data(store) == original
+
+
+def test_one_run_takes_both_sorts_from_a_session_in_two_steps(store):
+    write(store, CASES["timestamps kept"], "newest")
+    original = stores.data(store)
+    assert run(store, reclaim=True).removed == list_runs(store).runs[0].removed == 6
+    assert undo(store).restored["newest"] == 3
+    assert stores.data(store) == original
+
+
+def test_a_session_that_fails_starves_no_other(tmp_path):
+    store = stores.create(
+        tmp_path / "home", "schema31", old=script.PAIR, new="@900.5: U yo\n2: U#2 yo, a Yes."
+    )
+    stores.sql(store, "INSERT INTO messages_fts (messages_fts, rowid, content) VALUES ('delete', 4, 'yo')")
+    for removed in (1, 0):
+        [entry] = stores.cli_json("repair", "--incremental", expect=1)["stores"]
+        assert (entry["status"], entry["result"]["removed"]) == ("partial", removed)
+        assert "out of step" in entry["result"]["skipped"][0]["reason"]
+    assert "Passed over: new" in stores.cli("status", "--check", expect=3).stdout
+
+
+def test_keeping_its_books_is_no_saved_change(store):
+    stores.run_script(
+        store, "CREATE TABLE t (a); CREATE TRIGGER fork AFTER DELETE ON messages BEGIN DELETE FROM t; END"
+    )
+    assert stores.cli("repair", "--incremental", expect=1).stderr.endswith("Nothing was changed.\n")

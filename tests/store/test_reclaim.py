@@ -139,5 +139,6 @@ def test_a_store_that_litestream_replicates_is_compacted_only_on_request(bulky):
     size = bulky.stat().st_size
     assert "Litestream" in stores.cli("reclaim").stdout
     assert bulky.stat().st_size >= size
+    assert stores.cli("scan").stdout.endswith("breaks Litestream's replica.\n")
     assert "Litestream" not in stores.cli("reclaim", "--vacuum").stdout
     assert bulky.stat().st_size < size / 3

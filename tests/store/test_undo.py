@@ -89,3 +89,18 @@ def test_the_room_that_it_asks_for_is_near_what_it_takes(tmp_path, monkeypatch, 
 
     undo(store, options=NO_BACKUP, progress=measure)
     assert 0.5 < asked[0] / (max(taken) + store.stat().st_size - before) < 2
+
+
+def test_a_runs_number_is_never_given_to_another(damaged):
+    first = repair(damaged).run_id
+    stores.run_script(damaged, "DELETE FROM messages")
+    upgrade(damaged)
+    stores.write(damaged, script.PAIR, "new")
+    assert repair(damaged).run_id > first
+
+
+def test_merging_one_doubtful_row_leaves_what_was_undone(damaged):
+    [resend] = stores.write(damaged, "@900.5: U hm\n6: ?U hm")["?"]
+    repair(damaged)
+    undo(damaged)
+    assert repair(damaged, rows=[resend]).removed == 1

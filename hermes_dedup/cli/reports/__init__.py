@@ -126,7 +126,9 @@ def _closing(out: Terminal, request: Request, results: Sequence[Written]) -> Non
         out.say(f"Deleted {count(pruned, 'older backup')}.")
     if len(results) == 1 and results[0].backup:
         out.line(f"Backup: {results[0].backup}")
-    if taken := [r.backup_bytes for r in results if r.backup_bytes and r.file_bytes]:
+    if taken := [
+        r.backup_bytes for r in results if r.backup_bytes and r.file_bytes and isinstance(r, changes.Removal)
+    ]:
         still = "The backup still holds" if len(taken) == 1 else "The backups still hold"
         out.say(f"{still} the old size, {size(sum(taken))}. `undo` works without that.", "yellow")
         out.line(f"Once all is well, free it: {command('backups', '--keep', 0, *request.selection)}")

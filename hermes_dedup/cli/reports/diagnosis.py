@@ -24,9 +24,8 @@ from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.kinds import about
 from hermes_dedup.results import KindReport, ScanResult
 from hermes_dedup.store.file.locate import profile_name
-from hermes_dedup.store.hermes.space import WORTH_COMPACTING
+from hermes_dedup.store.hermes import space
 
-_WORTH_BYTES = 100_000_000  # whatever share of the file that is
 _LARGE_SHARE = 0.1
 _RECENT = timedelta(days=14)
 _STORES = 6
@@ -35,7 +34,7 @@ _PRUNE, _OPTIMIZE = "hermes sessions prune*", "sessions optimize-storage"
 
 
 def worth_compacting(result: ScanResult) -> bool:
-    return result.reclaimable_bytes >= min(WORTH_COMPACTING * result.size_bytes, _WORTH_BYTES)
+    return space.worth_compacting(result.reclaimable_bytes, result.size_bytes)
 
 
 def report(out: Terminal, results: Sequence[ScanResult], selection: Sequence[str], unread: int) -> None:
@@ -191,6 +190,14 @@ def _next_step(out: Terminal, results: Sequence[ScanResult], selection: Sequence
     ]
     if not stores:
         out.line(f"This is a backup. To go back to it: {command('restore', results[0].path)}", "bold")
+    elif (
+        spare
+        and not duplicates
+        and all(r.replicated and not r.archive.copies for r in filter(worth_compacting, stores))
+    ):
+        out.say(
+            "Hermes will use that space again. `reclaim --vacuum` frees it, but breaks Litestream's replica."
+        )
     elif duplicates or spare:
         both = spare or any(result.archive.copies for result in stores)
         verb = ["reclaim"] if not duplicates else ["repair", "--reclaim"] if both else ["repair"]

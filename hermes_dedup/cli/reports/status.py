@@ -114,10 +114,14 @@ def _advice(result: StatusResult) -> Iterator[str]:
             Postponement.TIME,
             f"They did not fit in the time. Run `hermes-dedup repair --reclaim` {_WHILE_STOPPED}.",
         ),
+        (
+            Postponement.FAILED,
+            "Repairing them failed. `hermes-dedup repair --reclaim --session ID` says why.",
+        ),
         (Postponement.AT_RISK, AT_RISK),
     ):
         if ids := [session.session_id for session in result.passed_over if session.reason == reason]:
-            yield f"Passed over: {listed(ids, CHATS)}. {advice}"
+            yield f"Passed over: {listed([*dict.fromkeys(ids)], CHATS)}. {advice}"
 
 
 def _after_failure(run: Attempt) -> str:

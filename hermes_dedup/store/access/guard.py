@@ -160,7 +160,9 @@ class Guard:
         self._struck = None
         if self.lookout and (seen := self.lookout.look(now=now)):
             self.gave_way = True
-            self._struck = in_use(self._path, f"Hermes has started, so the run gave way: {seen[0]}.")
+            self._struck = in_use(
+                self._path, f"Hermes has started, or a program like it, so the run gave way: {seen[0]}."
+            )
         elif self.left <= 0:
             hint = (
                 "Run it once by hand, without --time-limit, while Hermes is stopped. Then start Hermes again."

@@ -3,8 +3,8 @@
 import os
 import sqlite3
 import sys
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,7 +31,8 @@ def read_store(path: Path, work: Callable[[Store], T], *, patience: float = READ
             options = _options(path)
             locked = options not in (_AT_REST, _WITHOUT_SHM)
             try:
-                result = _read(Store(path, options, patience), options, work)
+                with _opened(Store(path, options, patience), options) as store:
+                    result = work(store)
             except (sqlite3.Error, DedupError):
                 if locked or signature(*files) == before:
                     raise
@@ -41,12 +42,23 @@ def read_store(path: Path, work: Callable[[Store], T], *, patience: float = READ
         raise in_use(path, "It kept changing while it was being read.")
 
 
-def _read(store: Store, options: str, work: Callable[[Store], T]) -> T:
+@contextmanager
+def open_backup(path: Path) -> Iterator[Store]:
+    """For work that must not run twice, on a file that nobody should be writing to."""
+    with explained(path):
+        require_file(path)
+        options = _options(path)
+        with _opened(Store(path, options), options) as store:
+            yield store
+
+
+@contextmanager
+def _opened(store: Store, options: str) -> Iterator[Store]:
     with closing(store):
         if options == _WITHOUT_SHM:
             store.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the WAL's index in memory
         store.inspect()
-        return work(store)
+        yield store
 
 
 def _options(path: Path) -> str:

@@ -98,8 +98,13 @@ def recreate(hold: Hold[RestoreResult], source: Database, result: RestoreResult)
             aside = _set_aside(path, remains) if remains else None
             try:
                 os.replace(partial, path) if path in remains else _link(partial, path, os.rename)
-            except (FileExistsError, FileNotFoundError):
-                raise taken from None
+            except OSError as error:
+                for file in remains:
+                    if aside and not file.exists():
+                        shutil.move(aside / file.name, file)
+                if isinstance(error, FileExistsError | FileNotFoundError):
+                    raise taken from None
+                raise
     hold.backup = aside
     sync_folder(path.parent)
 

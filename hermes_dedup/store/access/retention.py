@@ -85,7 +85,7 @@ def surplus(backups: Sequence[Backup], sessions: Births, keep: int, spare: Colle
     if len(backups) <= keep:
         return []
     ours = [entry for entry in backups if _shares_a_session(entry.path, sessions)]
-    return [entry for entry in ours[: max(len(ours) - keep, 0)] if entry.path not in spare]
+    return [entry for entry in ours[: max(len(ours) - keep, 0)] if not any(map(entry.path.samefile, spare))]
 
 
 def _shares_a_session(file: Path, sessions: Births) -> bool:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -179,14 +179,17 @@ class Hold(Generic[R]):
             folder = self.options.backup_folder(self.path)
             self.backup = backup.take_backup(self.store, folder, self.progress, ending)
 
-    def transact(self, apply: Callable[[], R]) -> None:
+    def transact(self, apply: Callable[[], R], *, is_change: bool = True) -> None:
+        """What only keeps our own books is no change that the user must know to be saved."""
         store = self.store
         try:
             with self.guard.enforced(store):
                 store.execute("BEGIN EXCLUSIVE")
                 result = self._verified(apply) if self.options.verify else self._applied(apply)
-            with self.saving(result, lambda: not store.connection.in_transaction):
+            saving = self.saving(result, lambda: not store.connection.in_transaction)
+            with saving if is_change else nullcontext():
                 store.execute("COMMIT")
+            self.result = result
         finally:
             store.connection.rollback()
 

@@ -57,7 +57,7 @@ def damaged(path: Path, detail: str) -> DedupError:
 def search_drifted(path: Path, indexes: Sequence[str]) -> DedupError:
     which = f"The search index {' and '.join(indexes)}" if indexes else "A search index"
     sql = "; ".join(f"INSERT INTO {name}({name}) VALUES('rebuild')" for name in indexes or ["NAME"])
-    hint = f"Stop Hermes, run `{sql}` with the sqlite3 module of Hermes's own Python, and try again."
+    hint = f"Stop Hermes, run `{sql}` with the sqlite3 module of its own Python, try again, and start it."
     return DedupError(ErrorCode.SEARCH_DRIFTED, path, f"{which} is out of step with the messages.", hint)
 
 

@@ -4,8 +4,10 @@ import os
 import re
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -47,20 +49,31 @@ def hermes_finder(path: Path) -> Callable[[], list[Holder]]:
     return lambda: [h for h in _from_psutil(path, only_hermes=True).found if h.pid != os.getpid()]
 
 
+def _is_ours(command: Sequence[str]) -> bool:
+    """`hermes-dedup`, or `hermes dedup`, but not Hermes with a profile of that name."""
+    return any(
+        _OURS.search(word) and flag not in ("-p", "--profile") for flag, word in pairwise(["", *command[:5]])
+    )
+
+
 def _may_be_hermes(program: str, command: Sequence[str]) -> bool:
-    return bool(_PYTHON.search(program)) and not any(map(_OURS.search, command[:4]))
+    return bool(_PYTHON.search(program)) and not _is_ours(command)
 
 
 def _names_hermes(command: Sequence[str]) -> bool:
-    return any(map(_HERMES.search, command[:4])) and not any(map(_OURS.search, command[:4]))
+    return any(map(_HERMES.search, command[:4])) and not _is_ours(command)
 
 
-def is_running(pid: int) -> bool:
-    if sys.platform == "linux":
-        return os.path.exists(f"/proc/{pid}")
-    import psutil
+def started_at(pid: int) -> float | None:
+    """None if there is no such process."""
+    with suppress(Exception):  # psutil has errors of its own
+        if sys.platform == "linux":
+            ticks = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19])
+            return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")
+        import psutil
 
-    return 0 < pid < 2**31 and psutil.pid_exists(pid)
+        return psutil.Process(pid).create_time()
+    return None
 
 
 def _pids() -> list[int]:

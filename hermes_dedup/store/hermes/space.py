@@ -1,17 +1,19 @@
 """Where a store's bytes are. These are estimates: `dbstat` can be missing, and reads the whole file."""
 
+import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import length_hint
 from typing import NamedTuple, Self
 
 from hermes_dedup.sqltext import quote
+from hermes_dedup.store.file.failures import primary_code
 from hermes_dedup.store.hermes import search, segments
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import fetch, row_count
 
-# A backup, a rewrite of the file and a stop of Hermes are worth this share of the file.
-WORTH_COMPACTING = 0.1
+# A rewrite of the file and a stop of Hermes are worth this share of the file, or this many bytes.
+_WORTH_SHARE, _WORTH_BYTES = 0.1, 100_000_000
 
 _ROW_BYTES = 50  # of a message, beside its text
 _ENTRY_BYTES = 35  # of a row in an ordinary index
@@ -59,6 +61,15 @@ class Space:
         in_use = 1 - (unused - self.parts["free_pages"]) / max(store.content_size(), 1)
         new_tables = 0 if store.layout.has_journal else _OUR_TABLES * store.page_size()
         return unused + max(int(self.freed_by(removed) * in_use) - new_tables, 0)
+
+
+def worth_compacting(given_back: int, size: int) -> bool:
+    return given_back >= min(_WORTH_SHARE * size, _WORTH_BYTES)
+
+
+def is_replicated(store: Store) -> bool:
+    """By Litestream, whose replica a vacuum would break."""
+    return bool(store.columns("_litestream_seq"))
 
 
 def measure(store: Store, known: tuple[Weight, Weight] | None = None) -> Space:
@@ -110,8 +121,14 @@ def _sample(store: Store) -> tuple[Weight, Weight]:
 
 
 def _weigh(store: Store, table: str) -> int:
-    sample = store.query_bytes(
-        f"SELECT * FROM {quote(table)} LIMIT {_TABLE_SAMPLE}",
-        each=lambda row: sum(map(length_hint, row)) + 3 * len(row),
-    )
-    return sum(sample) * int(store.value(f"SELECT count(*) FROM {quote(table)}")) // max(len(sample), 1)
+    """A fork's table can need functions or collations that only the fork has. Then it weighs nothing."""
+    try:
+        sample = store.query_bytes(
+            f"SELECT * FROM {quote(table)} LIMIT {_TABLE_SAMPLE}",
+            each=lambda row: sum(map(length_hint, row)) + 3 * len(row),
+        )
+        return sum(sample) * int(store.value(f"SELECT count(*) FROM {quote(table)}")) // max(len(sample), 1)
+    except sqlite3.OperationalError as error:
+        if primary_code(error) != sqlite3.SQLITE_ERROR:
+            raise
+        return 0

@@ -10,42 +10,51 @@ from hermes_dedup.store.hermes.messages import Extent
 from hermes_dedup.store.ledger import judged
 
 
+class Task(NamedTuple):
+    """A session's live rows, or its archive."""
+
+    session_id: str
+    archived: bool
+
+
 class Postponed(NamedTuple):
     reason: str  # a `Postponement`
     last_row_id: int  # of the session, at that time
     seconds: float = 0  # the most time that was not enough
 
 
-def unseen(store: Store, *, archived: bool) -> dict[str, Extent]:
-    """The sessions with rows beyond their mark, the most recently active first. It reads only an index."""
-    marks = {session_id: seen.get(RULES, -1) for session_id, seen in judged.marks(store).items()}
-    if archived:
-        swept = dict(store.query("SELECT * FROM hermes_dedup_swept")) if _exists(store) else {}
-        marks = {session_id: min(last, swept.get(session_id, -1)) for session_id, last in marks.items()}
+def unseen(store: Store, *, archived: bool) -> dict[Task, Extent]:
+    """What has rows beyond its mark: live rows first, and the latest chats. It reads only an index."""
+    marks = {Task(session_id, False): seen.get(RULES, -1) for session_id, seen in judged.marks(store).items()}
+    if archived and _exists(store):
+        marks |= {Task(s, True): last for s, last in store.query("SELECT * FROM hermes_dedup_swept")}
     found = store.query(
         "SELECT session_id, count(*), max(id) FROM messages GROUP BY session_id"
         " ORDER BY max(timestamp) DESC, 3 DESC"
     )
     return {
-        s: Extent(rows, last) for s, rows, last in found if isinstance(s, str) and last > marks.get(s, -1)
+        Task(session_id, sort): Extent(rows, last)
+        for sort in (False, True)[: 1 + archived]
+        for session_id, rows, last in found
+        if isinstance(session_id, str) and last > marks.get(Task(session_id, sort), -1)
     }
 
 
-def postponed(store: Store) -> dict[str, Postponed]:
+def postponed(store: Store) -> dict[Task, Postponed]:
     rows = store.query("SELECT * FROM hermes_dedup_postponed") if _exists(store) else []
-    return {session_id: Postponed(*rest) for session_id, *rest in rows}
+    return {Task(session_id, bool(archived)): Postponed(*rest) for session_id, archived, *rest in rows}
 
 
-def note(store: Store, sessions: Mapping[str, Postponed | None]) -> None:
-    """None says that nothing is left in that session."""
+def note(store: Store, tasks: Mapping[Task, Postponed | None]) -> None:
+    """None says that nothing is left of that task."""
     if not _exists(store):
         return
     before = postponed(store)
-    for session_id, left in sessions.items():
-        if left and left != before.get(session_id):
-            store.execute("REPLACE INTO hermes_dedup_postponed VALUES (?, ?, ?, ?)", (session_id, *left))
-        elif not left and session_id in before:
-            store.execute("DELETE FROM hermes_dedup_postponed WHERE session_id = ?", (session_id,))
+    for task, left in tasks.items():
+        if left and left != before.get(task):
+            store.execute("REPLACE INTO hermes_dedup_postponed VALUES (?, ?, ?, ?, ?)", (*task, *left))
+        elif not left and task in before:
+            store.execute("DELETE FROM hermes_dedup_postponed WHERE session_id = ? AND archived = ?", task)
 
 
 def note_swept(store: Store, last_row_ids: Mapping[str, int]) -> None:

@@ -113,7 +113,10 @@ class Recorder:
     def close_session(self, session_id: str, savings: Savings, last_row_id: int, counters: str) -> None:
         self._store.execute(
             "INSERT INTO hermes_dedup_sessions (session_id, run_id, state, last_row_id, counters, removed,"
-            " tokens, bytes) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            " tokens, bytes) VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"  # its other sort of rows
+            " SET last_row_id = max(last_row_id, excluded.last_row_id), removed = removed + excluded.removed,"
+            " counters = json_patch(counters, excluded.counters), tokens = tokens + excluded.tokens,"
+            " bytes = bytes + excluded.bytes",
             (
                 session_id,
                 self._id,
@@ -295,8 +298,9 @@ def forget_undone(store: Store, session_id: str, *, archived: bool) -> None:
 def purge(store: Store) -> None:
     """Forget the sessions that Hermes has deleted or emptied."""
     if store.layout.has_journal and delete_orphans(store, "hermes_dedup_sessions", *_ROW_TABLES):
-        store.execute(
+        store.execute(  # but the latest, so that no number that we have printed is given to another run
             "DELETE FROM hermes_dedup_runs WHERE id NOT IN (SELECT run_id FROM hermes_dedup_sessions)"
+            " AND id < (SELECT max(id) FROM hermes_dedup_runs)"
         )
     if revisions.JUDGED in store.layout.revisions:
         delete_orphans(store, "hermes_dedup_judged", "hermes_dedup_numbered")
