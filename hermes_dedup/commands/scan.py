@@ -72,7 +72,7 @@ def _scan(store: Store, wanted: Collection[str] | None, progress: Progress) -> S
         can_optimize_storage=store.layout.is_late and any(index.inline for index in search.indexes(store)),
         replicated=space.is_replicated(store),
         largest=tuple(
-            LargeSession(**describe(store, s), size_bytes=size) for s, size in sizes.most_common(_LARGEST)
+            LargeSession(**describe(store, s), size_bytes=size) for s, size in sizes.most_common()[:_LARGEST]
         ),
         by_source=_by_source(store, sizes),
     )

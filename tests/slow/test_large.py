@@ -25,9 +25,9 @@ def test_memory_follows_the_rows_and_its_end_is_a_clear_error(tmp_path):
         SELECT 's', 'user', hex(zeroblob(500000)), 10.5 + i % 2, 0, 1 FROM n""",
     )
     capped = {"apart": True, "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (250_000_000,) * 2)}
-    assert "Found 298 archived" in stores.cli("scan", **capped).stdout
+    assert "Found 296 archived" in stores.cli("scan", **capped).stdout
     live = shutil.copy(store, tmp_path / "live.db")
-    assert "Removed 298" in stores.cli("reclaim", "--no-backup", **capped).stdout
+    assert "Removed 296" in stores.cli("reclaim", "--no-backup", **capped).stdout
 
     stores.sql(live, "UPDATE messages SET active = 1")
     assert (

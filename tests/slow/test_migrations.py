@@ -43,7 +43,7 @@ def test_our_graph_is_alembics():
 
 def test_a_dba_can_read_the_history_the_revision_and_the_sql(checkout, damaged, tmp_path):
     assert "0001 -> 0002" in checkout("alembic", "history")
-    twin = stores.create(tmp_path / "twin")
+    twin = stores.create(tmp_path / "twin", "0.19.0")
     stores.run_script(twin, checkout("alembic", "upgrade", "heads", "--sql"))
     upgrade(damaged)
     printed, applied = (

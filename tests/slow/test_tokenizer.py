@@ -42,7 +42,7 @@ def test_those_merges_wait_for_hermess_python_and_the_rest_is_done(written, thei
     store = written(s=IMAGE_PAIR + script.DAMAGE)
     held = [{"session_id": "s", "rows": 1, "reason": "tokenizer", "name": "messages_fts_trigram"}]
     report = stores.cli(command, store, "--dry-run", apart=True, env=sqlites.environment(ours)).stdout
-    assert "Held back: 1 row in 1 session" in report
+    assert "Held back: 1 row in 1 chat" in report
     assert "the Python that runs Hermes" in report
 
     for removed in (9, 0):  # so many that a safe index is refilled
