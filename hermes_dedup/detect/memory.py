@@ -47,7 +47,9 @@ class Memory:
             return rule(t)
         last = max(*self.judged.values(), *self.survivors, 0)
         before = [link for link in rule(t) if link.copy.id <= last]
-        return {link.copy.id: link for link in (*before, *rule(t.without(self.removed)))}.values()
+        taken = {link.copy.id for link in t.taken}  # of a pair, the rules take the row that a run keeps
+        repaired = t.without([link for link in self.removed if link.original.id not in taken])
+        return {link.copy.id: link for link in (*before, *rule(repaired))}.values()
 
     def admitted(self, links: Iterable[Link]) -> list[Link]:
         """Where the merged rows cannot be put back, what is left must not be taken for a copy again."""

@@ -71,6 +71,11 @@ def test_a_replay_of_the_repaired_history_goes():
     assert merges(after(text, {1: 2, 4: 5}, Kind.PAIR, {RULES: 6})) == {7: 2, 8: 3, 9: 5, 10: 6}
 
 
+def test_a_replay_of_merged_pairs_and_of_newer_ones_goes():
+    text = "30: U a\n2: U#1 a, a 1\n30: U b\n2: U#2 b, a 2\n90: U a, a 1, U b, a 2"
+    assert merges(after(text, {1: 2}, Kind.PAIR, {RULES: 3})) == {4: 5, 7: 2, 8: 3, 9: 5, 10: 6}
+
+
 def test_a_later_replay_cannot_hold_the_rows_that_were_merged():
     text = "30: U a, A 1\n9: U a, A 1\n9: U b, A 2\n9: U a, A 1\n0.9: U a, A 1, U b, A 2, U a, A 1"
     assert sorted(merges(after(text, {3: 1, 4: 2}, Kind.REPLAY, {RULES: 6}))) == list(range(9, 15))

@@ -148,6 +148,10 @@ NEAR_MISSES = {
     "rows 2 µs apart are a bulk insert": "@130.5: A Yes., U@20 b, A@130.500002 2\n"
     "0.01: U sum, -A Yes., -U@20 b",
     "a rewrite that begins at the second row": "30: U hi\n2/0.000001: A Hi., -U hi, -A Hi., M, U hi",
+    "a new prompt at the end of a replay": "30: U a, A 1\n30: U b, A 2\n30: U a, A 1, U b, C z, A 2\n"
+    "30: -U a, -A 1, -U b, -A 2, U a, U c, A 3",
+    "a prompt does not stand for a reply": "@90.5: U summary, U@10.5 a, U@12.5 summary, U@90.5 summary, "
+    "U@10.5 a, A@12.5 1",
     "a whole second hides only a gap of zero": "@10: U a\n@12.5: A 1\n@10: U a, U a\n@12.5: A 1",
 }
 
