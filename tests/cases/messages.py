@@ -106,6 +106,7 @@ COPIES = {
 WITH_IDS = "@10: U#1 a\n3.2: A 1\n@100.3: U go\n@900: ?U#2 go\n"
 
 LOOK_ALIKES = {
+    "a send and its resend without the id, in a later list": EARLIER + "30: U a, A 1, U#1 hi, ?U hi, A hello",
     "a resend that the gateway refused": EARLIER + "30: U a\n9: ?U a, a Sorry.",
     "two resends, refused alike": "30: U a\n9: ?U a, a Sorry.\n30: U b\n9: ?U b, a Sorry.",
     "two refused resends, and a turn between": "30: U a\n9: ?U a, a No.\n"

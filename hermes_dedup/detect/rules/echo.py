@@ -40,7 +40,8 @@ def _stamped_on_receipt(t: Timeline, p: int, echo: int) -> bool:
 
 def _written_together(t: Timeline, p: int, echo: int, taken: int | None) -> bool:
     """Unless row `p` ends a pair: then the next row is a send that was queued behind it."""
-    return echo == p + 1 and t.same_instant(echo) and twin(t, p, -1) in (None, taken) and t.live(p)
+    at_once = echo == p + 1 and t.same_instant(echo) and t.live(p) and not t.in_list(p)
+    return at_once and twin(t, p, -1) in (None, taken)
 
 
 def codex_echoes(t: Timeline) -> Iterator[Link]:
