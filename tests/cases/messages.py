@@ -38,6 +38,8 @@ COPIES = {
         "Codex, however long it takes": "30: U a\n4: -U a, a 1\n30: U b\n5000: -U b, c ls, T x, a 2",
         "Codex, on a platform": "@10: U#1 a\n400.2: -U a, a 1\n@500: U#2 b\n9.2: -U b, a 2",
         "Codex, after a send that failed": "30: U a\n9: U a\n4: -U a, a 1\n30: U b\n4: -U b, a 2",
+        "Codex, after the ordinary agent": EARLIER
+        + "30: U a\n4: -U a, a 1\n30: U b\n4: -U b, a 2\n30: U c\n4: -U c, a 3",
         "Codex, not the resend that the gateway refused": "30: U a\n4: -U a, a 1\n30: U b\n4: -U b, a 2\n"
         + "30: U c\n9/0: ?U c, a Sorry.",
         "after waiting for the turn before": "@100: U#1 hi\n90.3: -U hi\n3: A hello",
@@ -109,6 +111,8 @@ LOOK_ALIKES = {
     "a send and its resend without the id, in a later list": EARLIER + "30: U a, A 1, U#1 hi, ?U hi, A hello",
     "a resend that the gateway refused": EARLIER + "30: U a\n9: ?U a, a Sorry.",
     "two resends, refused alike": "30: U a\n9: ?U a, a Sorry.\n30: U b\n9: ?U b, a Sorry.",
+    "a refused resend, and one whose answer the gateway stored": EARLIER
+    + "30: U a\n9: ?U a, a Sorry.\n30: U b\n9: ?U b, a 2",
     "two refused resends, and a turn between": "30: U a\n9: ?U a, a No.\n"
     + EARLIER
     + "30: U b\n9: ?U b, a Sorry.",

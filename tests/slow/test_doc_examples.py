@@ -81,7 +81,9 @@ def test_the_cron_lines_speak_only_when_there_is_something_to_say(run, store, tm
     (folder / "hermes-dedup").symlink_to(Path(sys.executable).with_name("hermes-dedup"))
     (folder / "hermes").symlink_to(shutil.which("true"))
     lines = [line.split(maxsplit=5)[5] for line in blocks(page("deployment"), "crontab")[0].splitlines()]
-    assert next(run("sh", "-c", line, PATH="/usr/bin:/bin") for line in lines) == f"{store}: 9 duplicates\n"
+    scanned, repaired = (run("sh", "-c", line, PATH="/usr/bin:/bin") for line in lines)
+    assert scanned == f"{store}: 9 duplicates\n"
+    assert repaired.startswith(f"{store}: 9 removed")
     assert [run("sh", "-c", line, PATH="/usr/bin:/bin") for line in lines] == ["", ""]
 
 

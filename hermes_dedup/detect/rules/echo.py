@@ -52,13 +52,15 @@ def codex_echoes(t: Timeline) -> Iterator[Link]:
     answered = [p for p, (a, b) in enumerate(pairwise(t.rows)) if a.role == USER and b.role == ASSISTANT]
     # Hermes counts one call for each turn of Codex, and none for an apology.
     all_paid_for = echoed.issuperset(answered) and t.origin().calls == len(answered)
+    # Where the ordinary agent answers too, the gateway of 0.16 can store a resend's real answer in this way.
+    needed = 3 if any(row.from_model for row in t.rows) else 2
     for is_echoed, group in groupby(answered, echoed.__contains__):
         stretch = list(group)
-        if is_echoed and (all_paid_for or len({t.keys[p + 1] for p in stretch}) > 1):
+        if is_echoed and (all_paid_for or len({t.keys[p + 1] for p in stretch}) >= needed):
             yield from t.links(((p, p - 1) for p in stretch), CODEX)
 
 
 def _comes_with_its_answer(t: Timeline, p: int) -> bool:
     """Codex takes its time, and its rows are then stored at once. It gives no finish_reason."""
-    apart = t.in_burst(p + 1) and t.gaps[p + 1] > 0  # the gateway's apology has its prompt's timestamp
+    apart = t.in_burst(p + 1) and t.gaps[p + 1] > 0  # after 0.16, an apology has its prompt's timestamp
     return apart and t.paused(p) and not t.rows[p].platform_id and not t.rows[p + 1].finish_reason
