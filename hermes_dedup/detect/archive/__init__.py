@@ -1,1 +1,1 @@
-"""Rules for the archived copies that compaction leaves. docs/reclaim.md gives each in words."""
+"""Rules for the archived copies that compaction leaves. docs/rules.md gives each in words."""
