@@ -187,6 +187,11 @@ def test_older_rules_did_not_read_the_uids_of_a_clone_that_they_left():
     assert removed(plan(live, Memory(judged={2: EVERYTHING}))) == []
 
 
+def test_an_old_proof_counts_where_it_needed_a_new_one_first():
+    live, marked = scripted("30: U a\n4: -U a, a 1\n30: U b\n4: -U b, a 2\n90: -U a, -a 1, -U b, -a 2")
+    assert removed(plan(live, Memory(judged={2: EVERYTHING}))) == marked["-"]
+
+
 def test_a_begun_replay_reopens_nothing_but_histories():
     text = TWO + "30: U a, A 1, U b, A 2\n9: U c\n2: U#1 c"
     assert merges(after(text, {5: 1, 6: 2}, Kind.REPLAY, {1: EVERYTHING})) == {7: 3, 8: 4}

@@ -152,6 +152,11 @@ NEAR_MISSES = {
     "30: -U a, -A 1, -U b, -A 2, U a, U c, A 3",
     "a prompt does not stand for a reply": "@90.5: U summary, U@10.5 a, U@12.5 summary, U@90.5 summary, "
     "U@10.5 a, A@12.5 1",
+    "a burst survives the removal of its first row": "@120.5: U hi\n@121.5: U hi, -U@120.5 hi\n"
+    "@121.5: -U hi, -U hi",
+    "a bulk insert ends where its steps do": "@90.5/0.000001: U summary, A Yes., U@20 b\n"
+    "@90.500001: A Yes., U@20 b\n@90.51: -U summary, -A Yes., U@20 b\n0.002: A 2",
+    "an old time ends no rewrite": "@30.5: U go, C ls\n0.4: -U go, -C ls, A So., U@30.5 go",
     "a whole second hides only a gap of zero": "@10: U a\n@12.5: A 1\n@10: U a, U a\n@12.5: A 1",
 }
 

@@ -69,6 +69,10 @@ SESSIONS = {
         Origin(calls=5),
         TWO + "30: -U@10 a, -A 1, -U@20 b, -A 2\n" + FAST,
     ),
+    "nor one that a platform id marks": (
+        Origin(calls=3),
+        "30: U#1 hi\n2: A Hi., -U#1 hi, -A Hi.\n9: U a\n2: A 1, U a, A 1",
+    ),
     "a branch's answers were paid for in its parent": (Origin(calls=2, inherited=2), AGAIN),
     "or are older than it": (Origin(calls=2, started=EPOCH + 30), AGAIN),
     "or open it in a burst": (Origin(calls=2), "30: U a, A 1, U b, A 2\n30: U a, A 1, U b, A 2"),

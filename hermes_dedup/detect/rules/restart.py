@@ -12,9 +12,7 @@ from hermes_dedup.kinds import Kind
 RESTART = Evidence(
     Kind.RESTART, "the turn again from its start, in a burst that no model wrote", by_speed=True
 )
-GATEWAY = RESTART._replace(
-    words="the turn again {gap}, all with the gateway's one timestamp", since=3, by_speed=False
-)
+GATEWAY = Evidence(Kind.RESTART, "the turn again {gap}, all with the gateway's one timestamp", since=3)
 
 # A flush that failed on a lock has waited up to 20 s for it, and then starts over.
 FLUSH_RETRY = 30.0
