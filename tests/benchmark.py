@@ -17,7 +17,7 @@ from itertools import chain
 from pathlib import Path
 
 import hermes_dedup
-from tests.support import bulk, gateway, hermes, stores
+from tests.support import bulk, gateway, hermes
 
 TOOL = [str(Path(sys.executable).with_name("hermes-dedup"))]
 TWO_RUNS = "15a6798"
@@ -107,15 +107,15 @@ def plugin(folder, scale, repeat):
     with tempfile.TemporaryDirectory(dir=folder) as home:
         store = Path(shutil.copyfile(built, Path(home, "state.db")))
         gateway.install_plugin(store.parent)
+        newest = max(hermes_dedup.scan(store).sessions, key=lambda s: (s.duplicates > 0, s.last_activity))
         for start in range(4):
             if start:
                 gateway.run(store.parent)
             found, state = hermes_dedup.scan(store), hermes_dedup.status(store)
-            [(newest,)] = stores.sql(store, "SELECT session_id FROM messages ORDER BY timestamp DESC LIMIT 1")
-            in_newest = sum(s.duplicates for s in found.sessions if s.session_id == newest)
+            in_newest = sum(s.duplicates for s in found.sessions if s.session_id == newest.session_id)
             print(
                 f"plugin, {found.size_bytes / 1e6:,.0f} MB, after {start} starts: {found.duplicates:,} copies"
-                f" ({in_newest} in the newest session), {state.waiting:,} sessions waiting,"
+                f" ({in_newest} in the newest damaged session), {state.waiting:,} sessions waiting,"
                 f" {len(state.backups)} backups",
                 flush=True,
             )

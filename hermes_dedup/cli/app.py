@@ -1,5 +1,6 @@
 """The commands. Each imports its code when it runs, which keeps `--help` quick."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Unpack
@@ -64,7 +65,8 @@ def scan(**common: Unpack[Common]) -> int:
 
     Read-only, and safe beside a running Hermes.
     """
-    return _runner("scan", **common).run(hermes_dedup.scan)
+    workers = min(os.cpu_count() or 1, 4)  # each needs the memory of one session
+    return _runner("scan", **common).run(partial(hermes_dedup.scan, workers=workers))
 
 
 @cli.command(epilog=examples('show "Trip to Lisbon"', "show 8f3a -p work --archived"))

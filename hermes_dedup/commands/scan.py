@@ -6,7 +6,8 @@ from dataclasses import replace
 from operator import attrgetter
 
 from hermes_dedup.kinds import about
-from hermes_dedup.planning.plan import StorePlan, plan_store, select_sessions
+from hermes_dedup.planning.parallel import plan_in_parts
+from hermes_dedup.planning.plan import StorePlan, select_sessions
 from hermes_dedup.planning.session import Planner, Scope
 from hermes_dedup.results import Archive, KindReport, LargeSession, Progress, ScanResult, no_progress
 from hermes_dedup.store.access.backup import is_backup
@@ -31,16 +32,16 @@ def scan(
 ) -> ScanResult:
     """Count the duplicates in one store, or in these sessions of it. Safe beside a running Hermes.
 
-    `workers` has no effect.
+    A large store is read by up to `workers` new processes.
     """
-    result = read_store(store_at(path), lambda store: _scan(store, sessions, progress))
+    result = read_store(store_at(path), lambda store: _scan(store, sessions, workers, progress))
     return replace(result, in_use_by=in_use_by(result.path), is_backup=is_backup(result.path))
 
 
-def _scan(store: Store, wanted: Collection[str] | None, progress: Progress) -> ScanResult:
+def _scan(store: Store, wanted: Collection[str] | None, workers: int, progress: Progress) -> ScanResult:
     require_whole(store)
     extents = select_sessions(store, wanted)
-    plan = plan_store(Planner(store, Scope(archived=True)), extents, progress)
+    plan = plan_in_parts(Planner(store, Scope(archived=True)), extents, workers, progress)
     reports, by_kind = plan.reports(), plan.by_kind(archived=False)
     live, archived = (
         Weight.total(map(attrgetter(f"{p}.weight"), plan.sessions)) for p in ("live", "archive")
