@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import subprocess
 import sys
 
@@ -45,7 +44,7 @@ def test_scan_names_the_damage_and_a_next_command_that_works(damaged):
     assert output.startswith("Found 9 duplicate rows.")
     for words in ("16 rows", "15 rows for 6 messages, 2.5x", "hermes-agent#860", "Fixed in Hermes 0.17.0"):
         assert words in output
-    step = shlex.split(output.splitlines()[-1].removeprefix("Next: hermes-dedup "), posix=os.name != "nt")
+    step = stores.pasted(output.splitlines()[-1].removeprefix("Next: hermes-dedup "))
     assert "Would remove 9" in cli(*step, "--dry-run").stdout
     assert "Removed 9" in cli(*step).stdout
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import sqlite3
 import sys
 import time
@@ -25,7 +24,7 @@ CLONE = TURNS
 def follow(output, label):
     """Runs the command that a report prints after this label."""
     line = re.findall(rf"{label} ?hermes-dedup (.*)", output)[-1]
-    return cli(*(word.strip('"') for word in shlex.split(line, posix=sys.platform != "win32")))
+    return cli(*stores.pasted(line))
 
 
 @pytest.mark.parametrize(

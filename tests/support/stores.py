@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -298,6 +299,11 @@ def _in_process(arguments, env=None, cwd=os.curdir):
         main()
     texts = (stream.detach().getvalue().decode() for stream in (out, err))
     return subprocess.CompletedProcess(arguments, int(ended.value.code or 0), *texts)
+
+
+def pasted(line):
+    """The words that this system's shell makes of a printed command."""
+    return [word.strip('"') for word in shlex.split(line, posix=sys.platform != "win32")]
 
 
 def cli(*arguments, expect=0, apart=False, **how):
