@@ -5,7 +5,7 @@ It has two branches. Revisions that descend from `KEYS` change Hermes's `message
 """
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -46,6 +46,11 @@ def through(heads: Iterable[str]) -> tuple[str, ...]:
         if revision in wanted:
             wanted.update(_parents()[revision])
     return tuple(revision for revision in every() if revision in wanted)
+
+
+def heads(some: Sequence[str]) -> list[str]:
+    """Those of these revisions that none of the others builds on."""
+    return [revision for revision in some if not any(revision in _parents()[other] for other in some)]
 
 
 def journal_branch() -> tuple[str, ...]:

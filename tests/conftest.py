@@ -6,6 +6,8 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support import script, stores  # noqa: E402
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -18,8 +20,9 @@ def _never_the_real_home(monkeypatch, tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def _no_hermes_in_quick_tests(request, monkeypatch):
+def _no_hermes_and_no_waiting_in_quick_tests(request, monkeypatch):
     if not _is_slow(request):
+        monkeypatch.setattr("hermes_dedup.store.access.lock._GRACE", 0)
         monkeypatch.setattr(
             "tests.support.hermes.install", lambda *_, **__: pytest.fail("belongs in tests/slow")
         )
@@ -32,8 +35,6 @@ def _is_slow(request):
 @pytest.fixture
 def damaged(request, tmp_path):
     """A store whose session `s` has 16 rows, 9 of them copies. For the slow tests, Hermes 0.19 creates it."""
-    from tests.support import script, stores
-
     return stores.create(tmp_path / "home", "0.19.0" if _is_slow(request) else "schema22", s=script.DAMAGE)
 
 
@@ -56,3 +57,13 @@ def way(request, monkeypatch):
         "hermes_dedup.store.hermes.reindex.REFILL_SHARE", 0 if request.param == "refill" else 2
     )
     return request.param
+
+
+@pytest.fixture
+def crowded(tmp_path):
+    for folder in (
+        tmp_path / "home",
+        *(tmp_path / "home" / "profiles" / name for name in ("work", "family")),
+    ):
+        stores.create(folder, **{f"chat{n}": script.DAMAGE + "30: U hm\n6: U hm" for n in range(12)})
+    return tmp_path / "home"

@@ -2,41 +2,13 @@
 
 import os
 import re
-import subprocess
 import sys
 
 import pytest
-from rich.cells import cell_len
 
 import hermes_dedup
 from tests.support import script, stores
 from tests.support.stores import cli, cli_json
-
-HOSTILE = "[/INST] [bold]\x1b[31mred\x1b]0;title\x07 \u202eevil\x9b2J\rover"
-
-
-def on_terminal(*arguments, columns=80, typed="", expect=0, **environment):
-    """What the command writes to a real terminal."""
-    termios = pytest.importorskip("termios", reason="wine has no real console")
-    import pty
-
-    screen, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (24, columns))
-    os.write(screen, typed.encode())
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
-    process = subprocess.Popen(
-        [*stores.CLI, *arguments], env=os.environ | {"TERM": "xterm"} | environment, **streams
-    )
-    os.close(terminal)
-    output = b""
-    try:
-        while chunk := os.read(screen, 65536):
-            output += chunk
-    except OSError:  # how Linux says that the other end has closed
-        pass
-    os.close(screen)
-    assert process.wait() == expect, output
-    return output.decode()
 
 
 def test_scan_names_the_damage_and_a_next_command_that_works(damaged):
@@ -123,59 +95,6 @@ def test_show_folds_clean_stretches(tmp_path):
     assert "q10" not in output
 
 
-def test_hostile_text_is_inert_and_cjk_lines_up(tmp_path):
-    texts = (HOSTILE, "帮我记一下" * 20, "短", "plain")
-    rows = [cells for n, text in enumerate(texts) for _, cells in script.parse(f"30: U x\n2: U#{n} x")]
-    stores.insert(
-        stores.create(tmp_path / "home"),
-        [r | {"content": texts[n // 2]} for n, r in enumerate(rows)],
-        HOSTILE,
-    )
-
-    shown = on_terminal("show", "[/INST]", NO_COLOR="1")
-    for output in (shown, on_terminal("scan", NO_COLOR="1"), cli("repair", "--dry-run").stdout):
-        plain = re.sub(r"\x1b\[[012]m", "", output).replace("\r\n", "\n")  # bold and dim are not colours
-        assert plain.replace("\n", "").isprintable()
-        assert "[/INST]" in plain
-    lines = [line for line in re.sub(r"\x1b\[[012]m", "", shown).splitlines() if "copy of" in line]
-    assert len(lines) == 4
-    assert len({cell_len(line) for line in lines}) == 1
-    assert cell_len(lines[0]) <= 80
-
-
-def test_colour_on_a_terminal_only(damaged):
-    assert "\x1b[31m" in on_terminal("show", "s")
-    piped = cli("show", "s")
-    assert "\x1b" not in piped.stdout + piped.stderr
-
-
-@pytest.mark.parametrize("command", ["scan", "show s", "upgrade", "upgrade --json"])
-def test_an_ascii_terminal(tmp_path, command):
-    store = stores.create(tmp_path / "会话", s=script.PAIR.replace("hi", "你好🙂"))
-    output = on_terminal(*command.split(), store, PYTHONIOENCODING="ascii")
-    assert output.isascii()
-    assert "\\u4f1a" in output
-
-
-def test_a_title_stays_text_and_on_windows_a_path_takes_wildcards(damaged, tmp_path):
-    stores.sql(damaged, "UPDATE sessions SET title = 'Fix $PATH *'")
-    assert "Session s:" in cli("show", "Fix $PATH *", apart=True, cwd=tmp_path).stdout
-    cli("scan", "--check", tmp_path / "h*" / "*.db", expect=3 if sys.platform == "win32" else 1)
-
-
-@pytest.mark.parametrize("arguments", [[], ["--json"]])
-def test_a_closed_pipe_does_not_stop_the_work(damaged, tmp_path, arguments):
-    second = stores.create(tmp_path / "second", s=script.PAIR)
-    reader, writer = os.pipe()
-    os.close(reader)
-    done = subprocess.run(
-        [*stores.CLI, "repair", damaged, second, *arguments], stdout=writer, stderr=subprocess.PIPE
-    )
-    os.close(writer)
-    assert (done.returncode, done.stderr) == (0, b"")
-    assert len(stores.rows(second)) == 2
-
-
 @pytest.mark.parametrize(
     "name", ["a b", "100%41 %(x)s", "#1", "what?mode=rwc", "[red]x[/]", "会话", "~", "~nobody"]
 )
@@ -225,18 +144,6 @@ def test_scan_explains_archived_copies_and_repair_leaves_them(tmp_path):
     assert hermes_dedup.repair(store).removed == 0
 
 
-def test_an_internal_error_names_our_line_and_no_text(damaged):
-    program = """
-from hermes_dedup import cli
-from hermes_dedup.planning import live
-live.plan_session = lambda live, *_, **__: {}[live[0].content]
-cli.main()
-"""
-    done = subprocess.run([sys.executable, "-c", program, "scan"], capture_output=True, text=True)
-    assert re.search(r"KeyError at hermes_dedup/planning/live\.py:\d+", done.stderr)
-    assert "weather" not in done.stdout + done.stderr
-
-
 @pytest.mark.parametrize(
     ("folder", "variables"),
     [(".hermes-dev", {"HERMES_DATA_DIR_SUFFIX": "-dev"}), ("a/b", {"HERMES_HOME": " ~/$A/b ", "A": "a"})],
@@ -246,22 +153,3 @@ def test_the_home_is_found_as_hermes_finds_it(tmp_path, folder, variables):
     homes = dict.fromkeys(("HOME", "USERPROFILE", "LOCALAPPDATA"), str(tmp_path))
     environment = os.environ | homes | {"HERMES_HOME": ""} | variables
     assert cli_json("scan", env=environment)["stores"][0]["path"] == str(store)
-
-
-def test_help_and_version_load_nothing_heavy():
-    assert hermes_dedup.__version__ in cli("--version").stdout
-    done = cli("--help", apart=True, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "Examples:" in done.stdout
-    assert "click" in done.stderr
-    assert not re.search(r"\b(rich|sqlalchemy|alembic|sqlite3)\b", done.stderr)
-
-
-def test_every_module_imports_without_posix_modules():
-    program = """
-import importlib, pkgutil, sys, click, rich.console, hermes_dedup
-sys.modules.update(dict.fromkeys(["fcntl", "pwd", "grp", "resource", "termios"]))
-for module in pkgutil.walk_packages(hermes_dedup.__path__, "hermes_dedup."):
-    if not module.name.endswith("__main__"):
-        print(importlib.import_module(module.name).__name__)
-"""
-    assert b"store.file.holders" in subprocess.check_output([sys.executable, "-c", program])

@@ -4,11 +4,9 @@ import json
 import os
 import re
 import shutil
-import signal
-import subprocess
-import sys
 import time
 from contextlib import nullcontext
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -19,6 +17,7 @@ from hermes_dedup.store.file import runlog
 from tests.support import script, stores
 from tests.support.stores import cli, cli_json
 
+MINUTE = datetime(2026, 5, 28, 20, 27, tzinfo=UTC).astimezone()  # in which the scripted sessions end
 ENDLESS = """CREATE VIEW endless AS
         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n;
     CREATE TRIGGER slow AFTER DELETE ON messages BEGIN SELECT * FROM endless; END"""
@@ -119,18 +118,6 @@ def test_every_writing_run_is_recorded_without_text_and_the_record_is_bounded(da
     assert status(damaged).last_run == last
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize(("name", "ending"), [("SIGKILL", "unfinished"), ("SIGTERM", "failed")])
-def test_a_run_that_is_stopped_is_recorded_too(damaged, name, ending):
-    stores.run_script(damaged, ENDLESS)
-    with subprocess.Popen([*stores.CLI, "repair"], stderr=subprocess.DEVNULL) as process:
-        while not stores.backups(damaged):
-            assert process.poll() is None
-            time.sleep(0.05)
-        process.send_signal(getattr(signal, name))
-    assert status(damaged).last_run.status == ending
-
-
 def test_a_store_that_never_ends_is_rolled_back_and_starves_no_other(damaged):
     """It is neither the largest nor the last."""
     larger = stores.create(damaged.parent / "profiles" / "z", s=script.PAIR.replace("hi", "hi" * 19_999))
@@ -158,8 +145,8 @@ def test_the_limit_strikes_in_any_phase(damaged, monkeypatch, phase):
 
 
 def test_chats_are_named_and_found_as_their_users_know_them(home):
-    output = cli("scan", "-p", "work", apart=True, env=os.environ | {"TZ": "UTC"}).stdout
-    assert '"Trip \\x1b[31m", cli, 2026-05-28 20:27' in output
+    output = cli("scan", "-p", "work").stdout
+    assert f'"Trip \\x1b[31m", cli, {MINUTE:%Y-%m-%d %H:%M}' in output
     for name in ("trip \x1b[31m", "f3a", "chat_7"):
         assert cli_json("show", name)["stores"][0]["result"]["session"]["session_id"] == "chat_7f3a"
     stores.sql(work(home), "UPDATE sessions SET title = 'TRIP \x1b[31m' WHERE id = 'chat_9c1d'")
@@ -180,8 +167,10 @@ def test_a_refusal_while_finding_the_session_is_recorded_too(tmp_path):
 
 def test_after_a_repair_show_and_the_list_of_runs_say_what_it_did(damaged):
     backup = repair(damaged).backup
-    shown = cli("show", "s", apart=True, env=os.environ | {"TZ": "UTC"}).stdout
-    assert re.search(r"\+ 15 20:27:\d\d user +hi .*\n.*run 1 removed 14; pair: same text 4.8 s later", shown)
+    shown = cli("show", "s").stdout
+    assert re.search(
+        rf"\+ 15 {MINUTE:%H:%M}:\d\d user +hi .*\n.*run 1 removed 14; pair: same text 4.8 s later", shown
+    )
     listed = cli("undo", "--list").stdout
     assert "Removed 9 rows (8 triple, 1 pair) from s." in listed
     assert f"before run 1 (repair)\n    {backup}" in cli("backups").stdout

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sqlite3
 import threading
 from types import SimpleNamespace
@@ -18,21 +19,29 @@ ARCHIVED = "@10.5: U old {active=0} {compacted=1}\n2: A 1 {active=0} {compacted=
 DOUBTFUL = "30: U hm\n6: U hm\n2: A So.\n30: U ah\n6: U ah"
 
 
+@pytest.fixture(scope="module")
+def homes(tmp_path_factory):
+    """One with work to do in the stores `default` and `work`, and one after that work."""
+    fresh, done = (tmp_path_factory.mktemp(name) for name in ("fresh", "done"))
+    for home in (fresh, done):
+        store = stores.create(
+            home, "schema31", d=DOUBTFUL, s=script.DAMAGE + ARCHIVED, t=script.PAIR + ARCHIVED
+        )
+        work = stores.create(home / "profiles" / "work", "schema31", w=script.PAIR + ARCHIVED)
+        (work.parent / "gateway.parked").touch()
+    repair(store, sessions=["t"]), upgrade(store), repair(work)
+    return fresh, done
+
+
 @pytest.fixture
-def trial(tmp_path, monkeypatch):
-    """Runs a command that has work to do in the stores `default` and `work`, and tells what came of it."""
+def trial(homes, tmp_path, monkeypatch):
+    """Runs a command in a copy of its home, and tells what came of it."""
 
     def run(name, *options, expect=0, in_use=0):
         monkeypatch.chdir(tmp_path)
-        store = stores.create(
-            tmp_path / "home", "schema31", d=DOUBTFUL, s=script.DAMAGE + ARCHIVED, t=script.PAIR + ARCHIVED
-        )
-        work = stores.create(tmp_path / "home" / "profiles" / "work", "schema31", w=script.PAIR + ARCHIVED)
-        (work.parent / "gateway.parked").touch()
-        earlier = []
-        if name in ("undo", "downgrade", "restore"):
-            earlier = [repair(store, sessions=["t"]).backup, upgrade(store).backup]
-            repair(work)
+        home = shutil.copytree(homes[name in ("undo", "downgrade", "restore")], tmp_path / "home")
+        store, work = home / "state.db", home / "profiles" / "work" / "state.db"
+        earlier = sorted(stores.backups(store), key=os.path.getmtime)
         before, other, backups = stores.state(store), stores.state(work), set(stores.backups(store))
         if in_use:
             connection = sqlite3.connect(store, check_same_thread=False)
@@ -110,4 +119,4 @@ def options_of(name):
 def test_it_has_its_effect(trial, name, option):
     arguments, code, holds = EFFECTS[option]
     also = ["--reclaim"] if (name, option) == ("repair", "--no-vacuum") else []
-    assert holds(trial(name, option, *arguments, *also, expect=code, in_use=0.9 * (option == "--wait")))
+    assert holds(trial(name, option, *arguments, *also, expect=code, in_use=0.3 * (option == "--wait")))

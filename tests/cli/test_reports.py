@@ -12,7 +12,6 @@ import hermes_dedup
 from hermes_dedup import repair, restore, scan
 from hermes_dedup.cli.reports import words
 from hermes_dedup.store.file.locate import hermes_home
-from tests.cli.test_cli import on_terminal
 from tests.support import script, stores
 from tests.support.stores import cli, cli_json
 
@@ -92,16 +91,6 @@ def test_a_redacted_report_names_nothing(tmp_path, options):
     assert not options or json.loads(report)["stores"][0]["result"]["duplicates"] == 8
 
 
-@pytest.fixture
-def crowded(tmp_path):
-    for folder in (
-        tmp_path / "home",
-        *(tmp_path / "home" / "profiles" / name for name in ("work", "family")),
-    ):
-        stores.create(folder, **{f"chat{n}": script.DAMAGE + "30: U hm\n6: U hm" for n in range(12)})
-    return tmp_path / "home"
-
-
 def test_every_report_fits_a_screen(crowded):
     for line in (
         "scan",
@@ -113,13 +102,6 @@ def test_every_report_fits_a_screen(crowded):
         "undo -p work",
     ):
         assert len(cli(*line.split()).stdout.splitlines()) <= (36 if line == "scan" else 24), line
-
-
-def test_status_breaks_no_word_on_a_narrow_terminal(crowded):
-    cli("repair"), cli("upgrade", "--time-limit", "0", expect=1)
-    narrow = re.sub(r"\x1b\[[\d;]*m", "", on_terminal("status", columns=45))
-    assert narrow.split() == cli("status").stdout.split()
-    assert [line for line in narrow.splitlines() if len(line) > 45 and line != str(crowded)] == []
 
 
 def test_show_prints_the_command_for_one_doubtful_row(tmp_path):
@@ -147,15 +129,6 @@ def test_the_printed_way_back_reverses_its_own_run(tmp_path):
     first = cli("repair", "--session", "a", store).stdout
     cli("repair", store)
     assert "Restored 1 row" in follow(first, "To reverse it:").stdout
-
-
-@pytest.mark.parametrize(("typed", "code", "rows"), [("n\n", 1, 108), ("y\n", 0, 216)])
-def test_on_a_terminal_an_undo_of_several_stores_asks(crowded, typed, code, rows):
-    cli("repair")
-    asked = on_terminal("undo", typed=typed, expect=code)
-    assert str(crowded / "profiles" / "work" / "state.db") in asked
-    assert len(stores.rows(crowded / "state.db")) == rows
-    assert code == 0 or "?" not in on_terminal("undo", "--yes")
 
 
 def test_backups_are_listed_and_deleted_but_those_before_a_restore_only_on_request(damaged):

@@ -21,6 +21,7 @@ from tests.support.hermes import CACHE, ROOT
 SHARED = ROOT.parent / "shared"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 # pip reads environment markers for the machine that it runs on, so they are left out, and colorama is named.
+OFFLINE = ("tests/rules", "tests/store", "tests/cli", "tests/slow/processes")
 PACKAGES = [line.split(";")[0] for line in PROJECT["dependencies"] + PROJECT["optional-dependencies"]["test"]]
 WINDOWS_PYTHON = "3.11"
 
@@ -131,7 +132,7 @@ def main(name, *arguments):
         [*python, "-c", "import sqlite3, sys; print(sys.version, 'SQLite', sqlite3.sqlite_version)"],
         variables,
     )
-    if code := relayed([*python, "-m", "pytest", "-q", *(arguments or ["--ignore=tests/slow"])], variables):
+    if code := relayed([*python, "-m", "pytest", "-q", *(arguments or OFFLINE)], variables):
         sys.exit(code)
     if name != "newest" and not arguments and SHARED.exists():
         there, here = scores(python, variables), scores([sys.executable], {})

@@ -1,4 +1,4 @@
-"""`reclaim` under a cap on memory, and on the scored archives."""
+"""Huge cells, `reclaim` under a cap on memory, and the scored archives."""
 
 import json
 import shutil
@@ -8,7 +8,14 @@ from functools import partial
 
 import pytest
 
+from tests.store.test_odd_stores import NO_FTS, round_trip
 from tests.support import hermes, stores
+
+
+def test_cells_of_50_mb_are_repaired_and_restored_exactly(tmp_path):
+    round_trip(
+        tmp_path, NO_FTS + "UPDATE messages SET content = hex(zeroblob(25000000)) WHERE id IN (14, 15)"
+    )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")

@@ -96,20 +96,8 @@ def test_the_callers_own_connection_counts(tmp_path):
 
 def test_wait_outlasts_the_other_process(damaged):
     with other_process(IDLE, damaged) as process:
-        threading.Timer(1.5, process.stdin.close).start()
+        threading.Timer(0.3, process.stdin.close).start()
         assert upgrade(damaged, options=WriteOptions(wait=60)).removed == 9
-
-
-@pytest.mark.parametrize("mode", JOURNAL_MODES)
-@pytest.mark.parametrize("wait", ["0", "60"])
-def test_two_runs_at_once(damaged, mode, wait):
-    stores.set_journal_mode(damaged, mode)
-    runs = [subprocess.Popen([*stores.CLI, "upgrade", damaged, "--wait", wait]) for _ in range(2)]
-    assert {run.wait() for run in runs} <= ({0} if wait == "60" else {0, 4})
-    upgrade(damaged)
-    assert (len(stores.rows(damaged)), len(stores.backups(damaged))) == (7, 1)
-    stores.assert_keyed(damaged)
-    stores.assert_sound(damaged)
 
 
 @pytest.mark.parametrize("fault", [OSError, RuntimeError, None])

@@ -27,7 +27,6 @@ ODDITIES = {
         ('s', 'user', 'x', 9e999), ('s', 'user', 'x', 9e999)""",
     "NULL role and session": "INSERT INTO messages (session_id, role) VALUES ('s', NULL), (NULL, 'user')",
     "malformed tool_calls": "UPDATE messages SET tool_calls = '[{\"id' WHERE tool_calls NOT NULL",
-    "50 MB cells": NO_FTS + "UPDATE messages SET content = hex(zeroblob(25000000)) WHERE id IN (14, 15)",
     "no session row": "DELETE FROM sessions",
     "unknown columns": 'ALTER TABLE messages ADD "order"; UPDATE messages SET "order" = x\'00ff\'',
     "no FTS": NO_FTS,
@@ -37,8 +36,12 @@ ODDITIES = {
 
 @pytest.mark.parametrize("oddity", ODDITIES)
 def test_is_repaired_and_restored_exactly(tmp_path, oddity):
-    store = stores.create(tmp_path, "schema31", s=script.DAMAGE)
-    stores.run_script(store, ODDITIES[oddity])
+    round_trip(tmp_path, ODDITIES[oddity])
+
+
+def round_trip(folder, change):
+    store = stores.create(folder, "schema31", s=script.DAMAGE)
+    stores.run_script(store, change)
     original = stores.data(store), stores.schema(store)
     no_backup = WriteOptions(backup=False)
 

@@ -44,15 +44,16 @@ class Session:
         return call | {"tool_calls": call["tool_calls"].replace("call_0", result["tool_call_id"])}, result
 
     def chat(self):
+        self._insert(list(self._turns()))
+
+    def _turns(self):
         for _ in range(self.random.randint(1, 4)):
             steps = [cells for _ in range(self.random.randint(0, 2)) for cells in self._step()]
             answer = [*steps, row("A", "Done.")] if self.random.random() < 0.9 else steps
             for cells in (row("U", self.random.choice(["ok", "ok", "go"])), *answer):
                 self.clock += self.random.uniform(0.3, 4)
                 from_platform = cells["role"] == "user" and self.style != "restamps"
-                self._insert(
-                    [self._new(cells | {"timestamp": self.clock // 1 if from_platform else self.clock})]
-                )
+                yield self._new(cells | {"timestamp": self.clock // 1 if from_platform else self.clock})
 
     def take_back(self):
         live = self._live()

@@ -122,6 +122,7 @@ _scratch = tempfile.TemporaryDirectory()
 def connect(path):
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.text_factory = lambda data: data.decode("utf-8", "surrogateescape")
+        connection.execute("PRAGMA synchronous = OFF")
         yield connection
 
 

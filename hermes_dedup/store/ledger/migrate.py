@@ -46,7 +46,7 @@ class Migration:
     def _change(self, db: Database) -> None:
         if self.heal:
             _heal(db)
-        _alembic(db, "upgrade", *self.missing)
+        _alembic(db, "upgrade", *revisions.heads(self.missing))
 
 
 def for_journal(store: Store) -> Migration:
