@@ -18,9 +18,6 @@ from tests.support import script, stores
 from tests.support.stores import cli, cli_json
 
 MINUTE = datetime(2026, 5, 28, 20, 27, tzinfo=UTC).astimezone()  # in which the scripted sessions end
-ENDLESS = """CREATE VIEW endless AS
-        WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n;
-    CREATE TRIGGER slow AFTER DELETE ON messages BEGIN SELECT * FROM endless; END"""
 
 
 @pytest.fixture
@@ -116,19 +113,6 @@ def test_every_writing_run_is_recorded_without_text_and_the_record_is_bounded(da
     log.write_text(log.read_text() + '{"cut sho')
     assert sum(file.stat().st_size for file in log.parent.iterdir()) < 300_000
     assert status(damaged).last_run == last
-
-
-def test_a_store_that_never_ends_is_rolled_back_and_starves_no_other(damaged):
-    """It is neither the largest nor the last."""
-    larger = stores.create(damaged.parent / "profiles" / "z", s=script.PAIR.replace("hi", "hi" * 19_999))
-    stores.run_script(damaged, ENDLESS)
-    old = stores.state(damaged)
-
-    first, second = cli_json("repair", "--time-limit", "4", expect=1)["stores"]
-
-    assert (first["error"]["code"], second["status"]) == ("time_limit", "ok")
-    assert "by hand" in first["error"]["hint"]
-    assert (stores.state(damaged), stores.backups(damaged), len(stores.rows(larger))) == (old, [], 2)
 
 
 @pytest.mark.parametrize("phase", ["Reading sessions", "Backing up", "Removing copies", "Writing keys"])

@@ -1,5 +1,7 @@
 """`scan`, `show`, the dry runs and the writes say the same of every kind of store."""
 
+from collections import defaultdict
+
 import pytest
 
 from hermes_dedup import reclaim, repair, scan, show, undo, upgrade
@@ -19,13 +21,13 @@ STATES = {
 }
 
 
-def shown(store, *verdicts, archived=False):
-    """Of an undone pair, `show` marks the second row. It is the first that goes."""
-    sessions = {row["session_id"] for row in stores.rows(store).values()}
-    rows = [
-        row for s in sessions for row in show(store, s, archived=archived).rows if row.verdict in verdicts
-    ]
-    return {row.copy_of if (row.verdict, row.kind) == ("undone", "pair") else row.id for row in rows}
+def shown(store, archived):
+    """The ids by verdict. Of an undone pair, `show` marks the second row. It is the first that goes."""
+    ids = defaultdict(set)
+    for session in stores.rows(store, "sessions"):
+        for row in show(store, session, archived=archived).rows:
+            ids[row.verdict].add(row.copy_of if (row.verdict, row.kind) == ("undone", "pair") else row.id)
+    return ids
 
 
 def removed_by(command, store):
@@ -42,11 +44,12 @@ def test_they_agree(tmp_path, layout, state):
     store = stores.create(tmp_path, layout, s=script.DAMAGE, risky=AT_RISK, resend="30: U hi\n6: U hi")
     write(store, CASES["timestamps kept"], "old")
     STATES[state](store)
-    found, live, archived = scan(store), shown(store, "goes", "undone"), shown(store, "goes", archived=True)
-    held = [len(shown(store, "held", archived=sort)) for sort in (False, True)]
+    found, verdicts = scan(store), [shown(store, archived) for archived in (False, True)]
+    live, archived = verdicts[0]["goes"] | verdicts[0]["undone"], verdicts[1]["goes"]
+    held = [len(ids["held"]) for ids in verdicts]
     assert (found.duplicates + found.undone, found.archive.copies) == (len(live), len(archived))
     assert (found.doubtful, sum(entry.rows for entry in found.held)) == (
-        len(shown(store, "doubtful")),
+        len(verdicts[0]["doubtful"]),
         sum(held),
     )
     assert {merge.remove for s in repair(store, dry_run=True).sessions for merge in s.merges} == live

@@ -18,12 +18,13 @@ def write(store, text, session="s"):
     return [row_id for row_id, mark in zip(ids, marks, strict=True) if mark == "-"]
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_reclaim_undo_reclaim(tmp_path, name):
-    store = stores.create(tmp_path, "schema31-trigram")
-    copies = write(store, CASES[name])
+def test_reclaim_undo_reclaim(tmp_path):
+    """Each case is a session."""
+    store, copies = stores.create(tmp_path, "schema31-trigram"), []
+    for name, text in CASES.items():
+        copies += (own := write(store, text, name))
+        assert [row.id for row in show(store, name, archived=True).rows if row.verdict == "goes"] == own, name
     rows, sessions = stores.data(store)
-    assert [row.id for row in show(store, "s", archived=True).rows if row.verdict == "goes"] == copies
     assert scan(store).archive.copies == reclaim(store, dry_run=True).removed == len(copies)
 
     for _ in range(2):

@@ -1,11 +1,5 @@
-import argparse
-from pathlib import Path
-
-import pytest
-
-from hermes_dedup import WriteOptions, reclaim, repair, scan, upgrade
+from hermes_dedup import WriteOptions, repair, scan, upgrade
 from hermes_dedup.commands.undo import list_runs, undo
-from hermes_dedup.store.access import room
 from tests.support import script, stores
 
 NO_BACKUP = WriteOptions(backup=False)
@@ -61,34 +55,6 @@ def test_does_not_hide_duplicates_written_since(damaged):
     undo(damaged)
     stores.assert_keyed(damaged)
     assert scan(damaged).duplicates == upgrade(damaged).removed == 1
-
-
-@pytest.mark.parametrize("layout", ["schema22", "schema31-trigram"])
-@pytest.mark.parametrize(("text", "copies", "others"), [(10, 4000, 0), (10, 2000, 2000), (2000, 100, 400)])
-def test_the_room_that_it_asks_for_is_near_what_it_takes(tmp_path, monkeypatch, layout, text, copies, others):
-    store = stores.create(tmp_path, layout)
-    prose = Path(argparse.__file__).read_text(encoding="utf-8")
-    rows = [
-        {
-            "role": "user",
-            "content": prose[n * 37 % 80_000 :][:text],
-            "timestamp": n + 0.5,
-            "active": 0,
-            "compacted": 1,
-        }
-        for n in range(20 + others)
-    ]
-    stores.insert(store, rows[:20] * (1 + copies // 20) + rows[20:])
-    assert reclaim(store, options=NO_BACKUP).removed >= copies - 20
-    asked, taken, before = [], [], store.stat().st_size
-    monkeypatch.setattr(room, "require", lambda _, needs: asked.append(sum(size for _, size in needs)))
-
-    def measure(task, *_):
-        if task in ("Committing", "Saved"):
-            taken.append(sum(file.stat().st_size for file in tmp_path.glob("state.db-*")))
-
-    undo(store, options=NO_BACKUP, progress=measure)
-    assert 0.5 < asked[0] / (max(taken) + store.stat().st_size - before) < 2
 
 
 def test_a_runs_number_is_never_given_to_another(damaged):

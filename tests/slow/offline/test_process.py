@@ -1,4 +1,4 @@
-"""Arguments, pipes, signals, imports, and a second run beside the first."""
+"""Arguments, pipes, signals, imports, the clock, and a second run beside the first."""
 
 import os
 import re
@@ -11,9 +11,12 @@ import pytest
 
 import hermes_dedup
 from hermes_dedup import status, upgrade
-from tests.cli.test_operator import ENDLESS
 from tests.support import script, stores
-from tests.support.stores import cli
+from tests.support.stores import cli, cli_json
+
+ENDLESS = """CREATE VIEW endless AS
+        WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n;
+    CREATE TRIGGER slow AFTER DELETE ON messages BEGIN SELECT * FROM endless; END"""
 
 
 def test_a_title_stays_text_and_on_windows_a_path_takes_wildcards(damaged, tmp_path):
@@ -93,3 +96,16 @@ def test_two_runs_at_once(damaged, mode, wait):
 def test_times_are_shown_in_the_local_zone(damaged):
     for zone, time_of_day in (("UTC", "20:2"), ("ABC-2", "22:2")):
         assert f"2026-05-28 {time_of_day}" in cli("scan", apart=True, env=os.environ | {"TZ": zone}).stdout
+
+
+def test_a_store_that_never_ends_is_rolled_back_and_starves_no_other(damaged):
+    """It is neither the largest nor the last."""
+    larger = stores.create(damaged.parent / "profiles" / "z", s=script.PAIR.replace("hi", "hi" * 19_999))
+    stores.run_script(damaged, ENDLESS)
+    old = stores.state(damaged)
+
+    first, second = cli_json("repair", "--time-limit", "4", expect=1)["stores"]
+
+    assert (first["error"]["code"], second["status"]) == ("time_limit", "ok")
+    assert "by hand" in first["error"]["hint"]
+    assert (stores.state(damaged), stores.backups(damaged), len(stores.rows(larger))) == (old, [], 2)

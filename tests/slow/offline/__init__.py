@@ -1,0 +1,1 @@
+"""Slow tests that need no Hermes and no network, and so run on each other system too."""
