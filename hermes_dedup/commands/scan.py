@@ -11,7 +11,6 @@ from hermes_dedup.planning.plan import StorePlan, select_sessions
 from hermes_dedup.planning.session import Planner, Scope
 from hermes_dedup.results import Archive, KindReport, LargeSession, Progress, ScanResult, no_progress
 from hermes_dedup.store.access.backup import is_backup
-from hermes_dedup.store.access.health import require_whole
 from hermes_dedup.store.access.lock import in_use_by
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.file.locate import StrPath, store_at
@@ -39,7 +38,6 @@ def scan(
 
 
 def _scan(store: Store, wanted: Collection[str] | None, workers: int, progress: Progress) -> ScanResult:
-    require_whole(store)
     extents = select_sessions(store, wanted)
     plan = plan_in_parts(Planner(store, Scope(archived=True)), extents, workers, progress)
     reports, by_kind = plan.reports(), plan.by_kind(archived=False)

@@ -47,7 +47,7 @@ def _show(store: Store, session_id: str, archived: bool) -> ShowResult:
     )
     return ShowResult(
         path=store.path,
-        session=session.live.report or report(store, session_id, session.live),
+        session=report(store, session_id, session.live),
         rows=_rows(store, ids, findings, _ARCHIVED_TEXT if archived else None),
         archived=archived,
         merged=tuple(_past_merges(store, session_id, archived)),

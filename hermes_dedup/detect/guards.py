@@ -25,6 +25,8 @@ def guard(
         return [], []
     checked, clashing = _check_values(sorted(links, key=_COPY_ID))
     checked = wanted(checked)
+    if _only_whole_turns(rows, [*checked, *removed]):  # speed
+        return checked, clashing
     torn = _torn_turns(rows, sorted([*checked, *removed], key=_COPY_ID))
     held = [link._replace(evidence=_TORN) for link in checked if link.copy.id in torn]
     return [link for link in checked if link.copy.id not in torn], held + clashing
@@ -79,15 +81,19 @@ def _brings_a_value(rows: Sequence[Row], copy: Row) -> bool:
     return bool(first_id) or not names.issuperset(by_column(copy.extras))
 
 
+def _only_whole_turns(rows: Sequence[Row], links: Sequence[Link]) -> bool:
+    """Each run of copies begins with a prompt, and so does what follows it."""
+    copies = {link.copy.id for link in links}
+    gone = [row.id in copies for row in rows]
+    return all(rows[p].role == USER for p in compress(count(1), map(ne, gone[1:], gone)))
+
+
 def _torn_turns(rows: Sequence[Row], ordered: Sequence[Link]) -> set[int]:
     """A turn that cannot go whole stays whole, so that no answer loses its prompt, nor a result its call."""
     single = {copy.id for copy, _, evidence in ordered if evidence.alone or ABOUT[evidence.kind].single_row}
     if len(single) == len(ordered):  # speed
         return set()
     first = firsts(ordered)
-    gone = [row.id in first for row in rows]
-    if all(rows[p].role == USER for p in compress(count(1), map(ne, gone[1:], gone))):  # speed
-        return set()
     held: set[int] = set()
     end = _End()
     for turn in _turns([row for row in rows if row.id not in single]):

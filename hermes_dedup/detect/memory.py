@@ -51,9 +51,11 @@ class Memory:
         repaired = t.without([link for link in self.removed if link.original.id not in taken])
         return {link.copy.id: link for link in (*before, *rule(repaired))}.values()
 
-    def admitted(self, links: Iterable[Link]) -> list[Link]:
+    def admitted(self, links: list[Link]) -> list[Link]:
         """Where the merged rows cannot be put back, what is left must not be taken for a copy again."""
-        links = (link for link in links if link.evidence.unless_merged not in self.erased)
+        if not self.erased and not self.paired:  # speed
+            return links
+        links = [link for link in links if link.evidence.unless_merged not in self.erased]
         return [link for link in links if not self._is_paired(*link)]
 
     def _is_paired(self, copy: Row, first: Row, evidence: Evidence) -> bool:
@@ -74,6 +76,8 @@ class Memory:
         those rows, it had evidence that Hermes has since removed. Other links rest on a newer row or proof.
         """
         numbered = self.numbered() if links else ()
+        if not numbered and not self.judged:  # speed
+            return links
         last = max(self.judged.values(), default=-1)
         settled = {
             copy.id

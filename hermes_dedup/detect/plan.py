@@ -78,12 +78,12 @@ def plan_session(
     t, proved, held = prove(written, RULES, lambda links: memory.unsettled(links, merges_by))
     rest = t.without([*memory.removed, *proved, *held])
     unsure = held + memory.between(live, witness.uncleared(rest, doubts(rest)))
-    if not proved and not unsure:  # speed
-        return Plan()
+    if not unsure and not memory.undone:  # speed
+        return Plan(_choose_survivors(live, proved))
 
     def beside(links: list[Link], more: list[Link]) -> list[Link]:
         """A row is offered or merged only if its turn is whole with the others that go."""
-        return links if links == proved and not more else guard(t.rows, links + more, memory.removed)[0]
+        return guard(t.rows, links + more, memory.removed)[0]
 
     unsure = [link for link in beside(proved, unsure) if link.evidence.kind == Kind.DOUBTFUL]
     standing = [link for link in proved if redo or not memory.undid(link)]
@@ -104,7 +104,7 @@ def _find(t: Timeline, memory: Memory, rules: int) -> Sequence[Link]:
             continue
         if seen.get(rule) is not t:  # or else no other pass has found anything since
             if found := [*(memory.as_loaded(rule, t) if loaded else rule(t))]:
-                links = memory.admitted(link for link in found if link.evidence.since <= rules)
+                links = memory.admitted([link for link in found if link.evidence.since <= rules])
                 t = t.without(witness.confirmed(t, links, memory))
             seen[rule] = t
     return t.taken

@@ -1,8 +1,9 @@
 """A live message as the rules see it, and what two of them can tell about each other."""
 
 import json
+from collections.abc import Iterable, Sequence
 from math import inf
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from hermes_dedup.kinds import Kind
 
@@ -50,6 +51,25 @@ class Row(NamedTuple):
     def is_observed(self) -> bool:
         """It was said to a group that the bot listens to, and not to the bot."""
         return b"observed" in by_column(self.details)
+
+
+class Columns(NamedTuple):
+    """Some rows, field by field. What must visit every row of a store takes half the time on these."""
+
+    role: Sequence[bytes] = ()
+    content: Sequence[bytes | None] = ()
+    tool_calls: Sequence[bytes | None] = ()
+    details: Sequence[bytes | None] = ()
+    id: Sequence[int] = ()
+    time: Sequence[object] = ()
+    finish_reason: Sequence[bytes | None] = ()
+    platform_id: Sequence[bytes | None] = ()
+    extras: Sequence[bytes | None] = ()
+    uid: Sequence[bytes | None] = ()
+
+    @classmethod
+    def of(cls, rows: Iterable[Row]) -> Self:
+        return cls(*zip(*rows, strict=False))
 
 
 class Origin(NamedTuple):

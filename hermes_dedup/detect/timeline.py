@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, compress, count, pairwise
 from math import nan
-from operator import attrgetter, itemgetter, ne
+from operator import length_hint, ne
 from typing import Self
 
-from hermes_dedup.detect.row import META, PAYLOAD, USER, Evidence, Link, Origin, Row, opens_turn
+from hermes_dedup.detect.row import META, USER, Columns, Evidence, Link, Origin, Row, opens_turn
 from hermes_dedup.detect.timing import (
     BULK_GAP,
     INSTANT,
@@ -18,18 +18,26 @@ from hermes_dedup.detect.timing import (
     Writes,
     Written,
     measure,
+    numbers,
     parallel_prompts,
     provenance,
 )
 from hermes_dedup.kinds import Kind
 
-_NUMBER = (float, int)
 
-
-def _numbered(values: Iterable[Hashable]) -> list[int]:
-    """For each value, the position where it first occurs."""
-    first: dict[Hashable, int] = {}
-    return list(map(first.setdefault, values, count()))
+def _keys(cells: Columns) -> tuple[list[int], dict[int, int]]:
+    """The `keys` and `repeats` of a `Timeline`. A text is read only if another one has its length."""
+    firsts: dict[Hashable, int] = {}
+    texts = cells.content
+    shapes = zip(cells.role, map(length_hint, texts), cells.tool_calls, cells.details, strict=True)
+    keys, repeats = list(map(firsts.setdefault, shapes, count())), {}
+    latest: dict[int, int] = {}
+    for p in compress(count(), map(ne, keys, count())):
+        if texts[p] != texts[key := keys[p]]:
+            keys[p] = key = firsts.setdefault((key, texts[p]), p)
+        if key != p:
+            repeats[p], latest[key] = latest.get(key, key), p
+    return keys, repeats
 
 
 @dataclass
@@ -40,36 +48,36 @@ class Timeline:
     and most rules visit only the `repeats`.
     """
 
-    rows: list[Row]
-    keys: list[int]  # the first position with this row's payload
-    times: list[float]
+    rows: Sequence[Row]
+    keys: list[int]  # equal for rows with equal payloads
+    repeats: dict[int, int]  # position -> the nearest earlier one with its key
+    times: Sequence[float]
     gaps: list[float]  # since the row that was written just before
+    with_ids: list[int]  # the positions of the prompts that have a platform id
     writes: Writes  # the session before any row was taken out
     origin: Callable[[], Origin]  # costs a query
     taken: Sequence[Link] = ()  # the copies that were taken out
-    repeats: dict[int, int] = field(init=False)  # position -> the nearest earlier one with its key
-
-    def __post_init__(self) -> None:
-        self.repeats = {}
-        latest: dict[int, int] = {}
-        for p in compress(count(), map(ne, self.keys, count())):
-            key = self.keys[p]
-            self.repeats[p] = latest.get(key, key)
-            latest[key] = p
+    _thinned: Timeline | None = None  # the last result of `without`
 
     @classmethod
-    def of(cls, live: Sequence[Row], origin: Callable[[], Origin]) -> Self:
-        rows = [row for row in live if row.role != META]
-        with_meta = live if len(rows) < len(live) else ()
-        after_meta = frozenset(b.id for a, b in pairwise(with_meta) if a.role == META)
-        times = [time if isinstance(time, _NUMBER) else nan for time in map(attrgetter("time"), rows)]
+    def of(cls, rows: Sequence[Row], origin: Callable[[], Origin], after_meta: Collection[int] = ()) -> Self:
+        cells = Columns.of(rows)
+        if META in cells.role:
+            after_meta = {b.id for a, b in pairwise(rows) if a.role == META}
+            return cls.of([row for row in rows if row.role != META], origin, after_meta)
+        times = numbers(cells.time, nan)
         gaps, backdated = measure(times)
-        keys = _numbered(map(itemgetter(PAYLOAD), rows))
-        return cls(rows, keys, times, gaps, Writes(rows, gaps, backdated, after_meta), origin)
+        with_ids = [p for p in compress(count(), cells.platform_id) if rows[p].role == USER]
+        return cls(
+            rows, *_keys(cells), times, gaps, with_ids, Writes(rows, gaps, backdated, after_meta), origin
+        )
 
     def without(self, links: Sequence[Link]) -> Timeline:
         if not links:  # speed
             return self
+        taken = [*self.taken, *links]
+        if self._thinned and self._thinned.taken == taken:  # speed
+            return self._thinned
         gone = {link.copy.id for link in links}
         stays = [row.id not in gone for row in self.rows]
         gaps, last_time = self.gaps.copy(), nan
@@ -78,15 +86,26 @@ class Timeline:
                 last_time = self.times[p - 1]
             elif self.in_burst(p) and not abs(self.times[p] - last_time) < PAUSE:
                 gaps[p] = nan  # removing rows must invent neither a pause nor a burst
-        return Timeline(
+        places, repeats = [0, *accumulate(stays)], {}
+        behind: dict[int, int | None] = {}  # for a row that goes, the new place of the row that it repeats
+        for p, before in self.repeats.items():
+            place = places[before] if stays[before] else behind.get(before)
+            if not stays[p]:
+                behind[p] = place
+            elif place is not None:
+                repeats[places[p]] = place
+        self._thinned = Timeline(
             list(compress(self.rows, stays)),
-            _numbered(compress(self.keys, stays)),
+            list(compress(self.keys, stays)),
+            repeats,
             list(compress(self.times, stays)),
             list(compress(gaps, stays)),
+            [places[p] for p in self.with_ids if stays[p]],
             self.writes,
             self.origin,
-            [*self.taken, *links],
+            taken,
         )
+        return self._thinned
 
     def survivors(self, kind: Kind) -> set[int]:
         """The ids of the rows whose copies of this kind were taken out."""
@@ -96,12 +115,6 @@ class Timeline:
         """Each of the `positions` is that of a copy, and that of its original."""
         rows = self.rows
         return [Link(rows[copy], rows[original], evidence) for copy, original in positions]
-
-    @cached_property
-    def with_ids(self) -> list[int]:
-        """The positions of the prompts that have a platform id."""
-        rows = compress(enumerate(self.rows), map(attrgetter("platform_id"), self.rows))
-        return [p for p, row in rows if row.role == USER]
 
     @cached_property
     def _provenance(self) -> Mapping[int, Written]:

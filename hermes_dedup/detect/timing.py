@@ -9,7 +9,7 @@ from enum import Enum, auto
 from itertools import count
 from math import inf, nan
 from operator import sub
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from hermes_dedup.detect.row import PAYLOAD, USER, Row, opens_turn
 
@@ -42,6 +42,13 @@ class Writes(NamedTuple):
     gaps: Sequence[float]
     backdated: Collection[int]
     after_meta: Collection[int]  # ids of the rows that follow a session_meta row
+
+
+def numbers(cells: Sequence[object], odd: float) -> Sequence[float]:
+    """Timestamps, with `odd` in place of each that is no number."""
+    if set(map(type, cells)) == {float}:  # speed
+        return cast(Sequence[float], cells)
+    return [cell if isinstance(cell, int | float) else odd for cell in cells]
 
 
 def measure(times: Sequence[float]) -> tuple[list[float], frozenset[int]]:

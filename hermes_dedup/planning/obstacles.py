@@ -14,6 +14,10 @@ from hermes_dedup.store.hermes import tokenizer
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import referenced
 
+_TEXTS = attrgetter(
+    *(f"{row}.{cell}" for row in ("remove", "keep") for cell in ("content", "tool_calls", "details"))
+)
+
 
 class Obstacle(NamedTuple):
     reason: Hindrance
@@ -42,7 +46,7 @@ class Obstacles:
 
     def to_merging(self, live: Sequence[Row], removals: Sequence[Removal]) -> dict[int, Obstacle]:
         """By the id of each row that would go. A run of copies goes whole or not at all."""
-        if not self._referenced and not (self._indexes and _any_nul(live)):  # the usual case
+        if not self._referenced and not (self._indexes and _any_nul(removals)):  # the usual case
             return {}
         ids = [removal.remove.id for removal in removals]
         held, untouchable = self.to_removing(ids), self.to_indexing({removal.keep.id for removal in removals})
@@ -63,9 +67,9 @@ def count_held(session_id: str, obstacles: Iterable[Obstacle]) -> tuple[Held, ..
     return tuple(Held(session_id=session_id, rows=n, reason=o.reason, name=o.name) for o, n in counts.items())
 
 
-def _any_nul(rows: Sequence[Row]) -> bool:
-    """Only such a row can be read differently by another SQLite."""
-    cells = filter(None, chain.from_iterable(map(attrgetter("content", "tool_calls", "details"), rows)))
+def _any_nul(removals: Iterable[Removal]) -> bool:
+    """Only a row with a NUL can be read differently by another SQLite."""
+    cells = filter(None, chain.from_iterable(map(_TEXTS, removals)))
     with suppress(TypeError):  # a cell that is no text
         return any(map(contains, cells, repeat(0)))
     return True

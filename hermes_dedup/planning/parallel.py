@@ -15,6 +15,7 @@ from pathlib import Path
 from hermes_dedup.planning.plan import StorePlan, plan_store
 from hermes_dedup.planning.session import Planner, Scope
 from hermes_dedup.results import Progress, no_progress
+from hermes_dedup.store.access.health import require_whole
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.file.failures import out_of_memory
 from hermes_dedup.store.hermes.messages import Extent
@@ -27,9 +28,10 @@ _WORTH_PROCESSES = 4  # parts, since a process takes a fifth of a second to star
 
 
 def plan_in_parts(planner: Planner, extents: Extents, workers: int, progress: Progress) -> StorePlan:
-    """Like `plan_store`, for a store that is only read."""
+    """Like `require_whole` and `plan_store`, for a store that is only read."""
     parts, path = list(_parts(extents)), planner.store.path
     if workers < 2 or len(parts) < _WORTH_PROCESSES:
+        require_whole(planner.store)
         return plan_store(planner, extents, progress)
     # Not forked: a child must not inherit an open SQLite connection.
     pool = ProcessPoolExecutor(
@@ -39,6 +41,7 @@ def plan_in_parts(planner: Planner, extents: Extents, workers: int, progress: Pr
     try:
         with _without_ctrl_c():
             pending = pool.map(partial(_plan_part, path, planner.scope), parts)
+        require_whole(planner.store)  # while the processes start
         for done, part in enumerate(pending, 1):
             whole = StorePlan(
                 whole.sessions + part.sessions, whole.skipped + part.skipped, whole.rows + part.rows

@@ -57,7 +57,7 @@ def plan_store(planner: Planner, extents: Mapping[str, Extent], progress: Progre
             skipped.append(session)
         else:
             planned.append(session)
-    return StorePlan(tuple(planned), tuple(skipped), total)
+    return StorePlan(tuple(map(planner.concluded, planned)), tuple(skipped), total)
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,9 @@ class StorePlan:
     def reports(self, *, deferred: bool = False, with_merges: bool = False) -> tuple[SessionReport, ...]:
         """Worst first."""
         found = [
-            replace(s.live.report, merges=_merges(s)) if with_merges else s.live.report
+            replace(s.report, merges=_merges(s)) if with_merges else s.report
             for s in self.sessions
-            if s.live.report and s.deferred == deferred
+            if s.report and s.deferred == deferred
         ]
         return tuple(sorted(found, key=lambda r: (-r.duplicates, -r.doubtful, r.session_id)))
 

@@ -3,12 +3,15 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from operator import attrgetter, length_hint
+from dataclasses import dataclass
+from itertools import chain
+from operator import length_hint
+from typing import NamedTuple, TypeVar
 
 from hermes_dedup.detect.archive.plan import KIND, Copy, plan_archive, spare_for_display
 from hermes_dedup.detect.plan import Removal
-from hermes_dedup.detect.row import META, Link, Row
+from hermes_dedup.detect.row import META, Columns, Link
+from hermes_dedup.detect.timing import numbers
 from hermes_dedup.planning.live import Judge
 from hermes_dedup.planning.obstacles import Obstacles, count_held
 from hermes_dedup.results import Held, SessionReport, Skipped
@@ -25,6 +28,7 @@ MAX_LIVE_ROWS = 500_000
 _BYTES_PER_TOKEN = 4
 _TOO_LARGE = "export and delete it in Hermes"
 _NONE = Copies()
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,23 +42,22 @@ class Scope:
     unattended: bool = False  # leave the sessions at risk, and the archived copies that were undone
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Part:
+class Part(NamedTuple):
     """A session's live rows, or its archived ones. `text` is in bytes."""
 
     rows: int = 0
     text: int = 0
     other_text: int = 0  # reasoning, and all else that is stored beside it
+    roles: Mapping[bytes, int] = {}
     going: Copies = _NONE
     going_text: int = 0
+    going_roles: Mapping[bytes, int] = {}
     held: Copies = _NONE
     obstacles: tuple[Held, ...] = ()
     doubtful: Copies = _NONE
     undone: Copies = _NONE
-    roles: Mapping[bytes, int] = field(default_factory=dict)
-    going_roles: Mapping[bytes, int] = field(default_factory=dict)
-    newest: Mapping[str, float] = field(default_factory=dict)  # by kind: when its last copy was written
-    report: SessionReport | None = None  # if there is anything to say of the live rows
+    newest: Mapping[str, float] = {}  # by kind: when its last copy was written
+    at_risk: bool = False  # once the copies are gone, this Hermes can lose later messages
 
     @property
     def weight(self) -> Weight:
@@ -65,13 +68,13 @@ class Part:
         return Weight(len(self.going), self.going_text * self.weight.text // max(self.text, 1))
 
 
-@dataclass(frozen=True, slots=True)
-class SessionPlan:
+class SessionPlan(NamedTuple):
     session_id: str
     extent: Extent
     live: Part
     archive: Part
-    deferred: bool  # its live copies are in its report, but not `going`
+    report: SessionReport | None = None  # if there is anything to say of the live rows
+    deferred: bool = False  # its live copies are in its report, but not `going`
 
     @property
     def judged(self) -> int:
@@ -92,9 +95,17 @@ class Planner:
             return Skipped(session_id=session_id, reason=reason)
         live = self._live(session_id, extent) if self.scope.live else _UNREAD
         archive = self._archive(session_id) if self.scope.archived and live.rows < extent.rows else _UNREAD
-        if deferred := bool(self.scope.unattended and live.report and live.report.at_risk):
-            live = replace(live, going=_NONE, going_text=0, going_roles={})
-        return SessionPlan(session_id, extent, live, archive, deferred)
+        return SessionPlan(session_id, extent, live, archive)
+
+    def concluded(self, session: SessionPlan) -> SessionPlan:
+        """With its report, and deferred if need be. It is quickest for many sessions in a row."""
+        session_id, extent, live, archive, *_ = session
+        if not (live.going or live.held or live.doubtful or live.undone):
+            return session
+        told, deferred = report(self.store, session_id, live), self.scope.unattended and live.at_risk
+        if deferred:
+            live = live._replace(going=_NONE, going_text=0, going_roles={})
+        return SessionPlan(session_id, extent, live, archive, told, deferred)
 
     def _refusal(self, session_id: str, extent: Extent) -> str | None:
         if not messages.is_nameable(session_id):
@@ -109,33 +120,26 @@ class Planner:
         rows, plan = self._judge.session(
             session_id, extent.rows, redo=self.scope.redo, doubtful=self.scope.doubtful
         )
-        part = Part(
-            rows=len(rows),
-            text=_text(rows),
-            other_text=_text(rows, ("details", "extras")),
-            roles=_roles(rows),
-        )
+        cells = Columns.of(rows)
+        whole = len(rows), _text(cells), _bytes(cells.details, cells.extras), _counted(cells.role)
         if not (plan.removals or plan.doubtful or plan.undone):
-            return part
-        obstacles = self._obstacles.to_merging(rows, plan.removals)
-        removals = [removal for removal in plan.removals if removal.remove.id not in obstacles]
-        going = [removal.remove for removal in removals]
-        part = replace(
-            part,
+            return Part(*whole)
+        removals, held = plan.removals, self._obstacles.to_merging(rows, plan.removals)
+        if held:
+            removals = tuple(removal for removal in removals if removal.remove.id not in held)
+        going = Columns.of([removal.remove for removal in removals])
+        return Part(
+            *whole,
             going=_removed(removals),
             going_text=_text(going),
-            going_roles=_roles(going),
-            newest=_newest(rows, removals),
-            held=_removed(removal for removal in plan.removals if removal.remove.id in obstacles),
-            obstacles=count_held(session_id, obstacles.values()),
+            going_roles=_counted(going.role),
+            held=_removed([r for r in plan.removals if r.remove.id in held] if held else ()),
+            obstacles=count_held(session_id, held.values()) if held else (),
             doubtful=_linked(plan.doubtful),
             undone=_linked(plan.undone),
+            newest=_newest(cells, removals),
+            at_risk=bool(removals) and sessions.at_risk(self.store, session_id, rows, going.id),
         )
-        gone = set(part.going.ids)
-        at_risk = bool(gone) and sessions.at_risk(
-            self.store, session_id, (r.role for r in rows if r.id not in gone)
-        )
-        return replace(part, report=report(self.store, session_id, part, at_risk=at_risk))
 
     def _archive(self, session_id: str) -> Part:
         if not (rows := archived_rows(self.store, session_id)):
@@ -159,20 +163,20 @@ class Planner:
         )
 
 
-def report(store: Store, session_id: str, live: Part, *, at_risk: bool = False) -> SessionReport:
+def report(store: Store, session_id: str, live: Part) -> SessionReport:
     spoken = live.rows - live.roles.get(META, 0)
     return SessionReport(
         **sessions.describe(store, session_id),
         rows=spoken,
         messages=spoken - len(live.going),
-        by_kind=dict(Counter(map(attrgetter("kind"), live.going.reasons))),
+        by_kind=_counted([reason.kind for reason in live.going.reasons]),
         doubtful=len(live.doubtful),
         undone=len(live.undone),
         held=len(live.held),
         tokens=tokens(live.text),
         tokens_saved=tokens(live.going_text),
         transcript_messages=sessions.transcript_messages(store.path, session_id),
-        at_risk=at_risk,
+        at_risk=live.at_risk,
     )
 
 
@@ -180,37 +184,45 @@ def tokens(text: int) -> int:
     return -(-text // _BYTES_PER_TOKEN)
 
 
-def _text(rows: Sequence[Row], cells: Sequence[str] = ("content", "tool_calls")) -> int:
-    """By default, the bytes that the model is sent. A cell that is no text has no length."""
-    return sum(sum(map(length_hint, map(attrgetter(cell), rows))) for cell in cells)
+def _text(cells: Columns) -> int:
+    """The bytes that the model is sent."""
+    return _bytes(cells.content, cells.tool_calls)
 
 
-def _roles(rows: Iterable[Row]) -> Counter[bytes]:
-    return Counter(map(attrgetter("role"), rows))
+def _bytes(*columns: Iterable[object]) -> int:
+    """A cell that is no text has no length."""
+    return sum(map(length_hint, filter(None, chain(*columns))))
 
 
-def _newest(rows: Sequence[Row], removals: Iterable[Removal]) -> dict[str, float]:
-    latest: dict[str, Row] = {link.evidence.kind: link.copy for _, _, link in removals}
-    dated = {kind: _written_at(rows, copy) for kind, copy in latest.items()}
+def _counted(values: Sequence[T]) -> dict[T, int]:
+    return dict(Counter(values))
+
+
+def _newest(cells: Columns, removals: Iterable[Removal]) -> dict[str, float]:
+    latest: dict[str, int] = {link.evidence.kind: link.copy.id for _, _, link in removals}
+    times = numbers(cells.time, 0)
+    dated = {kind: _written_at(times, bisect_left(cells.id, copy)) for kind, copy in latest.items()}
     return {kind: time for kind, time in dated.items() if time}
 
 
-def _written_at(rows: Sequence[Row], copy: Row) -> float:
+def _written_at(times: Sequence[float], place: int) -> float:
     """A clone has its original's time. It was written with the turn that is new to it, before it or after."""
-    times = [time if isinstance(time, (int, float)) else 0 for time in map(attrgetter("time"), rows)]
-    place = bisect_left(rows, copy.id, key=attrgetter("id"))
     own, before = times[place], max(times[:place], default=0)
     if own != before or min(times[times.index(own) : place + 1]) == own:  # or else the clock has gone back
         return max(own, before)
     return next((time for time in times[place:] if time > own), own)
 
 
-def _removed(removals: Iterable[Removal]) -> Copies:
-    return Copies.of([(gone.id, keep.id, link.evidence[:2]) for gone, keep, link in removals])
+def _removed(removals: Sequence[Removal]) -> Copies:
+    return (
+        Copies.of([(gone.id, keep.id, link.evidence[:2]) for gone, keep, link in removals])
+        if removals
+        else _NONE
+    )
 
 
-def _linked(links: Iterable[Link]) -> Copies:
-    return _removed(Removal(link.copy, link.original, link) for link in links)
+def _linked(links: Sequence[Link]) -> Copies:
+    return _removed([Removal(link.copy, link.original, link) for link in links]) if links else _NONE
 
 
 def _archived(copies: Iterable[Copy]) -> Copies:

@@ -11,8 +11,8 @@ REDELIVERY = Evidence(Kind.REDELIVERY, "same text and same platform id {gap}, no
 
 def redeliveries(t: Timeline) -> Iterator[Link]:
     """`U# U#`, before it got a reply. Each delivery may itself have been a pair, whose id is on the copy."""
-    ids = {link.original.id: link.copy for link in t.taken if link.evidence.kind == Kind.PAIR}
-    if not ids and not any(t.rows[p].platform_id for p in t.repeats):  # speed
+    ids = {first.id: copy for copy, first, why in t.taken if copy.platform_id and why.kind == Kind.PAIR}
+    if not ids and t.repeats.keys().isdisjoint(t.with_ids):  # speed
         return
     unanswered: dict[tuple[object, bytes], Row] = {}
     for row in t.rows:

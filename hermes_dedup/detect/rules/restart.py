@@ -22,9 +22,10 @@ TWO_ANSWERS = 0.6
 
 def gateway_copies(t: Timeline) -> Iterator[Link]:
     """`U# C T A, U# c T a`. From 0.17 the gateway gives one timestamp to all that it stores after a turn."""
-    for start in t.repeats:
-        if t.rows[start].role == USER and t.times[start] != t.times[start - 1] and t.fractional(start):
-            stop = next(p for p in count(start + 1) if p == len(t.rows) or t.times[p] != t.times[start])
+    times, last = t.times, len(t.times) - 1
+    for start in (p for p in t.repeats if p < last and times[p + 1] == times[p] != times[p - 1]):
+        if t.rows[start].role == USER and t.fractional(start):
+            stop = next(p for p in count(start) if p > last or times[p] != times[start])
             turn, copy = range(2 * start - stop, start), range(start, stop)
             if turn.start >= 0 and _stored_by_gateway(t, turn, copy):
                 yield from t.links(zip(copy, turn, strict=True), GATEWAY)

@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 GLANCE = 0.5  # seconds of patience, for a reader that can do without the answer
 _ATTEMPTS = 3
+_CACHE_KIB = 256  # a reader needs most pages once, and more of them would crowd the processor's own cache
 _AT_REST = "mode=ro&immutable=1"
 _WITHOUT_SHM = "mode=ro&vfs=unix-none"
 
@@ -58,6 +59,7 @@ def _opened(store: Store, options: str) -> Iterator[Store]:
         if options == _WITHOUT_SHM:
             store.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the WAL's index in memory
         store.inspect()
+        store.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         yield store
 
 

@@ -1,9 +1,9 @@
 """Reading a session's live messages as the rules see them."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
+from itertools import repeat
 from math import inf
-from operator import attrgetter
+from operator import itemgetter
 
 from hermes_dedup.detect.row import Origin, Row
 from hermes_dedup.keys import KEY_COLUMNS, PAYLOAD_COLUMNS
@@ -14,7 +14,7 @@ from hermes_dedup.store.hermes.messages import BATCH, fetch, is_nameable, row_id
 
 HIDDEN = "hidden"  # the `display_kind` of a row that no client shows
 
-_as_row = partial(tuple.__new__, Row)
+_ID = itemgetter(Row._fields.index("id"))
 
 # The columns in which true copies are known to differ, or which the rules read by name.
 _UNDERSTOOD = {
@@ -71,14 +71,14 @@ def _packed(values: Mapping[str, str]) -> str:
 
 
 def live_rows(store: Store, columns: str, session_id: str, size: int) -> list[Row]:
-    """In id order. `columns` comes from `row_columns`, and `size` from `session_sizes`."""
+    """In id order. `columns` comes from `row_columns`, and `size` counts all the session's rows."""
     records: Iterable[Record]
     if size > BATCH:
         records = fetch(store, columns, row_ids(store, session_id, store.layout.live))
     else:
         sql = f"SELECT {columns} FROM messages WHERE session_id = ? AND {store.layout.live}"
         records = store.query_bytes(sql, (session_id,))
-    return sorted(map(_as_row, records), key=attrgetter("id"))
+    return list(map(tuple.__new__, repeat(Row), sorted(records, key=_ID)))
 
 
 def origin(store: Store, session_id: str) -> Origin:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TypedDict
 
-from hermes_dedup.detect.row import META, USER
+from hermes_dedup.detect.row import META, USER, Row
 from hermes_dedup.sqltext import readable
 from hermes_dedup.store.hermes.layout import Store
 
@@ -90,14 +90,15 @@ def add_back(store: Store, session_id: str, taken: str) -> None:
             store.execute(sql, (amounts[column], session_id))
 
 
-def at_risk(store: Store, session_id: str, roles: Iterable[bytes]) -> bool:
-    """With these live rows, this Hermes loses later messages: two user rows meet in exactly one place.
+def at_risk(store: Store, session_id: str, live: Iterable[Row], going: Iterable[int]) -> bool:
+    """Once these rows go, this Hermes loses later messages: two user rows meet in exactly one place.
 
     An unanswered last message becomes such a place as soon as the user writes again.
     """
     if not store.layout.loses_messages:
         return False
-    spoken = [role for role in roles if role != META]
+    gone = set(going)
+    spoken = [row.role for row in live if row.role != META and row.id not in gone]
     places = sum(a == b == USER for a, b in pairwise(spoken))
     ended = store.value(f"SELECT {_column(store, 'ended_at')} FROM sessions WHERE id = ?", (session_id,))
     return (places == 1 or (places == 0 and spoken[-1] == USER)) and ended is None
