@@ -51,10 +51,7 @@ class Executor:
         vacuum: bool | None,
     ) -> Work[R]:
         """The plan as one transaction. `vacuum` is None if the user has not said."""
-        store = self._store
-        if plan.changing:
-            triggers.require_harmless(store)
-            result = replace(result, freed_bytes=self.space.freed_by(plan.going))
+        store, result = self._store, replace(result, freed_bytes=self.vet(plan))
         freed = 0 if vacuum is False else self.space.given_back(store, plan.going)
         compact = vacuum is not False and bool(plan.changing or space.worth_compacting(freed, store.size()))
         if compact and vacuum is None and space.is_replicated(store):
@@ -66,6 +63,13 @@ class Executor:
 
         drastic = bool(plan.changing) or revisions.KEYS in migration.revisions
         return Work(result, apply, self.room(plan, to_key), drastic, freed=freed, vacuum=compact)
+
+    def vet(self, plan: StorePlan) -> int:
+        """Refuses a plan that a fork's triggers would make harmful. Returns the bytes that it frees."""
+        if not plan.changing:
+            return 0
+        triggers.require_harmless(self._store)
+        return self.space.freed_by(plan.going)
 
     def room(self, plan: StorePlan, to_key: Sequence[SessionPlan]) -> int:
         """The bytes that the transaction needs beside the store."""

@@ -13,7 +13,7 @@ from hermes_dedup.planning.session import Planner, Scope, SessionPlan
 from hermes_dedup.results import Postponement, RepairResult, Skipped
 from hermes_dedup.store.access.health import require_newest_indexed
 from hermes_dedup.store.access.write import Hold
-from hermes_dedup.store.hermes import messages, tokenizer, triggers
+from hermes_dedup.store.hermes import messages, tokenizer
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.ledger import backlog, journal, migrate
 
@@ -79,14 +79,13 @@ class Steps:
             )
             plan = plan_store(executor.planner, extents, hold.progress)
             to_key = plan.sessions if store.layout.constraint and not archived else ()
+            freed = executor.vet(plan)
             if plan.changing:
-                triggers.require_harmless(store)
                 hold.note_unseen_hermes()
             hold.require_room([(hold.path.resolve().parent, executor.room(plan, to_key))], with_backup=False)
         before = hold.result
 
         def apply() -> RepairResult:
-            freed = executor.space.freed_by(plan.going) if plan.changing else 0
             return replace(
                 before,
                 run_id=executor.apply(plan, to_key, None, before.run_id),

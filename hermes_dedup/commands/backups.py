@@ -6,8 +6,7 @@ from hermes_dedup.store.access import backup, retention
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.file.failures import explained
 from hermes_dedup.store.file.locate import StrPath, expand, store_at
-from hermes_dedup.store.hermes.sessions import Births, births
-from hermes_dedup.store.ledger import journal
+from hermes_dedup.store.hermes.sessions import Births
 
 
 def backups(
@@ -26,19 +25,20 @@ def backups(
     runs: tuple[Run, ...] = ()
     sessions: Births = set()
     try:
-        runs, sessions = read_store(path, lambda store: (journal.runs(store), births(store)))
+        runs, sessions = read_store(path, retention.lineage)
     except DedupError:  # a store that cannot be read is when its backups matter most
         if keep is not None or not retention.listing(path, runs, folders):
             raise
     with explained(path):
         found = retention.listing(path, runs, folders)
-        prunable = [entry for entry in found if before_restore or not entry.before_restore]
-        deleted = [] if keep is None else retention.surplus(prunable, sessions, keep, ())
-        for entry in () if dry_run else deleted:
-            entry.path.unlink()
+        deleted = (
+            ()
+            if keep is None
+            else tuple(retention.prune(found, sessions, keep, before_restore=before_restore, dry_run=dry_run))
+        )
     return BackupList(
         path=path,
         backups=tuple(b for b in found if b not in deleted),
-        deleted=tuple(deleted),
+        deleted=deleted,
         dry_run=dry_run,
     )

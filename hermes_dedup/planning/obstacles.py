@@ -38,9 +38,10 @@ class Obstacles:
             for row_id in tokenizer.misread(self._store, index, sorted(ids))
         }
 
-    def to_removing(self, ids: Collection[int]) -> dict[int, Obstacle]:
+    def to_removing(self, ids: Collection[int], with_nul: Collection[int]) -> dict[int, Obstacle]:
+        """`with_nul` holds at least those of the rows that have a NUL."""
         referred_to = filter(self._referenced.__contains__, ids)
-        return self.to_indexing(ids) | {
+        return self.to_indexing(with_nul) | {
             i: Obstacle(Hindrance.REFERENCED, self._referenced[i]) for i in referred_to
         }
 
@@ -49,7 +50,7 @@ class Obstacles:
         if not self._referenced and not (self._indexes and _any_nul(removals)):  # the usual case
             return {}
         ids = [removal.remove.id for removal in removals]
-        held, untouchable = self.to_removing(ids), self.to_indexing({removal.keep.id for removal in removals})
+        held, untouchable = self.to_removing(ids, ids), self.to_indexing({r.keep.id for r in removals})
         held |= {r.remove.id: untouchable[r.keep.id] for r in removals if r.keep.id in untouchable}
         ties = _ties(live, removals) if held else {}
         unvisited = list(held)

@@ -148,7 +148,7 @@ class Planner:
         copies = plan_archive(sorted(rows + gone), times, {row.id for row in gone})
         ids = [copy.remove.id for copy in copies]
         undone = undone_ids(self.store, session_id) if ids and self.scope.unattended else set()
-        obstacles = self._obstacles.to_removing(ids)
+        obstacles = self._obstacles.to_removing(ids, [c.remove.id for c in copies if c.remove.has_nul])
         going = copies
         if obstacles or undone:  # a copy that stays may need its reply or its call to stay too
             free = [c for c in copies if c.remove.id not in obstacles and c.remove.id not in undone]

@@ -22,6 +22,13 @@ def hits(store):
     ]
 
 
+def configured(store):
+    """Apple's SQLite lets nobody take a setting back, so there a default may come to be spelled out."""
+    tables = stores.sql(store, "SELECT name FROM sqlite_master WHERE name LIKE '%fts%config' ORDER BY 1")
+    default = {"automerge": 4} if stores.APPLE else {}
+    return [default | dict(stores.sql(store, f"SELECT * FROM {table}")) for (table,) in tables]
+
+
 @pytest.mark.parametrize("layout", stores.LAYOUTS)
 def test_either_way_gives_the_same_index_and_keeps_hermess_schema_and_settings(tmp_path, layout, way):
     check_both_ways(stores.create(tmp_path, layout, s=LONG), way)
@@ -29,7 +36,7 @@ def test_either_way_gives_the_same_index_and_keeps_hermess_schema_and_settings(t
 
 def check_both_ways(store, way):
     stores.sql(store, "INSERT INTO messages_fts (messages_fts, rank) VALUES ('automerge', 7)")
-    schema, settings = stores.schema(store), stores.sql(store, "SELECT * FROM messages_fts_config")
+    schema, settings = stores.schema(store), configured(store)
     before = hits(store)
 
     assert ("Indexing" in phases(repair, store)) == (way == "refill")
@@ -37,10 +44,10 @@ def check_both_ways(store, way):
     left = stores.rows(store)
     assert hits(store) == [[hit for hit in found if hit[0] in left] for found in before]
     assert set(schema) < set(stores.schema(store))
-    assert stores.sql(store, "SELECT * FROM messages_fts_config") == settings
+    assert configured(store) == settings
     stores.assert_sound(store)
     undo(store)
-    assert hits(store) == before
+    assert (hits(store), configured(store)) == (before, settings)
     stores.assert_sound(store)
 
 

@@ -13,6 +13,7 @@ class Archived(NamedTuple):
     calls: tuple[bytes, ...]  # the ids and names of the calls that it makes, or the id that it answers
     face: int | None  # late Hermes displays rows with one face and one time once, and those with none never
     size: int  # of its text, in bytes
+    has_nul: bool
     uid: bytes | None
 
     @property

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from math import inf
@@ -13,7 +13,9 @@ from hermes_dedup.results import Backup, Run
 from hermes_dedup.store.access import backup
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.file import runlog
+from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.sessions import Births, births
+from hermes_dedup.store.ledger import journal
 
 _AGES = 1e12  # seconds; more than any date in a name
 
@@ -79,13 +81,31 @@ def _ranks(names: Iterable[str], *histories: Sequence[str]) -> dict[str, tuple[f
     return ranks
 
 
-def surplus(backups: Sequence[Backup], sessions: Births, keep: int, spare: Collection[Path]) -> list[Backup]:
-    """All but the `keep` newest. Stores in different containers can have one path and one backup folder,
-    so a backup counts only if it has one of the store's `sessions`."""
-    if len(backups) <= keep:
-        return []
-    ours = [entry for entry in backups if _shares_a_session(entry.path, sessions)]
-    return [entry for entry in ours[: max(len(ours) - keep, 0)] if not any(map(entry.path.samefile, spare))]
+def prune(
+    backups: Sequence[Backup],
+    sessions: Births,
+    keep: int,
+    *,
+    spare: Collection[Path] = (),
+    before_restore: bool = False,
+    dry_run: bool = False,
+) -> Iterator[Backup]:
+    """Deletes all but the `keep` newest, and yields each. Stores in different containers can have one path
+    and one backup folder, so a backup counts only if it has one of the store's `sessions`."""
+    prunable = [entry for entry in backups if before_restore or not entry.before_restore]
+    if len(prunable) <= keep:
+        return
+    ours = [entry for entry in prunable if _shares_a_session(entry.path, sessions)]
+    for entry in ours[: max(len(ours) - keep, 0)]:
+        if not any(map(entry.path.samefile, spare)):
+            if not dry_run:
+                entry.path.unlink()
+            yield entry
+
+
+def lineage(store: Store) -> tuple[tuple[Run, ...], Births]:
+    """What `listing` and `prune` need to know from inside the store."""
+    return journal.runs(store), births(store)
 
 
 def _shares_a_session(file: Path, sessions: Births) -> bool:

@@ -26,7 +26,6 @@ from hermes_dedup.store.file.failures import explained, is_drift, primary_code, 
 from hermes_dedup.store.file.locate import StrPath, expand, store_at
 from hermes_dedup.store.hermes import search, tokenizer
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.sessions import births
 from hermes_dedup.store.ledger import journal
 
 R = TypeVar("R", bound=WriteResult)
@@ -271,15 +270,10 @@ class Hold(Generic[R]):
         pruned = []
         try:
             with explained(self.path):
-                runs, sessions = read_store(
-                    self.path, lambda s: (journal.runs(s), births(s)), patience=GLANCE
-                )
+                runs, sessions = read_store(self.path, retention.lineage, patience=GLANCE)
                 found = retention.listing(self.path, runs, [self.options.backup_folder(self.path)])
-                found = [entry for entry in found if not entry.before_restore]
-                for entry in retention.surplus(
-                    found, sessions, keep, [*self.spare, *filter(None, [self.backup])]
-                ):
-                    entry.path.unlink()
+                spare = [*self.spare, *filter(None, [self.backup])]
+                for entry in retention.prune(found, sessions, keep, spare=spare):
                     pruned.append(entry.path)
         except DedupError as error:
             self._warnings.append(f"An older backup could not be deleted. {error.cause}")

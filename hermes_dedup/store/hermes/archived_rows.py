@@ -20,7 +20,8 @@ _END_OF_SUMMARY = b"not the summary above ---"
 LEADING = ("role", "content", "tool_calls", "tool_call_id", "display_metadata")
 _PLAIN_MARSHAL = 2  # the last format in which equal values give equal bytes
 
-_Traits = tuple[bytes, int, object, tuple[bytes, ...], int | None, int]  # of `Archived`, `digest` to `size`
+# The fields of `Archived` from `digest` to `has_nul`.
+_Traits = tuple[bytes, int, object, tuple[bytes, ...], int | None, int, bool]
 
 
 def _compared(store: Store) -> str:
@@ -58,17 +59,14 @@ def traits(digest: bytes, cells: Record) -> _Traits:
     # The display knows a call by its ids alone, and any other row by its text too.
     words = b"" if calls and not call_id else _without_summary(text) if role == USER else text
     face = None if _MODEL_ONLY.search(metadata) else hash((role, calls, words))
-    return digest, gist, role, calls, face, _size(cells)
+    texts = [cell for cell in cells[1:] if isinstance(cell, bytes)]
+    return digest, gist, role, calls, face, sum(map(len, texts)), any(0 in text for text in texts)
 
 
 def _without_summary(text: bytes) -> bytes:
     before, joined, _ = text.partition(_END_OF_PRIOR)
     prompt = before.split(_PRIOR, 1)[-1] if joined else text.partition(_END_OF_SUMMARY)[2]
     return prompt.strip() or text
-
-
-def _size(cells: Record) -> int:
-    return sum(len(cell) for cell in cells[1:] if isinstance(cell, bytes))
 
 
 def live_times(store: Store, session_id: str) -> dict[object, int]:

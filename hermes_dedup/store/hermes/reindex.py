@@ -61,9 +61,7 @@ def clear(store: Store, index: Index) -> None:
     settings = store.query(f"SELECT k, v FROM {index.shadow('config')} WHERE k != 'version'")
     store.execute(f"DROP TABLE {quote(index.name)}")
     store.execute(index.sql)
-    # Through FTS5 itself, since Apple's SQLite refuses any write to the tables behind an index.
-    name = quote(index.name)
-    store.connection.executemany(f"INSERT INTO {name} ({name}, rank) VALUES (?, ?)", settings)
+    store.connection.executemany(index.setting, settings)
 
 
 def add(store: Store, targets: Sequence[Feed], ids: Sequence[int], progress: Progress) -> None:
@@ -74,9 +72,10 @@ def add(store: Store, targets: Sequence[Feed], ids: Sequence[int], progress: Pro
     store.execute(f"CREATE TEMP VIEW {_ROWS} AS {rows}")
     for number, feed in enumerate(targets):
         store.execute(f"CREATE TEMP TRIGGER {_ROWS}_{number} INSTEAD OF INSERT ON {_ROWS} {feed.body}")
-    for number, batch in enumerate(batches(ids)):
-        progress("Indexing", number * BATCH, len(ids))
-        store.execute(f"INSERT INTO {_ROWS} {rows} WHERE id {IN_BATCH} ORDER BY id", (batch,))
+    with search.merging_paused(store, [feed.target for feed in targets]):
+        for number, batch in enumerate(batches(ids)):
+            progress("Indexing", number * BATCH, len(ids))
+            store.execute(f"INSERT INTO {_ROWS} {rows} WHERE id {IN_BATCH} ORDER BY id", (batch,))
     store.execute(f"DROP VIEW {_ROWS}")
 
 
@@ -84,11 +83,11 @@ def delete_rows(store: Store, ids: Sequence[int], progress: Progress) -> None:
     """`ids` is sorted."""
     expected = row_count(store) - len(ids)
     search.require_indexed(store, ids)
-    refilled = _refillable(store, len(ids))
+    refilled, staying = _refillable(store, ids)
     idle = [*triggers.display_triggers(store, "delete"), *(feed.delete_trigger for feed in refilled)]
     # The text of a copy stays in the file anyway, and overwriting it would double the journal.
     store.execute("PRAGMA secure_delete = OFF")
-    with triggers_suspended(store, idle):
+    with triggers_suspended(store, idle), search.merging_paused(store, search.maintained(store)):
         for number, batch in enumerate(batches(ids)):
             progress("Removing copies", number * BATCH, len(ids))
             store.execute(f"DELETE FROM messages WHERE id {IN_BATCH}", (batch,))
@@ -96,16 +95,18 @@ def delete_rows(store: Store, ids: Sequence[int], progress: Progress) -> None:
         raise check_failed(store.path, f"{found} rows would be left, not {expected}")
     for feed in refilled:
         clear(store, feed.target)
-    add(store, refilled, all_ids(store) if refilled else (), progress)
+    add(store, refilled, staying, progress)
 
 
 def is_bulk(store: Store, removed: int) -> bool:
     return removed >= REFILL_SHARE * row_count(store)
 
 
-def _refillable(store: Store, removed: int) -> list[Feed]:
-    """The indexes that it is both faster and safe to refill. Hermes's triggers keep the others."""
-    if not is_bulk(store, removed) or search.rebuild_markers(store):
-        return []
-    ids = all_ids(store)
-    return [f for f in feeds(store) if next(tokenizer.misread(store, f.target, ids), None) is None]
+def _refillable(store: Store, ids: Sequence[int]) -> tuple[list[Feed], list[int]]:
+    """The indexes that it is faster and safe to refill, and with which rows. Triggers keep the others."""
+    if not is_bulk(store, len(ids)) or search.rebuild_markers(store):
+        return [], []
+    staying = sorted(set(all_ids(store)).difference(ids))
+    return [
+        f for f in feeds(store) if next(tokenizer.misread(store, f.target, staying), None) is None
+    ], staying

@@ -2,7 +2,8 @@
 
 import re
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from hermes_dedup.sqltext import quote
@@ -14,6 +15,7 @@ from hermes_dedup.store.hermes.messages import IN_BATCH, batches
 
 _FTS5 = re.compile(r"CREATE VIRTUAL TABLE .*?\bUSING\s+fts5\b", re.IGNORECASE | re.DOTALL)
 _CONTENT_OPTION = re.compile(r"""\bcontent\s*=\s*['"]?(\w*)""", re.IGNORECASE)
+_AUTOMERGE = 4  # FTS5's default
 
 
 class Index(NamedTuple):
@@ -36,6 +38,11 @@ class Index(NamedTuple):
 
     def command(self, word: str) -> str:
         return f"INSERT INTO {quote(self.name)} ({quote(self.name)}) VALUES ('{word}')"
+
+    @property
+    def setting(self) -> str:
+        """SQL that takes a name and a value. Apple's SQLite refuses any other write to the settings."""
+        return f"INSERT INTO {quote(self.name)} ({quote(self.name)}, rank) VALUES (?, ?)"
 
 
 def indexes(store: Database) -> list[Index]:
@@ -107,3 +114,23 @@ def compact_indexes(store: Database) -> None:
     """FTS5 keeps the entries of deleted rows until its segments are merged."""
     for index in indexes(store):
         store.execute(index.command("optimize"))
+
+
+@contextmanager
+def merging_paused(store: Store, some: Iterable[Index]) -> Iterator[None]:
+    """FTS5 merges segments as it goes, and so writes each entry of a bulk change several times.
+
+    It still merges a level that gets 16 segments. On failure it is the rollback that restores the setting.
+    """
+    before = {i: store.value(f"SELECT v FROM {i.shadow('config')} WHERE k = 'automerge'") for i in some}
+    for index in before:
+        store.execute(index.setting, ("automerge", 0))
+    yield
+    for index, value in before.items():
+        store.execute(index.setting, ("automerge", _AUTOMERGE if value is None else value))
+        if value is None:
+            try:
+                store.execute(f"DELETE FROM {index.shadow('config')} WHERE k = 'automerge'")
+            except sqlite3.OperationalError as error:  # under Apple's SQLite, the default stays spelled out
+                if primary_code(error) != sqlite3.SQLITE_ERROR:
+                    raise

@@ -49,12 +49,11 @@ def note(store: Store, tasks: Mapping[Task, Postponed | None]) -> None:
     """None says that nothing is left of that task."""
     if not _exists(store):
         return
-    before = postponed(store)
+    own = "FROM hermes_dedup_postponed WHERE session_id = ? AND archived = ?"
+    store.connection.executemany(f"DELETE {own}", (task for task, left in tasks.items() if not left))
     for task, left in tasks.items():
-        if left and left != before.get(task):
+        if left and store.query(f"SELECT reason, last_row_id, seconds {own}", task) != [left]:
             store.execute("REPLACE INTO hermes_dedup_postponed VALUES (?, ?, ?, ?, ?)", (*task, *left))
-        elif not left and task in before:
-            store.execute("DELETE FROM hermes_dedup_postponed WHERE session_id = ? AND archived = ?", task)
 
 
 def note_swept(store: Store, last_row_ids: Mapping[str, int]) -> None:
