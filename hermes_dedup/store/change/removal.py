@@ -87,7 +87,8 @@ def remove(store: Store, run: Recorder, orders: Sequence[Order], progress: Progr
                 _require_copies(store, message, _is_spare if copies is archived else same_message)
                 if copies is live:
                     tool_calls += len(message.copies) * count_tool_calls(message.own.get("tool_calls"))
-                _record(run, session_id, message, _bequeath(message, legacy) if copies is live else {})
+                taken = _bequeath(message, legacy) if copies is live else {}
+                run.add(session_id, _kept(message, taken), _removed(run, message, taken))
         left = len(row_ids(store, session_id, store.layout.live)) - len(live)
         taken_off = sessions.subtract(
             store, session_id, rows=len(live), tool_calls=tool_calls, rows_left=left
@@ -134,18 +135,22 @@ def _bequeath(message: _Message, legacy: _Legacy) -> Cells:
     return taken
 
 
-def _record(run: Recorder, session_id: str, message: _Message, taken: Cells) -> None:
+def _removed(run: Recorder, message: _Message, taken: Cells) -> Iterator[Removed]:
     survivor = message.own | taken
-    removed = []
     for copy, unequal in message.copies.items():
         packed = cells.pack(differences(message.own | unequal, survivor) if taken else unequal, survivor)
         kind, evidence = message.reasons[copy]
-        removed.append(Removed(copy, message.id, kind, packed, run.number(evidence)))
+        yield Removed(copy, message.id, kind, packed, run.number(evidence))
+
+
+def _kept(message: _Message, taken: Cells) -> Kept:
+    survivor = message.own | taken
     replaced = differences(message.own, survivor) if taken else {}
-    kept = Kept(
+    platform_id = survivor.get(PLATFORM_ID)
+    return Kept(
         id=message.id,
         content_hash=cells.payload_hash(survivor),
-        platform_id=survivor.get(PLATFORM_ID),
+        platform_id=None if platform_id is None else as_bytes(platform_id),
         filled=json.dumps([name for name, value in survivor.items() if value is not None]),
         replaced=cells.pack(replaced, survivor),
         taken=cells.pack({name: content_hash([survivor[name]]) for name in replaced}, {}),
@@ -153,7 +158,6 @@ def _record(run: Recorder, session_id: str, message: _Message, taken: Cells) -> 
             {name: survivor[name] for name in MUTABLE_COLUMNS if survivor.get(name) is not None}, {}
         ),
     )
-    run.add(session_id, kept, removed)
 
 
 def _problems(store: Store, run: Recorder, orders: Sequence[Order], legacy: _Legacy) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -14,9 +14,9 @@ from hermes_dedup import revisions
 from hermes_dedup.detect.archive.plan import KIND as ARCHIVED
 from hermes_dedup.detect.memory import RULES
 from hermes_dedup.results import Chat, Run, Savings
-from hermes_dedup.sqltext import as_bytes
+from hermes_dedup.store.file.database import Record
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.messages import delete_orphans
+from hermes_dedup.store.hermes.messages import BATCH, delete_orphans
 from hermes_dedup.store.hermes.sessions import describe
 
 _ROW_TABLES = ("hermes_dedup_removed", "hermes_dedup_kept")
@@ -87,6 +87,8 @@ class Recorder:
     def __init__(self, store: Store, run_id: int) -> None:
         self._store, self._id = store, run_id
         self._evidence = {words: number for number, words in enumerate(evidence(store, run_id))}
+        self._kept: list[Record] = []
+        self._removed: list[Record] = []
 
     def number(self, evidence: str) -> int:
         """The run lists each sentence once."""
@@ -96,21 +98,29 @@ class Recorder:
             self._store.execute(sql, (json.dumps(list(self._evidence)), self._id))
         return self._evidence[evidence]
 
-    def add(self, session_id: str, kept: Kept, removed: Sequence[Removed]) -> None:
+    def add(self, session_id: str, kept: Kept, removed: Iterable[Removed]) -> None:
+        """The rows are written in batches, the last of them when the session is closed."""
         key = (session_id, self._id)
-        platform_id = None if kept.platform_id is None else as_bytes(kept.platform_id)
-        self._store.execute(
+        self._kept.append(key + kept)
+        self._removed += (key + row for row in removed)
+        if len(self._removed) >= BATCH:
+            self._flush()
+
+    def _flush(self) -> None:
+        self._store.connection.executemany(
             "INSERT INTO hermes_dedup_kept (session_id, run_id, id, content_hash, platform_message_id,"
             " filled, replaced, taken, shared) VALUES (?, ?, ?, ?, CAST(? AS TEXT), ?, ?, ?, ?)",
-            (*key, *kept._replace(platform_id=platform_id)),
+            self._kept,
         )
         self._store.connection.executemany(
             "INSERT INTO hermes_dedup_removed (session_id, run_id, id, kept_id, kind, differences, evidence)"
             " VALUES (?, ?, ?, ?, ?, ?, ?)",
-            [key + row for row in removed],
+            self._removed,
         )
+        self._kept, self._removed = [], []
 
     def close_session(self, session_id: str, savings: Savings, last_row_id: int, counters: str) -> None:
+        self._flush()
         self._store.execute(
             "INSERT INTO hermes_dedup_sessions (session_id, run_id, state, last_row_id, counters, removed,"
             " tokens, bytes) VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"  # its other sort of rows
