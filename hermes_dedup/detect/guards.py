@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import compress, count
 from operator import attrgetter, ne
 
-from hermes_dedup.detect.row import USER, Evidence, Link, Row, by_column, separate_sends
+from hermes_dedup.detect.row import USER, Evidence, Link, Row, by_column, owner, separate_sends
 from hermes_dedup.kinds import ABOUT, Kind
 
 _COPY_ID = attrgetter("copy.id")
@@ -60,7 +60,7 @@ def _check_values(ordered: list[Link]) -> tuple[list[Link], list[Link]]:
             words = f"same again {{gap}}, but a merge would drop its own value of {column}"
             clashing.append(Link(link.copy, root, Evidence(Kind.DOUBTFUL, words)))
             continue
-        if _brings_a_value(rows, link.copy):
+        if not _filled(link.copy) <= set().union(*map(_filled, rows)):  # which keeps the list short
             rows.append(link.copy)
         first[link.copy.id] = root
         checked.append(link)
@@ -75,10 +75,10 @@ def _clash(rows: Sequence[Row], copy: Row) -> str | None:
     return None
 
 
-def _brings_a_value(rows: Sequence[Row], copy: Row) -> bool:
-    names = {name for row in rows for name in by_column(row.extras)}
-    first_id = copy.platform_id and not any(row.platform_id for row in rows)
-    return bool(first_id) or not names.issuperset(by_column(copy.extras))
+def _filled(row: Row) -> set[object]:
+    """The names of the values that it has, among those that a merge must neither drop nor mix."""
+    marks = {"platform id": row.platform_id, "owner": owner(row)}
+    return {*by_column(row.extras), *compress(marks, marks.values())}
 
 
 def _only_whole_turns(rows: Sequence[Row], links: Sequence[Link]) -> bool:

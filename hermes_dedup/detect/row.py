@@ -125,14 +125,14 @@ def separate_sends(a: Row, b: Row) -> bool:
     """The platform or the gateway recorded these rows as two different inputs."""
     if _differ(a.platform_id, b.platform_id):
         return True
-    return a.extras != b.extras and _differ(_owner(a), _owner(b))
+    return a.extras != b.extras and _differ(owner(a), owner(b))
 
 
 def _differ(a: object, b: object) -> bool:
     return bool(a and b and a != b)
 
 
-def _owner(row: Row) -> object:
+def owner(row: Row) -> object:
     try:
         return json.loads(by_column(row.extras)[b"display_metadata"]).get("gateway_input_owner")
     except (KeyError, ValueError, AttributeError, RecursionError):

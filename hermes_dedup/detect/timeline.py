@@ -173,7 +173,7 @@ class Timeline:
         return p < len(self.rows) and self.rows[p].id in self.writes.after_meta
 
     def opens_turn(self, p: int) -> bool:
-        return 0 < p < len(self.rows) and opens_turn(self.rows[p - 1], self.rows[p])
+        return opens_turn(self.rows[p - 1], self.rows[p])
 
     def leaves_no_time(self, p: int, limit: float = INSTANT) -> bool:
         """The rows on each side of row `p` are less than `limit` apart: no model ran between them."""

@@ -7,8 +7,8 @@ as any bug stores copies. So speed suggests a copy only among the rows that were
 from collections.abc import Collection, Iterator, Sequence
 from enum import Enum, auto
 from itertools import count
-from math import inf, nan
-from operator import sub
+from math import inf, isnan, nan
+from operator import lt, sub
 from typing import NamedTuple, cast
 
 from hermes_dedup.detect.row import PAYLOAD, USER, Row, opens_turn
@@ -58,14 +58,14 @@ def measure(times: Sequence[float]) -> tuple[list[float], frozenset[int]]:
     from the latest one. An unknown time or gap is NaN, which satisfies no test.
     """
     gaps = [inf, *map(sub, times[1:], times)]
-    if min(gaps) > 0:  # speed
+    if all(map(lt, times, times[1:])):  # speed
         return gaps, frozenset()
     backdated, latest = set(), -inf
     for p, time in enumerate(times):
         if time < latest:
             backdated.add(p)
         elif time >= latest:
-            gaps[p], latest = time - latest, time
+            gaps[p], latest = nan if isnan(gaps[p]) else time - latest, time
         if gaps[p] == 0 and time % 1 == 0:  # a coarse clock: they may be most of a second apart
             gaps[p] = nan
     return gaps, frozenset(backdated)

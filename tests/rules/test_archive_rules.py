@@ -103,6 +103,10 @@ CASES = {
     "keep: a new repeat after the tail": FIRST + BATCH + "-A 1, -U b, -A 2, U a, A 1, U b, A 2, U new",
     "keep: a batch that does not reach the end": FIRST + "30: U c\n" + BATCH + "U a, A 1, U b, A 2, U new",
     "keep: a batch that repeats only two rows": FIRST + BATCH + "U b, A 2, U new",
+    "keep: one new time makes no batch": "@10: U a\n@12: A 1\n@20: U b\n@22: A 2\n" * 2 + "@90.5: U new",
+    "restamped, before a row that the batch has twice": "5: A x\n2: A y\n2: A 1\n9: U b\n2: A 2\n"
+    + BATCH
+    + "-A x, A 1, -A 1, -U b, -A 2, U new",
     "keep: a burst that is no batch": FIRST + "@90.5/0.0001: A 1, U b, A 2, U new",
     "keep: new polls that reuse the call id": f"30: U go\n2: {POLL}\n2: C poll, T half\n"
     + BATCH

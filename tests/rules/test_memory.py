@@ -104,6 +104,7 @@ def test_once_hermes_has_rewritten_the_survivors_their_pattern_proves_nothing(ca
 @pytest.mark.parametrize("text", [f"30: U {NOTE}hi\n16: U#1 hi, a hello", "@100: U#1 hi\n6.8: U hi, A hello"])
 def test_a_merged_survivor_is_not_paired_again(text):
     assert removed(plan(scripted(text)[0], Memory(paired=[b"1"]))) == []
+    assert len(removed(plan(scripted(text)[0], Memory(paired=[b"2"])))) == 1
 
 
 def test_a_merged_survivor_can_be_delivered_again():
