@@ -57,7 +57,7 @@ def test_a_near_miss_stays(name):
     assert removed(plan(live)) == marked["-"]
 
 
-def tripled(rows, mark="-"):
+def tripled(rows, mark=""):
     """A turn that ends in a reply, and its two copies."""
     copy = "".join(f", {mark}{row}" for row in rows)
     return "30: " + "\n2: ".join(rows) + f"\n2: A So.{copy}, {mark}A So.{copy}, {mark}a So."
@@ -70,11 +70,10 @@ def numbered(row, count):
 OWNER = '{{display_metadata={{"gateway_input_owner": "{}"}}}}'.format
 THREE = "9: U b\n2: A 2\n9: U c\n2: A 3\n"
 VERDICTS = {
-    "a turn may have many steps": tripled(["U go", *numbered("C {}", 12)]),
-    "but only so many prompts": tripled(["U go", *numbered("U {}", 9)], "?"),
+    "a turn has only so many prompts": tripled(["U go", *numbered("U {}", 9)], "?"),
     "a flush finishes a turn with only so many prompts": EARLIER
-    + "30: U go\n2: C ls, -U go, -C ls, T x\n30: U run\n2: C ls, -U run, -C ls, "
-    + ", ".join(numbered("U {}", 9)),
+    + "30: U go\n2: C ls\n40: -U go, -C ls, "
+    + ", ".join(numbered("U {}", 10)),
     "slow resends inside a tripled turn": "30: U a\n1: U b\n1: U b\n0.5: U b\n"
     "2: A 1, -U a, -U b, -U b, -U b, -A 1, -U a, -U b, -U b, -U b, -a 1",
     "a restart does not begin inside the last one": "30: U a\n2: C ls, T x\n2: U n\n2: C pwd\n"
@@ -101,7 +100,7 @@ VERDICTS = {
     "0.3/0: U#2 ok, a So.",
     "one timestamp is no history": "@10.5: U a\\n\n2: A 1\\n\n40/0: U a, A 1",
     "a lone row is doubted once": "@90.5: U summary, U@10.5 a, A@12.5 1\n@90.5: ?U summary, ?U@10.5 a",
-    "and only behind a newer row": "@10.5: U a, T@10.4 z\n0: U a",
+    "and only behind a newer row": "@10.5: U a\n@10.4: T z\n@10.5: U a",
     "equal steps in turns that repeat": "30: U go\n2: C ls, T x\n"
     "0.000001: ?C ls, ?C ls, ?T x, ?U go, ?C ls, ?T x\n0.3: U go, C ls, T x",
     "different prompts with one answer": "30/0.000001: U ok, U ok, A Done., A Done., U go, U go, A Done., "
@@ -145,6 +144,11 @@ def test_the_verdict(name):
     planned = plan(live, origin=Origin(calls=calls))
     assert (removed(planned), doubtful(planned)) == (marked["-"], marked["?"])
     assert all(gone.tool_calls == kept.tool_calls for gone, kept, _ in planned.removals)
+
+
+def test_a_turn_may_have_any_number_of_steps():
+    planned = plan(scripted(tripled(["U go", *numbered("C {}", 12)]))[0])
+    assert [removal.link.evidence.kind for removal in planned.removals] == ["triple"] * 28
 
 
 def test_even_on_request_no_row_joins_the_sends_of_two_owners():
