@@ -2,14 +2,10 @@ import shutil
 import subprocess
 
 import pytest
-from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support import script, stores  # noqa: E402
-
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)

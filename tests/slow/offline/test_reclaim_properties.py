@@ -28,7 +28,7 @@ def reclaimed(session):
     return {i: row for i, row in rows.items() if i not in left}
 
 
-@settings(max_examples=40)
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(
     st.sampled_from(STYLES), st.integers(0, 2**32), st.lists(st.sampled_from(STEPS), min_size=6, max_size=16)
 )
