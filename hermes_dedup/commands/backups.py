@@ -1,7 +1,7 @@
 """`backups`: list a store's backups, and delete the older ones."""
 
 from hermes_dedup.errors import DedupError
-from hermes_dedup.results import BackupList, Run
+from hermes_dedup.results import Backup, BackupList, Run
 from hermes_dedup.store.access import backup, retention
 from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.file.failures import explained
@@ -31,14 +31,12 @@ def backups(
             raise
     with explained(path):
         found = retention.listing(path, runs, folders)
-        deleted = (
-            ()
-            if keep is None
-            else tuple(retention.prune(found, sessions, keep, before_restore=before_restore, dry_run=dry_run))
-        )
+        deleted: list[Backup] = []
+        if keep is not None:
+            deleted += retention.prune(found, sessions, keep, before_restore=before_restore, dry_run=dry_run)
     return BackupList(
         path=path,
         backups=tuple(b for b in found if b not in deleted),
-        deleted=deleted,
+        deleted=tuple(deleted),
         dry_run=dry_run,
     )

@@ -54,7 +54,7 @@ class Row(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """Some rows, field by field. What must visit every row of a store takes half the time on these."""
+    """Some rows, field by field, so that what must visit every row of a store needs no loop in Python."""
 
     role: Sequence[bytes] = ()
     content: Sequence[bytes | None] = ()

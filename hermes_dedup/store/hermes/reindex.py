@@ -105,6 +105,5 @@ def _refillable(store: Store, ids: Sequence[int]) -> tuple[list[Feed], list[int]
     if not is_bulk(store, len(ids)) or search.rebuild_markers(store):
         return [], []
     staying = sorted(set(all_ids(store)).difference(ids))
-    return [
-        f for f in feeds(store) if next(tokenizer.misread(store, f.target, staying), None) is None
-    ], staying
+    safe = [f for f in feeds(store) if next(tokenizer.misread(store, f.target, staying), None) is None]
+    return safe, staying
