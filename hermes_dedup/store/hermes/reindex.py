@@ -66,17 +66,15 @@ def clear(store: Store, index: Index) -> None:
 
 def add(store: Store, targets: Sequence[Feed], ids: Sequence[int], progress: Progress) -> None:
     """`ids` is sorted, since FTS5 is slow to take rows in any other order."""
-    if not targets:
-        return
     rows = "SELECT id AS rowid, * FROM main.messages"
-    store.execute(f"CREATE TEMP VIEW {_ROWS} AS {rows}")
-    for number, feed in enumerate(targets):
-        store.execute(f"CREATE TEMP TRIGGER {_ROWS}_{number} INSTEAD OF INSERT ON {_ROWS} {feed.body}")
-    with search.merging_paused(store, [feed.target for feed in targets]):
-        for number, batch in enumerate(batches(ids)):
-            progress("Indexing", number * BATCH, len(ids))
-            store.execute(f"INSERT INTO {_ROWS} {rows} WHERE id {IN_BATCH} ORDER BY id", (batch,))
-    store.execute(f"DROP VIEW {_ROWS}")
+    for done, feed in enumerate(targets):  # one by one, so that FTS5's work fits in the processor's cache
+        store.execute(f"CREATE TEMP VIEW {_ROWS} AS {rows}")
+        store.execute(f"CREATE TEMP TRIGGER {_ROWS}_feed INSTEAD OF INSERT ON {_ROWS} {feed.body}")
+        with search.merging_paused(store, [feed.target]):
+            for number, batch in enumerate(batches(ids)):
+                progress("Indexing", done * len(ids) + number * BATCH, len(targets) * len(ids))
+                store.execute(f"INSERT INTO {_ROWS} {rows} WHERE id {IN_BATCH} ORDER BY id", (batch,))
+        store.execute(f"DROP VIEW {_ROWS}")
 
 
 def delete_rows(store: Store, ids: Sequence[int], progress: Progress) -> None:
