@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from hermes_dedup.kinds import about
 from hermes_dedup.planning.parallel import plan_in_parts
-from hermes_dedup.planning.plan import StorePlan, select_sessions
+from hermes_dedup.planning.plan import StorePlan
 from hermes_dedup.planning.session import Planner, Scope
 from hermes_dedup.results import Archive, KindReport, LargeSession, Progress, ScanResult, no_progress
 from hermes_dedup.store.access.backup import is_backup
@@ -31,15 +31,14 @@ def scan(
 ) -> ScanResult:
     """Count the duplicates in one store, or in these sessions of it. Safe beside a running Hermes.
 
-    A large store is read by up to `workers` new processes.
+    A large store is read by up to `workers` processes, this one among them.
     """
     result = read_store(store_at(path), lambda store: _scan(store, sessions, workers, progress))
     return replace(result, in_use_by=in_use_by(result.path), is_backup=is_backup(result.path))
 
 
 def _scan(store: Store, wanted: Collection[str] | None, workers: int, progress: Progress) -> ScanResult:
-    extents = select_sessions(store, wanted)
-    plan = plan_in_parts(Planner(store, Scope(archived=True)), extents, workers, progress)
+    plan = plan_in_parts(Planner(store, Scope(archived=True)), wanted, workers, progress)
     reports, by_kind = plan.reports(), plan.by_kind(archived=False)
     live, archived = (
         Weight.total(map(attrgetter(f"{p}.weight"), plan.sessions)) for p in ("live", "archive")
@@ -53,7 +52,7 @@ def _scan(store: Store, wanted: Collection[str] | None, workers: int, progress: 
         path=store.path,
         schema_version=store.layout.schema_version,
         constraint=store.layout.constraint,
-        session_count=len(extents),
+        session_count=len(plan.sessions) + len(plan.skipped),
         rows=plan.rows,
         live_rows=sum(session.live.rows for session in plan.sessions),
         duplicates=sum(report.duplicates for report in reports),

@@ -1,57 +1,60 @@
-"""Planning a large store in several processes. Sessions are independent, and Python uses one core."""
+"""Planning a large store in several processes. Sessions are independent, and Python uses one core.
+
+There is no pool, since a pool has threads, and with a second thread every lock that SQLite takes costs more.
+"""
 
 import gc
 import multiprocessing
-import os
+import pickle
 import signal
 import sys
-import threading
-from collections.abc import Iterator, Mapping
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from ctypes import c_long
 from pathlib import Path
+from typing import Any
 
-from hermes_dedup.planning.plan import StorePlan, plan_store
+from hermes_dedup.planning.plan import StorePlan, plan_store, select_sessions
 from hermes_dedup.planning.session import Planner, Scope
 from hermes_dedup.results import Progress, no_progress
 from hermes_dedup.store.access.health import require_whole
 from hermes_dedup.store.access.readonly import read_store
-from hermes_dedup.store.file.failures import out_of_memory
-from hermes_dedup.store.hermes.messages import Extent
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.messages import Extent, row_count
 
 Extents = Mapping[str, Extent]
+Pipe = Any  # its class differs between systems
 
-# Enough rows to outweigh opening the store again, and few enough to keep every process busy to the end.
-PART_ROWS = 25_000
-_WORTH_PROCESSES = 4  # parts, since a process takes a fifth of a second to start
+WORTH_PROCESSES = 100_000  # rows, since a process takes a fifth of a second to start
+PART_ROWS = 5_000  # few enough to keep every process busy to the end
+_SPAWN = multiprocessing.get_context("spawn")  # a child must not inherit an open SQLite connection
 
 
-def plan_in_parts(planner: Planner, extents: Extents, workers: int, progress: Progress) -> StorePlan:
-    """Like `require_whole` and `plan_store`, for a store that is only read."""
-    parts, path = list(_parts(extents)), planner.store.path
-    if workers < 2 or len(parts) < _WORTH_PROCESSES:
-        require_whole(planner.store)
+def plan_in_parts(
+    planner: Planner, wanted: Collection[str] | None, workers: int, progress: Progress
+) -> StorePlan:
+    """For a store that is only read. This process is one of the `workers`."""
+    store = planner.store
+    if workers < 2 or wanted is not None or row_count(store) < WORTH_PROCESSES:
+        extents = select_sessions(store, wanted)
+        require_whole(store)
         return plan_store(planner, extents, progress)
-    # Not forked: a child must not inherit an open SQLite connection.
-    pool = ProcessPoolExecutor(
-        workers, multiprocessing.get_context("spawn"), _follow_parent, gc.get_threshold()[:1]
+    with ExitStack() as stack:
+        claimed = _SPAWN.RawValue(c_long)
+        helpers = [stack.enter_context(_helper(planner, claimed)) for _ in range(workers - 1)]
+        parts = list(_parts(select_sessions(store, None)))
+        for helper in helpers:
+            with suppress(OSError):
+                helper.send(parts)
+        require_whole(store)
+        planned = dict(_plan_unclaimed(planner, parts, claimed, progress))
+        for helper in helpers:
+            with suppress(EOFError, OSError):
+                planned |= {n: pickle.loads(plan) for n, plan in helper.recv()}
+    # What a helper failed at is done here, where it either works or gives its error.
+    return StorePlan.joined(
+        [planned.get(n) or plan_store(planner, part, no_progress) for n, part in enumerate(parts)]
     )
-    whole = StorePlan()
-    try:
-        with _without_ctrl_c():
-            pending = pool.map(partial(_plan_part, path, planner.scope), parts)
-        require_whole(planner.store)  # while the processes start
-        for done, part in enumerate(pending, 1):
-            whole = StorePlan(
-                whole.sessions + part.sessions, whole.skipped + part.skipped, whole.rows + part.rows
-            )
-            progress("Reading sessions", done, len(parts))
-    except BrokenExecutor:  # the system killed a process
-        raise out_of_memory(path) from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return whole
 
 
 def _parts(extents: Extents) -> Iterator[Extents]:
@@ -67,30 +70,61 @@ def _parts(extents: Extents) -> Iterator[Extents]:
         yield part
 
 
-def _plan_part(path: Path, scope: Scope, part: Extents) -> StorePlan:
-    return read_store(path, lambda store: plan_store(Planner(store, scope), part, no_progress))
+def _plan_unclaimed(
+    planner: Planner, parts: Sequence[Extents], claimed: c_long, progress: Progress
+) -> Iterator[tuple[int, StorePlan]]:
+    """The count needs no lock: at worst, a part is planned twice."""
+    while (n := claimed.value) < len(parts):
+        claimed.value = n + 1
+        progress("Reading sessions", n, len(parts))
+        yield n, plan_store(planner, parts[n], no_progress)
+
+
+@contextmanager
+def _helper(planner: Planner, claimed: c_long) -> Iterator[Pipe]:
+    """Another process. It takes the parts, and answers with those that it has planned."""
+    ours, theirs = _SPAWN.Pipe()
+    arguments = planner.store.path, planner.scope, claimed, theirs, gc.get_threshold()[0]
+    process = _SPAWN.Process(target=_help, args=arguments, daemon=True)
+    with ours:
+        with theirs, _without_ctrl_c():
+            process.start()
+        try:
+            yield ours
+        finally:
+            process.kill()
+            process.join()
+
+
+def _help(path: Path, scope: Scope, claimed: c_long, parent: Pipe, gc_threshold: int) -> None:
+    """Ctrl-C and errors are the parent's to handle."""
+
+    def follow_parent(*_: object) -> None:
+        if parent.poll():  # it has no more to say, so it is gone
+            sys.exit(1)
+
+    def plan(store: Store) -> list[tuple[int, bytes]]:
+        planned = _plan_unclaimed(Planner(store, scope), parts, claimed, follow_parent)
+        return [(n, pickle.dumps(part)) for n, part in planned]  # now, and not while the parent waits
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(gc_threshold)
+    with suppress(Exception):
+        parts = parent.recv()
+        parent.send(read_store(path, plan))
 
 
 @contextmanager
 def _without_ctrl_c() -> Iterator[None]:
-    """A worker inherits this, and so prints no traceback if Ctrl-C comes while it is still starting."""
+    """A helper inherits this, and so prints no traceback if Ctrl-C comes while it is still starting."""
     if sys.platform == "win32":
         yield
         return
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # which would otherwise lift the block, as the first process starts
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _follow_parent(gc_threshold: int) -> None:
-    """Ctrl-C is the parent's to handle, and a worker must not outlive it."""
-
-    def exit_with(parent: multiprocessing.process.BaseProcess) -> None:
-        parent.join()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(gc_threshold)
-    threading.Thread(target=exit_with, args=[multiprocessing.parent_process()], daemon=True).start()

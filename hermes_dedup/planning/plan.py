@@ -2,9 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 from hermes_dedup.detect.archive.plan import KIND
 from hermes_dedup.detect.row import META
@@ -65,6 +66,14 @@ class StorePlan:
     sessions: tuple[SessionPlan, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     rows: int = 0  # of all those sessions
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            tuple(session for part in parts for session in part.sessions),
+            tuple(session for part in parts for session in part.skipped),
+            sum(part.rows for part in parts),
+        )
 
     @cached_property
     def changing(self) -> list[SessionPlan]:

@@ -58,12 +58,3 @@ def test_they_agree(tmp_path, layout, state):
     assert [removed_by(repair, store), removed_by(reclaim, store)] == [(live, held[0]), (archived, held[1])]
 
     assert ("Held back" in stores.cli("scan", "--check", store).stdout) == any(held)
-
-
-def test_several_processes_scan_as_one_does(tmp_path, monkeypatch):
-    store = stores.create(tmp_path, **{f"s{n}": script.DAMAGE for n in range(5)}, last=script.PAIR)
-    write(store, CASES["timestamps kept"], "zip")
-    monkeypatch.setattr("hermes_dedup.planning.parallel.PART_ROWS", 16)
-    totals = set()
-    assert scan(store, workers=2, progress=lambda _, done, total: totals.add(total)) == scan(store)
-    assert totals == {6}

@@ -29,11 +29,11 @@ def explained(path: Path) -> Iterator[None]:
     except UnicodeDecodeError as error:  # SQLite quoted garbage from a broken schema
         raise damaged(path, "its schema is unreadable") from error
     except MemoryError:
-        raise out_of_memory(path) from None
+        raise _out_of_memory(path) from None
     except OSError as error:
         cause = f"Cannot use {error.filename or 'the file'}: {error.strerror}."
         if error.errno == errno.ENOMEM:
-            raise out_of_memory(path) from None
+            raise _out_of_memory(path) from None
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise DedupError(ErrorCode.DISK_FULL, path, cause, FREE_SPACE) from error
         raise DedupError(ErrorCode.NO_ACCESS, path, cause, "Check the path and its permissions.") from error
@@ -41,7 +41,7 @@ def explained(path: Path) -> Iterator[None]:
         try:  # hashing, importing and starting a thread each have their own word for a lack of memory
             bytes(_LITTLE_MEMORY)
         except MemoryError:
-            raise out_of_memory(path) from None
+            raise _out_of_memory(path) from None
         raise
 
 
@@ -70,7 +70,7 @@ def check_failed(path: Path, detail: str) -> DedupError:
     return DedupError(ErrorCode.CHECK_FAILED, path, cause, "Please report this, with your Hermes version.")
 
 
-def out_of_memory(path: Path | None) -> DedupError:
+def _out_of_memory(path: Path) -> DedupError:
     hint = "Sessions are read one at a time. Allow more memory, or pick smaller ones with --session."
     return DedupError(ErrorCode.OUT_OF_MEMORY, path, "There is not enough memory.", hint)
 
@@ -108,7 +108,7 @@ def _from_sqlite(path: Path, error: sqlite3.Error) -> DedupError:
         case sqlite3.SQLITE_CORRUPT:
             return damaged(path, str(error))
         case sqlite3.SQLITE_NOMEM:
-            return out_of_memory(path)
+            return _out_of_memory(path)
         case sqlite3.SQLITE_FULL:
             return DedupError(ErrorCode.DISK_FULL, path, "The disk is full.", FREE_SPACE)
         case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
