@@ -39,7 +39,10 @@ def planned_here(monkeypatch):
 def test_the_helpers_plan_what_this_process_has_not_claimed(store, planned_here, workers):
     def wait_for_the_helpers(*_):
         for helper in multiprocessing.active_children():
-            helper.join()
+            while helper.is_alive():
+                if sys.platform != "win32":
+                    os.kill(helper.pid, signal.SIGINT)  # which is not a helper's to handle, even as it starts
+                helper.join(0.01)
 
     together = scan(store, workers=workers, progress=wait_for_the_helpers)
     assert len(planned_here) <= 1
