@@ -11,6 +11,7 @@ import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from ctypes import c_long
+from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
@@ -43,14 +44,12 @@ def plan_in_parts(
         claimed = _SPAWN.RawValue(c_long)
         helpers = [stack.enter_context(_helper(planner, claimed)) for _ in range(workers - 1)]
         parts = list(_parts(select_sessions(store, None)))
-        for helper in helpers:
-            with suppress(OSError):
-                helper.send(parts)
+        working = [pipe for pipe, sentinel in helpers if _handed_over(parts, pipe, sentinel)]
         require_whole(store)
         planned = dict(_plan_unclaimed(planner, parts, claimed, progress))
-        for helper in helpers:
+        for pipe in working:
             with suppress(EOFError, OSError):
-                planned |= {n: pickle.loads(plan) for n, plan in helper.recv()}
+                planned |= {n: pickle.loads(plan) for n, plan in pipe.recv()}
     # What a helper failed at is done here, where it either works or gives its error.
     return StorePlan.joined(
         [planned.get(n) or plan_store(planner, part, no_progress) for n, part in enumerate(parts)]
@@ -81,8 +80,8 @@ def _plan_unclaimed(
 
 
 @contextmanager
-def _helper(planner: Planner, claimed: c_long) -> Iterator[Pipe]:
-    """Another process. It takes the parts, and answers with those that it has planned."""
+def _helper(planner: Planner, claimed: c_long) -> Iterator[tuple[Pipe, int]]:
+    """Another process. It asks for the parts, and answers with those that it has planned."""
     ours, theirs = _SPAWN.Pipe()
     arguments = planner.store.path, planner.scope, claimed, theirs, gc.get_threshold()[0]
     process = _SPAWN.Process(target=_help, args=arguments, daemon=True)
@@ -90,10 +89,20 @@ def _helper(planner: Planner, claimed: c_long) -> Iterator[Pipe]:
         with theirs, _without_ctrl_c():
             process.start()
         try:
-            yield ours
+            yield ours, process.sentinel
         finally:
             process.kill()
             process.join()
+
+
+def _handed_over(parts: Sequence[Extents], pipe: Pipe, sentinel: int) -> bool:
+    """On Windows, the pipe to a process that ends while it is starting stays open for ever."""
+    with suppress(EOFError, OSError):
+        if pipe in wait([pipe, sentinel]):
+            pipe.recv()
+            pipe.send(parts)
+            return True
+    return False
 
 
 def _help(path: Path, scope: Scope, claimed: c_long, parent: Pipe, gc_threshold: int) -> None:
@@ -110,6 +119,7 @@ def _help(path: Path, scope: Scope, claimed: c_long, parent: Pipe, gc_threshold:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(gc_threshold)
     with suppress(Exception):
+        parent.send(None)
         parts = parent.recv()
         parent.send(read_store(path, plan))
 

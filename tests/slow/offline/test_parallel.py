@@ -49,20 +49,24 @@ def test_the_helpers_plan_what_this_process_has_not_claimed(store, planned_here,
     assert together == scan(store)
 
 
-def test_the_parts_that_a_dead_helper_claimed_are_planned_again(store, planned_here, monkeypatch):
-    helper = parallel._helper
+@pytest.mark.parametrize("step", ["select_sessions", "require_whole"])  # before it has the parts, and after
+def test_the_parts_that_a_dead_helper_claimed_are_planned_again(store, planned_here, monkeypatch, step):
+    alone, start, take_step = scan(store), parallel._helper, getattr(parallel, step)
+    planned_here.clear()
 
-    def claims_all_and_dies(planner, claimed):
+    def with_all_claimed(planner, claimed):
         claimed.value = PARTS
-        return helper(planner, claimed)
+        return start(planner, claimed)
 
-    monkeypatch.setattr(parallel, "_helper", claims_all_and_dies)
-    monkeypatch.setattr(
-        parallel, "require_whole", lambda _: [p.kill() for p in multiprocessing.active_children()]
-    )
-    together = scan(store, workers=2)
+    def after_a_kill(*given):
+        for helper in multiprocessing.active_children():
+            helper.kill()
+        return take_step(*given)
+
+    monkeypatch.setattr(parallel, "_helper", with_all_claimed)
+    monkeypatch.setattr(parallel, step, after_a_kill)
+    assert scan(store, workers=2) == alone
     assert len(planned_here) == PARTS
-    assert together == scan(store)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
