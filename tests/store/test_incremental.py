@@ -63,6 +63,17 @@ def test_it_reads_only_what_is_new_and_takes_no_backup_check_or_column(store, re
     stores.assert_sound(store)
 
 
+@pytest.mark.parametrize("reclaim", [False, True])
+def test_it_finds_a_new_session_wherever_its_id_sorts(store, read, reclaim):
+    stores.sql(store, "ALTER TABLE messages ADD COLUMN name TEXT")  # as a fork might
+    run(store, reclaim=reclaim)
+    del read[:]
+    new = ["Newer", "newer2", "older", "世界"]
+    for session_id in new:
+        stores.write(store, "@900.5: U more\n2: U#2 more, a Yes.", session_id)
+    assert (run(store, reclaim=reclaim).removed, sorted(read)) == (4, sorted(new * (1 + reclaim)))
+
+
 def test_one_undo_reverses_all_its_steps(store):
     original = stores.data(store)
     assert "Removed 4" in stores.cli("repair", "--incremental").stdout

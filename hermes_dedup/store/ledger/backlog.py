@@ -7,7 +7,6 @@ from hermes_dedup import revisions
 from hermes_dedup.detect.memory import RULES
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import Extent
-from hermes_dedup.store.ledger import judged
 
 
 class Task(NamedTuple):
@@ -24,20 +23,31 @@ class Postponed(NamedTuple):
 
 
 def unseen(store: Store, *, archived: bool) -> dict[Task, Extent]:
-    """What has rows beyond its mark: live rows first, and the latest chats. It reads only an index."""
-    marks = {Task(session_id, False): seen.get(RULES, -1) for session_id, seen in judged.marks(store).items()}
-    if archived and _exists(store):
-        marks |= {Task(s, True): last for s, last in store.query("SELECT * FROM hermes_dedup_swept")}
-    found = store.query(
-        "SELECT session_id, count(*), max(id) FROM messages GROUP BY session_id"
-        " ORDER BY max(timestamp) DESC, 3 DESC"
-    )
+    """What has rows beyond its mark: live rows first, and the latest chats. It reads only indexes."""
+    judged = f"(SELECT * FROM hermes_dedup_judged WHERE rules = {RULES})"
+    marks = {False: judged if revisions.JUDGED in store.layout.revisions else None}
+    if archived:
+        marks[True] = "hermes_dedup_swept" if _exists(store) else None
     return {
         Task(session_id, sort): Extent(rows, last)
-        for sort in (False, True)[: 1 + archived]
-        for session_id, rows, last in found
-        if isinstance(session_id, str) and last > marks.get(Task(session_id, sort), -1)
+        for sort, table in marks.items()
+        for session_id, rows, last in store.query(
+            f"SELECT session_id, count(*), max(id) FROM messages {_with_news(table) if table else ''}"
+            " GROUP BY session_id ORDER BY max(timestamp) DESC, 3 DESC"
+        )
+        if isinstance(session_id, str)
     }
+
+
+def _with_news(marks: str) -> str:
+    """Every session, but those that end at their mark. It hops between their ids, as grouping is slow."""
+    return f"""WHERE session_id IN (
+        WITH RECURSIVE hop(name) AS (
+            SELECT min(session_id) FROM messages UNION ALL
+            SELECT (SELECT min(session_id) FROM messages WHERE session_id > hop.name) FROM hop
+            WHERE hop.name NOT NULL
+        ) SELECT name FROM hop EXCEPT SELECT session_id FROM {marks} AS m
+        WHERE NOT EXISTS (SELECT 1 FROM messages WHERE session_id = m.session_id AND +id > m.last_row_id))"""
 
 
 def postponed(store: Store) -> dict[Task, Postponed]:
