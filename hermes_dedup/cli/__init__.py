@@ -1,5 +1,7 @@
 """The command line: parse, call a command, render its result. Only click loads before a command runs."""
 
+import atexit
+import gc
 import sys
 
 import click
@@ -8,6 +10,7 @@ from hermes_dedup.cli.app import cli
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # looking for garbage on the way out would take a tenth of a short run
     try:
         # On Windows, click would expand `$NAME` and `*` in titles too. `options` does that for paths.
         code = cli.main(prog_name="hermes-dedup", standalone_mode=False, windows_expand_args=False)
