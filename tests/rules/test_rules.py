@@ -1,6 +1,7 @@
 """The rules alone, without a store. tests/mutate.py runs this on each mutant."""
 
 from unittest import mock
+from weakref import WeakSet
 
 import pytest
 
@@ -95,6 +96,20 @@ def test_a_session_that_repeats_itself_endlessly_takes_linear_time():
     with mock.patch.object(history._History, "_covers", _counting(covers, calls := [])):
         assert removed(plan(live)) == []
     assert len(calls) < 100 * len(live)
+
+
+def test_and_does_not_hoard_the_matches_that_it_turns_down():
+    live, _ = scripted("30: " + ", ".join(["U a, A 1"] * 300))
+    made, alive, align = WeakSet(), [], history._History._align
+
+    def watched(*arguments):
+        made.add(match := align(*arguments))
+        alive.append(len(made))
+        return match
+
+    with mock.patch.object(history._History, "_align", watched):
+        plan(live)
+    assert max(alive) < 20 < len(alive) / 10
 
 
 def _counting(function, calls):

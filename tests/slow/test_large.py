@@ -4,10 +4,13 @@ import json
 import shutil
 import subprocess
 import sys
+import tracemalloc
 from functools import partial
 
 import pytest
 
+from hermes_dedup import scan
+from hermes_dedup.store.hermes.messages import BATCH
 from tests.store.test_odd_stores import NO_FTS, round_trip
 from tests.support import hermes, stores
 
@@ -41,6 +44,17 @@ def test_memory_follows_the_rows_and_its_end_is_a_clear_error(tmp_path):
         stores.cli_json("show", "s", live, expect=1, **capped)["stores"][0]["error"]["code"]
         == "out_of_memory"
     )
+
+
+def test_a_long_session_holds_the_text_of_its_copies_once(tmp_path):
+    store = stores.create(tmp_path, "schema31")
+    stores.insert(store, [{"role": "user", "content": " " * 20_000, "timestamp": 10.5}] * (BATCH + 1))
+    tracemalloc.start()
+    try:
+        assert scan(store).rows == BATCH + 1
+        assert tracemalloc.get_traced_memory()[1] < BATCH * 20_000 / 4
+    finally:
+        tracemalloc.stop()
 
 
 ARCHIVES = hermes.ROOT.parent / "shared" / "archives"

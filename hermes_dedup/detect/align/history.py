@@ -56,15 +56,14 @@ class Match:
 Proof = Callable[[Timeline, Match], Evidence | None]
 
 
-def find_matches(t: Timeline, proof: Proof, stall: float = STALL) -> tuple[list[Link], list[Match]]:
-    """The links of the matches that `proof` accepts, and at each other place those that it turned down.
+def find_matches(t: Timeline, proof: Proof, stall: float = STALL) -> list[Link]:
+    """The links of the matches that `proof` accepts. At each place it is asked until it accepts one.
 
     `stall` is the longest pause that the new times of a match may have.
     """
     links: list[Link] = []
-    rejected: list[Match] = []
     if not t.may_hold_histories:
-        return links, rejected
+        return links
     history, p = _History(t, stall), 0
     while p < len(t.rows):
         for match in history.matches_at(p):
@@ -72,11 +71,10 @@ def find_matches(t: Timeline, proof: Proof, stall: float = STALL) -> tuple[list[
                 links += match.links(t, evidence)
                 p = history.copied_until = match.end
                 break
-            rejected.append(match)
         else:
             history.add(p)
             p += 1
-    return links, rejected
+    return links
 
 
 @dataclass
@@ -116,13 +114,16 @@ class _History:
         self._messages: list[int] = []  # the positions that are not copies
         self._places: dict[object, list[int]] = defaultdict(list)  # words or time -> indexes in _messages
         self.copied_until = self._steps = 0
-        self._text = cache(lambda p: loading.loaded_text(t.rows[p].content))
+        self._loaded = cache(loading.loaded_text)
         self._may_be_dropped = cache(partial(loading.may_be_dropped, t.rows))
 
     def add(self, p: int) -> None:
         for place in (self._t.times[p], self._words(p)):
             self._places[place].append(len(self._messages))
         self._messages.append(p)
+
+    def _text(self, p: int) -> str:
+        return self._loaded(self._t.rows[p].content)
 
     def _words(self, p: int) -> object:
         return self._text(p) if self._t.rows[p].role == USER else (self._t.keys[p],)

@@ -28,7 +28,7 @@ def doubts(t: Timeline) -> list[Link]:
             break
         found += links
         t = t.without(links)
-    found += find_matches(t, _looks_replayed, stall=FLUSH_RETRY)[0]
+    found += find_matches(t, _looks_replayed, stall=FLUSH_RETRY)
     copies = {link.copy.id for link in found}
     return found + [link for link in _lone_rows(t) if link.copy.id not in copies]
 

@@ -18,7 +18,16 @@ _LONG = 3
 
 def histories(t: Timeline) -> list[Link]:
     """Replays and clones are sought together, since a session can hold each in the other."""
-    links, unproved = find_matches(t, lambda t, match: clone(t, match) or _replay(t, match))
+    unproved: list[Match] = []
+
+    def proof(t: Timeline, match: Match) -> Evidence | None:
+        if evidence := clone(t, match) or _replay(t, match):
+            return evidence
+        if suggests_replay(t, match) and not _goes_on(t, match):
+            unproved.append(match)
+        return None
+
+    links = find_matches(t, proof)
     return [*links, *_first_turn_replays(t, unproved, links)]
 
 
@@ -41,7 +50,7 @@ def _first_turn_replays(t: Timeline, unproved: Sequence[Match], proved: Sequence
     times_kept = {copy.time == original.time for copy, original, _ in proved if copy.role == USER}
     taken = {link.copy.id for link in proved}
     for match in unproved:
-        if bool(match.same_time) in times_kept and suggests_replay(t, match) and not _goes_on(t, match):
+        if bool(match.same_time) in times_kept:
             links = match.links(t, FIRST_TURN)
             if taken.isdisjoint(copies := [link.copy.id for link in links]):
                 taken.update(copies)

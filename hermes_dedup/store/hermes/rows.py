@@ -1,11 +1,11 @@
 """Reading a session's live messages as the rules see them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import repeat
 from math import inf
 from operator import itemgetter
 
-from hermes_dedup.detect.row import Origin, Row
+from hermes_dedup.detect.row import PAYLOAD, Origin, Row
 from hermes_dedup.keys import KEY_COLUMNS, PAYLOAD_COLUMNS
 from hermes_dedup.sqltext import as_bytes, quote
 from hermes_dedup.store.file.database import Record
@@ -74,11 +74,17 @@ def live_rows(store: Store, columns: str, session_id: str, size: int) -> list[Ro
     """In id order. `columns` comes from `row_columns`, and `size` counts all the session's rows."""
     records: Iterable[Record]
     if size > BATCH:
-        records = fetch(store, columns, row_ids(store, session_id, store.layout.live))
+        records = fetch(store, columns, row_ids(store, session_id, store.layout.live), _sharing())
     else:
         sql = f"SELECT {columns} FROM messages WHERE session_id = ? AND {store.layout.live}"
-        records = store.query_bytes(sql, (session_id,))
-    return list(map(tuple.__new__, repeat(Row), sorted(records, key=_ID)))
+        records = sorted(store.query_bytes(sql, (session_id,)), key=_ID)
+    return list(map(tuple.__new__, repeat(Row), records))
+
+
+def _sharing() -> Callable[[Record], Record]:
+    """A long session can be mostly copies, so its rows hold each text once between them."""
+    held: dict[object, object] = {}
+    return lambda record: (*map(held.setdefault, record[PAYLOAD], record[PAYLOAD]), *record[PAYLOAD.stop :])
 
 
 def origin(store: Store, session_id: str) -> Origin:
