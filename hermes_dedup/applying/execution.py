@@ -1,6 +1,7 @@
 """Carrying plans out, inside the caller's transaction, and what that needs and frees."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from hermes_dedup.results import Postponement, Progress, ReclaimResult, RepairRe
 from hermes_dedup.store.access import room
 from hermes_dedup.store.access.write import Work
 from hermes_dedup.store.change import removal
-from hermes_dedup.store.hermes import space, triggers
+from hermes_dedup.store.hermes import search, space, triggers
 from hermes_dedup.store.hermes.space import Space, Weight
 from hermes_dedup.store.ledger import backlog, journal, judged, keying
 from hermes_dedup.store.ledger.backlog import Postponed, Task
@@ -59,7 +60,8 @@ class Executor:
 
         def apply(backup: Path | None) -> R:
             migration.apply(store)
-            return replace(result, run_id=self.apply(plan, to_key, backup))
+            with search.merging_put_off(store) if compact and plan.changing else nullcontext():
+                return replace(result, run_id=self.apply(plan, to_key, backup))
 
         drastic = bool(plan.changing) or revisions.KEYS in migration.revisions
         return Work(result, apply, self.room(plan, to_key), drastic, freed=freed, vacuum=compact)

@@ -1,5 +1,7 @@
 """Both ways of taking rows out of the search indexes, and the guard against an index that has drifted."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from hermes_dedup import DedupError, WriteOptions, repair, undo
@@ -25,7 +27,7 @@ def hits(store):
 def configured(store):
     """Apple's SQLite lets nobody take a setting back, so there a default may come to be spelled out."""
     tables = stores.sql(store, "SELECT name FROM sqlite_master WHERE name LIKE '%fts%config' ORDER BY 1")
-    default = {"automerge": 4} if stores.APPLE else {}
+    default = {"automerge": 4, "crisismerge": 16} if stores.APPLE else {}
     return [default | dict(stores.sql(store, f"SELECT * FROM {table}")) for (table,) in tables]
 
 
@@ -48,6 +50,38 @@ def check_both_ways(store, way):
     stores.assert_sound(store)
     undo(store)
     assert (hits(store), configured(store)) == (before, settings)
+    stores.assert_sound(store)
+
+
+def segments(store):
+    [(count,)] = stores.sql(store, "SELECT count(DISTINCT id >> 37) FROM messages_fts_data WHERE id >> 37")
+    return count
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_segments_wait_for_the_compaction_and_hermess_settings_do_not(
+    tmp_path, monkeypatch, way, interrupted
+):
+    monkeypatch.setattr("hermes_dedup.store.hermes.messages.BATCH", 1)  # each batch becomes a segment
+    store = stores.create(tmp_path, "schema31-trigram", **{f"s{n}": LONG for n in range(6)})
+    stores.sql(
+        store, "INSERT INTO messages_fts_trigram (messages_fts_trigram, rank) VALUES ('crisismerge', 9)"
+    )
+    settings, before = configured(store), hits(store)
+
+    def progress(task, *_):
+        if interrupted and task == "Vacuuming":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) if interrupted else nullcontext():
+        repair(store, reclaim=True, progress=progress)
+
+    left = stores.rows(store)
+    assert segments(store) in (range(17, 256) if interrupted else [1])
+    assert hits(store) == [[hit for hit in found if hit[0] in left] for found in before]
+    assert configured(store) == settings
+    stores.write(store, "30: U more")
+    assert segments(store) < 16
     stores.assert_sound(store)
 
 

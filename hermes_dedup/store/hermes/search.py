@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 from hermes_dedup.sqltext import quote
@@ -15,7 +15,8 @@ from hermes_dedup.store.hermes.messages import IN_BATCH, batches
 
 _FTS5 = re.compile(r"CREATE VIRTUAL TABLE .*?\bUSING\s+fts5\b", re.IGNORECASE | re.DOTALL)
 _CONTENT_OPTION = re.compile(r"""\bcontent\s*=\s*['"]?(\w*)""", re.IGNORECASE)
-_AUTOMERGE = 4  # FTS5's default
+_DEFAULTS = {"automerge": 4, "crisismerge": 16}  # FTS5's own
+_SEGMENTS_PER_LEVEL = 256  # an index can hold 2,000 on all its levels
 
 
 class Index(NamedTuple):
@@ -116,21 +117,31 @@ def compact_indexes(store: Database) -> None:
         store.execute(index.command("optimize"))
 
 
-@contextmanager
-def merging_paused(store: Store, some: Iterable[Index]) -> Iterator[None]:
+def merging_paused(store: Store, some: Iterable[Index]) -> AbstractContextManager[None]:
     """FTS5 merges segments as it goes, and so writes each entry of a bulk change several times.
 
-    It still merges a level that gets 16 segments. On failure it is the rollback that restores the setting.
+    It still merges a level that gets 16 segments.
     """
-    before = {i: store.value(f"SELECT v FROM {i.shadow('config')} WHERE k = 'automerge'") for i in some}
+    return _configured(store, some, "automerge", 0)
+
+
+def merging_put_off(store: Store) -> AbstractContextManager[None]:
+    """For a change that `compact_indexes` follows, which merges all segments at once anyway."""
+    return _configured(store, maintained(store), "crisismerge", _SEGMENTS_PER_LEVEL)
+
+
+@contextmanager
+def _configured(store: Store, some: Iterable[Index], name: str, value: int) -> Iterator[None]:
+    """On failure it is the rollback that restores the setting."""
+    before = {i: store.value(f"SELECT v FROM {i.shadow('config')} WHERE k = ?", (name,)) for i in some}
     for index in before:
-        store.execute(index.setting, ("automerge", 0))
+        store.execute(index.setting, (name, value))
     yield
-    for index, value in before.items():
-        store.execute(index.setting, ("automerge", _AUTOMERGE if value is None else value))
-        if value is None:
+    for index, former in before.items():
+        store.execute(index.setting, (name, _DEFAULTS[name] if former is None else former))
+        if former is None:
             try:
-                store.execute(f"DELETE FROM {index.shadow('config')} WHERE k = 'automerge'")
+                store.execute(f"DELETE FROM {index.shadow('config')} WHERE k = ?", (name,))
             except sqlite3.OperationalError as error:  # under Apple's SQLite, the default stays spelled out
                 if primary_code(error) != sqlite3.SQLITE_ERROR:
                     raise
