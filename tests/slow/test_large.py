@@ -10,7 +10,8 @@ from functools import partial
 import pytest
 
 from hermes_dedup import scan
-from hermes_dedup.store.hermes.messages import BATCH
+from hermes_dedup.store.access.readonly import read_store
+from hermes_dedup.store.hermes.messages import BATCH, other_ids
 from tests.store.test_odd_stores import NO_FTS, round_trip
 from tests.support import hermes, stores
 
@@ -46,15 +47,29 @@ def test_memory_follows_the_rows_and_its_end_is_a_clear_error(tmp_path):
     )
 
 
+def with_peak(work):
+    tracemalloc.start()
+    try:
+        return work(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 def test_a_long_session_holds_the_text_of_its_copies_once(tmp_path):
     store = stores.create(tmp_path, "schema31")
     stores.insert(store, [{"role": "user", "content": " " * 20_000, "timestamp": 10.5}] * (BATCH + 1))
-    tracemalloc.start()
-    try:
-        assert scan(store).rows == BATCH + 1
-        assert tracemalloc.get_traced_memory()[1] < BATCH * 20_000 / 4
-    finally:
-        tracemalloc.stop()
+    result, peak = with_peak(lambda: scan(store))
+    assert result.rows == BATCH + 1
+    assert peak < BATCH * 20_000 / 4
+
+
+def test_finding_the_rows_that_stay_holds_only_their_ids(tmp_path):
+    store = stores.create(tmp_path, "schema31")
+    stores.insert(store, [{"role": "user", "content": "", "timestamp": 10.5}] * 5000)
+    going = [*range(2, 2500), *range(2501, 5000)]
+    staying, peak = read_store(store, lambda opened: with_peak(lambda: other_ids(opened, going)))
+    assert staying == [1, 2500, 5000]
+    assert peak < 8 * len(going)
 
 
 ARCHIVES = hermes.ROOT.parent / "shared" / "archives"

@@ -1,6 +1,7 @@
 """Reading messages, one session at a time and in short statements."""
 
 import json
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
@@ -63,8 +64,10 @@ def row_ids(store: Store, session_id: str, condition: str) -> list[int]:
     return sorted(json.loads(store.value(sql, (session_id,))))
 
 
-def all_ids(store: Store) -> list[int]:
-    return sorted(json.loads(store.value("SELECT json_group_array(id) FROM messages")))
+def other_ids(store: Store, ids: Sequence[int]) -> list[int]:
+    """Of the rows that are not among the sorted `ids`. A set of all ids would be a write's largest object."""
+    every = store.execute("SELECT id FROM messages")
+    return sorted(i for (i,) in every if (at := bisect_left(ids, i)) == len(ids) or ids[at] != i)
 
 
 def batches(ids: Sequence[int]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from hermes_dedup.store.file.failures import check_failed
 from hermes_dedup.store.file.schema import Write, definitions, triggers_suspended
 from hermes_dedup.store.hermes import search, tokenizer, triggers
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.messages import BATCH, IN_BATCH, all_ids, batches, row_count
+from hermes_dedup.store.hermes.messages import BATCH, IN_BATCH, batches, other_ids, row_count
 from hermes_dedup.store.hermes.search import Index
 
 _HEAD = re.compile(r"""CREATE\s+TRIGGER\s+\S+\s+AFTER\s+INSERT\s+ON\s+"?messages\b"?""", re.IGNORECASE)
@@ -104,6 +104,6 @@ def _refillable(store: Store, ids: Sequence[int]) -> tuple[list[Feed], list[int]
     """The indexes that it is faster and safe to refill, and with which rows. Triggers keep the others."""
     if not is_bulk(store, len(ids)) or search.rebuild_markers(store):
         return [], []
-    staying = sorted(set(all_ids(store)).difference(ids))
+    staying = other_ids(store, ids)
     safe = [f for f in feeds(store) if next(tokenizer.misread(store, f.target, staying), None) is None]
     return safe, staying
