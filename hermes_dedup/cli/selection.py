@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import click
 
@@ -15,7 +14,7 @@ from hermes_dedup.commands.undo import list_runs
 from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.planning.plan import unknown_session
 from hermes_dedup.store.access.lock import is_late
-from hermes_dedup.store.access.readonly import GLANCE, read_store
+from hermes_dedup.store.access.readonly import glance, read_store
 from hermes_dedup.store.file import locate
 from hermes_dedup.store.file.locate import STORE_NAME, StrPath
 from hermes_dedup.store.hermes import messages, sessions
@@ -24,7 +23,6 @@ from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.ledger import journal
 from hermes_dedup.store.ledger.backlog import unseen
 
-T = TypeVar("T")
 Finder = Callable[[Sequence[StrPath]], list[Path]]
 _EXAMPLES = 3
 Titles = dict[str, str]  # of the sessions that have messages, by id; empty where there is none
@@ -58,7 +56,7 @@ def with_run(run_id: int, named: Sequence[StrPath]) -> list[Path]:
     """The stores that may have a run of that number; or the first, to say that it has none."""
 
     def may_have_it(path: Path) -> bool:
-        runs = _glance(path, journal.runs)
+        runs = glance(path, journal.runs)
         return runs is None or any(run.id == run_id for run in runs)
 
     stores = locate.find_stores(named)
@@ -72,7 +70,7 @@ def confirm_undo(wanted: Mapping[Path, Sequence[str]]) -> None:
         return
     latest: dict[Path, int] = {}
     for path, named in wanted.items():
-        for run_id, merged in (_glance(path, journal.standing) or {}).items():
+        for run_id, merged in (glance(path, journal.standing) or {}).items():
             if not named or set(named).intersection(merged):
                 latest.setdefault(path, run_id)
     if len(latest) > 1:
@@ -89,15 +87,7 @@ def confirm_undo(wanted: Mapping[Path, Sequence[str]]) -> None:
 
 def backlog(path: Path, *, archived: bool) -> int:
     """The rows that an incremental run has to read."""
-    return sum(extent.rows for extent in (_glance(path, partial(unseen, archived=archived)) or {}).values())
-
-
-def _glance(path: Path, read: Callable[[Store], T]) -> T | None:
-    """The command itself will say what is wrong with a store."""
-    try:
-        return read_store(path, read, patience=GLANCE)
-    except DedupError:
-        return None
+    return sum(extent.rows for extent in (glance(path, partial(unseen, archived=archived)) or {}).values())
 
 
 def list_sessions(path: Path, patience: float) -> Titles:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse
 from hermes_dedup.results import Holder
-from hermes_dedup.store.access.readonly import GLANCE, read_store
+from hermes_dedup.store.access.readonly import glance
 from hermes_dedup.store.file.database import require_file
 from hermes_dedup.store.file.failures import AS_OWNER, explained, in_use
 from hermes_dedup.store.file.holders import Users, processes
@@ -44,10 +44,7 @@ def require_unused(path: Path) -> bool:
 
 
 def is_late(path: Path) -> bool:
-    try:
-        return read_store(path, lambda store: store.layout.is_late, patience=GLANCE)
-    except DedupError:
-        return False
+    return bool(glance(path, lambda store: store.layout.is_late))
 
 
 class LockedStore(Store):

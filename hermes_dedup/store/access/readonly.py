@@ -43,6 +43,14 @@ def read_store(path: Path, work: Callable[[Store], T], *, patience: float = READ
         raise in_use(path, "It kept changing while it was being read.")
 
 
+def glance(path: Path, work: Callable[[Store], T]) -> T | None:
+    """None if the store cannot be read at once. The command itself will say what is wrong with it."""
+    try:
+        return read_store(path, work, patience=GLANCE)
+    except DedupError:
+        return None
+
+
 @contextmanager
 def open_backup(path: Path) -> Iterator[Store]:
     """For work that must not run twice, on a file that nobody should be writing to."""
