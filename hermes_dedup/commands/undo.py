@@ -52,7 +52,7 @@ def undo(
         if run is not None:
             _require_reversible(store, run, known, wanted)
         earlier = next((item for item in standing.items() if item[0] < run_id), None) if wanted else None
-        restored, stranded, held = _sort_out(store, run_id, wanted)
+        restored, copies, stranded, held = _sort_out(store, run_id, wanted)
         before = messages.row_count(store)
         rows = Change(before=before, after=before + sum(restored.values()))
 
@@ -68,7 +68,6 @@ def undo(
                 raise check_failed(store.path, f"there would be {found} rows, not {rows.after}")
             return result
 
-        copies = Counter(row.kept_id for s in restored for row in journal.entry(store, s, run_id).removed)
         waiting = [Skipped(session_id=session.session_id, reason=_OTHER_SQLITE) for session in held]
         result = UndoResult(
             path=store.path,
@@ -112,9 +111,10 @@ def _still_in_effect(run_id: int, session_ids: list[str], *, named: bool) -> str
 
 def _sort_out(
     store: Store, run_id: int, session_ids: Iterable[str]
-) -> tuple[dict[str, int], list[Skipped], list[Held]]:
-    """How many rows each session gets back; the sessions that never can; and those that cannot from here."""
+) -> tuple[dict[str, int], Counter[int], list[Skipped], list[Held]]:
+    """The rows that come back, by session and by survivor; then the sessions that never can, or not here."""
     restored: dict[str, int] = {}
+    copies: Counter[int] = Counter()
     held: list[Held] = []
     stranded, obstacles = [], Obstacles(store)
     for session_id in session_ids:
@@ -125,4 +125,5 @@ def _sort_out(
             held += count_held(session_id, [min(misread.values())] * len(entry.removed))
         else:
             restored[session_id] = len(entry.removed)
-    return restored, stranded, held
+            copies.update(row.kept_id for row in entry.removed)
+    return restored, copies, stranded, held
