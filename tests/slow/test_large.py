@@ -81,8 +81,8 @@ def test_the_scored_stores():
     done = subprocess.run([*scorer, f"{' '.join(stores.CLI)} reclaim {{}}"], capture_output=True, text=True)
     scores = [tuple(map(int, line.split()[1].split("/"))) for line in done.stdout.splitlines()]
     assert done.returncode == 0, done.stdout
-    assert min(removed / copies for removed, copies in scores) >= 0.85
-    assert sum(removed for removed, _ in scores) >= 0.93 * sum(copies for _, copies in scores)
+    assert min(removed / copies for removed, copies in scores) >= 0.88
+    assert sum(removed for removed, _ in scores) >= 0.95 * sum(copies for _, copies in scores)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
