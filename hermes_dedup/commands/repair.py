@@ -78,12 +78,8 @@ def _sessions_of(store: Store, rows: Collection[int]) -> list[str]:
 
 
 def _require_found(store: Store, plan: StorePlan, rows: Collection[int]) -> None:
-    found = (
-        {i for s in plan.sessions for copies in (s.live.going, s.live.held) for i in copies.ids}
-        if rows
-        else set()
-    )
-    if missing := set(rows) - found:
+    found = (copies.ids for session in plan.sessions for copies in (session.live.going, session.live.held))
+    if rows and (missing := set(rows).difference(*found)):
         hint = "`hermes-dedup show SESSION` marks the doubtful rows with a question mark."
         raise DedupError(
             ErrorCode.NOT_DOUBTFUL, store.path, f"Row {min(missing)} is no doubtful row that can go.", hint

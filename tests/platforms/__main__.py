@@ -21,8 +21,8 @@ from tests.support.hermes import CACHE, ROOT
 SHARED = ROOT.parent / "shared"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 # pip reads environment markers for the machine that it runs on, so they are left out, and colorama is named.
-OFFLINE = ("tests/rules", "tests/store", "tests/cli", "tests/slow/offline")
 PACKAGES = [line.split(";")[0] for line in PROJECT["dependencies"] + PROJECT["optional-dependencies"]["test"]]
+OFFLINE = ("tests/rules", "tests/store", "tests/cli", "tests/slow/offline")
 WINDOWS_PYTHON = "3.11"
 
 

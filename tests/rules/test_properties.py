@@ -83,7 +83,7 @@ def test_no_message_is_lost_and_most_copies_go(authors, accidents, share):
         session = writers.session(seed, authors, accidents)
         left, stored = writers.survivors(session), writers.spoken(session.stored)
         assert writers.lost(session, left) == [], seed
-        copies += len(stored) - len({cells["is"][0] for cells in stored})
+        copies += writers.copies(stored)
         gone += len(stored) - len(left)
     assert gone >= share * copies > 0
 

@@ -31,7 +31,8 @@ def undo(out: Terminal, result: UndoResult) -> None:
 def runs(out: Terminal, results: Sequence[RunList]) -> None:
     if not (lists := [result for result in results if result.runs]):
         out.say("No run has removed rows.")
-    limit = max(_LISTED // max(len(lists), 1), 1)
+        return
+    limit = max(_LISTED // len(lists), 1)
     for result in lists:
         out.line(str(result.path), "bold")
         for run in result.runs[:limit]:

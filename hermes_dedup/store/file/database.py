@@ -107,7 +107,7 @@ class Database:
     def content_size(self) -> int:
         """That, without the one page that every table and index has even when it is empty."""
         trees = self.value("SELECT count(*) FROM sqlite_master WHERE rootpage")
-        return self.used() - int(trees * self.value("PRAGMA page_size"))
+        return self.used() - int(trees) * self.page_size()
 
     def in_wal_mode(self) -> bool:
         return bool(self.value("PRAGMA journal_mode") == "wal")

@@ -314,7 +314,6 @@ def purge(store: Store) -> None:
         )
     if revisions.JUDGED in store.layout.revisions:
         delete_orphans(store, "hermes_dedup_judged", "hermes_dedup_numbered")
-    for table in ("hermes_dedup_swept", "hermes_dedup_postponed") * (
-        revisions.BACKLOG in store.layout.revisions
-    ):
-        delete_orphans(store, table)
+    if revisions.BACKLOG in store.layout.revisions:
+        delete_orphans(store, "hermes_dedup_swept")
+        delete_orphans(store, "hermes_dedup_postponed")
