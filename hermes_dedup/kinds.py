@@ -16,6 +16,9 @@ class Kind(StrEnum):
     DOUBTFUL = "doubtful"
 
 
+ARCHIVED = "archived"  # the kind of every copy that `reclaim` removes
+
+
 class About(NamedTuple):
     """All that any other file needs to know of a kind."""
 
@@ -38,22 +41,23 @@ ABOUT = {
         by_platform_id=True,
     ),
     Kind.ECHO: About(
-        "user message stored again without its platform id",
-        "hermes-agent#104653",
+        "user message stored again by the Codex runtime",
+        "hermes-agent#93546",
+        "builds after 7 September 2026",
         single_row=True,
         per_message=True,
         by_platform_id=True,
     ),
-    Kind.DOUBLE_WRITE: About("message stored twice in a row", "hermes-agent#96636", single_row=True),
+    Kind.DOUBLE_WRITE: About("result or answer stored twice in a row", "hermes-agent#55442", single_row=True),
     Kind.REDELIVERY: About(
         "platform message stored on every retry", "hermes-agent#47237", "0.18.0", single_row=True
     ),
     Kind.TRIPLE: About(
         "turn stored three times", "hermes-agent#860", "builds after 10 March 2026", per_message=True
     ),
-    Kind.RESTART: About("turn stored again by a second flush", "hermes-agent#12563"),
-    Kind.REPLAY: About("history stored again with new timestamps", "hermes-agent#53452", history=True),
-    Kind.CLONE: About("history stored again with its timestamps", "hermes-agent#92231", history=True),
+    Kind.RESTART: About("turn stored again by the gateway", "hermes-agent#860"),
+    Kind.REPLAY: About("history stored again by a gateway", "hermes-agent#55442", history=True),
+    Kind.CLONE: About("history stored again with its timestamps", "hermes-agent#92231", "builds after 22 August 2026", history=True),
     Kind.DOUBTFUL: About("doubtful repeat, merged on request"),
 }
 _BY_NAME: dict[str, About] = {kind.value: record for kind, record in ABOUT.items()}

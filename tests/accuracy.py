@@ -2,7 +2,7 @@
 
 python -m tests.accuracy [--seed N] [--chats N] [--turns N] [--keep FOLDER] [NAME...]
 
-The model is always a mock, which reports token usage, and a second writer holds locks. "Stock" means
+The model is always a mock, and a second writer holds locks. "Stock" means
 that nothing of Hermes is changed but that its writes are watched, to record the truth.
 """
 
@@ -34,6 +34,7 @@ class Scenario(NamedTuple):
     api: bool = False  # clients of the API server and an instant model, and not people on Telegram
     refusals: bool = False  # the provider refuses at once, and the prompt is sent again
     codex: bool = False
+    usage: float = 1  # the share of its answers for which the provider reports token usage
     pace: float | None = None  # afterwards, the timestamps are changed so that each repeat takes this long
 
 
@@ -45,6 +46,13 @@ SCENARIOS = {
     "0.19-api-refusals": Scenario(
         "0.19.0", HEALTHY, "stock API server, refusing provider", api=True, refusals=True
     ),
+    "0.19-api-no-usage": Scenario(
+        "0.19.0", HEALTHY, "stock API server, instant model, no usage", api=True, usage=0
+    ),
+    "0.19-api-some-usage": Scenario(
+        "0.19.0", HEALTHY, "stock API server, instant model, usage at times", api=True, usage=0.4
+    ),
+    "0.19-no-usage": Scenario("0.19.0", HEALTHY, "stock gateway, no usage", commands=("/retry",), usage=0),
     "0.19-codex": Scenario("0.19.0", FAULTY, "stock gateway, with a stand-in for `codex`", codex=True),
     "0.16-stock": Scenario("0.16.0", FAULTY, "stock gateway", commands=("/retry", "/undo")),
     "0.16-refusals": Scenario("0.16.0", FAULTY, "stock gateway, which refuses some resends", refusals=True),

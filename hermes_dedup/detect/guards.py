@@ -1,6 +1,6 @@
 """The last word on what the rules found: hold back every link that would damage the conversation."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress, count
 from operator import attrgetter, ne
 
@@ -15,16 +15,14 @@ def guard(
     rows: Sequence[Row],
     links: Sequence[Link],
     removed: Sequence[Link],
-    wanted: Callable[[list[Link]], list[Link]] = list,
 ) -> tuple[list[Link], list[Link]]:
-    """Of the `wanted` links, those that can be applied together, and as doubtful ones, those held back.
+    """The links that can be applied together, and as doubtful ones, those held back.
 
     `rows` still holds what earlier runs `removed`: a turn of which they took a part is whole with that part.
     """
     if not links:  # speed
         return [], []
     checked, clashing = _check_values(sorted(links, key=_COPY_ID))
-    checked = wanted(checked)
     if _only_whole_turns(rows, [*checked, *removed]):  # speed
         return checked, clashing
     torn = _torn_turns(rows, sorted([*checked, *removed], key=_COPY_ID))
@@ -94,10 +92,11 @@ def _torn_turns(rows: Sequence[Row], ordered: Sequence[Link]) -> set[int]:
     if len(single) == len(ordered):  # speed
         return set()
     first = firsts(ordered)
+    asked = {link.copy.id for link in ordered if link.evidence.kind == Kind.DOUBTFUL}
     held: set[int] = set()
     end = _End()
     for turn in _turns([row for row in rows if row.id not in single]):
-        if _would_tear(turn, first, end, rows[0]):
+        if _would_tear(turn, first, end, rows[0], asked):
             held.update(row.id for row in turn)
         for row in turn:
             if row.id in held or row.id not in first:
@@ -127,9 +126,14 @@ def _turns(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
             start = p
 
 
-def _would_tear(turn: Sequence[Row], first: Mapping[int, Row], end: _End, opening: Row) -> bool:
-    """Only the start of a turn may go, or copies from within it. `opening` is the session's first row."""
+def _would_tear(turn: Sequence[Row], first: Mapping[int, Row], end: _End, opening: Row, asked: set[int]) -> bool:
+    """Only the start of a turn may go, or copies from within it. `opening` is the session's first row.
+
+    If the user has `asked` for them, so may all that follows a summary, or any prompt without a platform id.
+    """
     stays = next((p for p, row in enumerate(turn) if row.id not in first), len(turn))
     if 0 < stays < len(turn) and first[turn[stays - 1].id].id not in end.ids:
         return True  # the rest of the turn would follow something else than it did
+    if turn[0].role == USER and not turn[0].platform_id and asked.issuperset(row.id for row in turn[1:]):
+        return False
     return any(opening.id < first[row.id].id < turn[0].id for row in turn[stays:] if row.id in first)

@@ -1,46 +1,44 @@
 """Run the rules over one session, and decide which row of each message stays."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import chain, pairwise
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
-from hermes_dedup.detect import witness
 from hermes_dedup.detect.guards import firsts, guard
-from hermes_dedup.detect.memory import RULES, Memory
+from hermes_dedup.detect.marks import Finding, judged
+from hermes_dedup.detect.memory import Memory
 from hermes_dedup.detect.row import META, Link, Origin, Row
 from hermes_dedup.detect.rules import clone, double_write, echo, pair, redelivery, replay, restart, triple
-from hermes_dedup.detect.rules.doubtful import doubts
+from hermes_dedup.detect.rules.doubtful import doubts, real_repeats, repeated_turns
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import ABOUT, Kind
 
-Filter = Callable[[list[Link]], list[Link]]
+# The version of the rules. Raise it whenever a verdict can change: every session is then judged again.
+RULES = 4
+
+Rule = Callable[[Timeline], Iterable[Finding]]
 
 
 class Pass(NamedTuple):
-    rule: Callable[[Timeline], Iterable[Link]]
+    rule: Rule
     equal: bool = False  # it needs two equal rows, so most sessions can skip it
     loaded: bool = False  # its copies are of what Hermes loaded, which may lack what earlier runs merged
 
 
-_HISTORIES = Pass(replay.histories, loaded=True)
-
 # Each pass sees what those before it left.
 PASSES = (
     Pass(restart.gateway_copies, equal=True),  # first, since two of its turns could pass for a triple
-    Pass(triple.triples, equal=True),  # before histories, which would take one block of three
+    Pass(triple.triples, equal=True),
     Pass(triple.rewritten_triples, equal=True),  # after the live ones, which show the bug at work
-    _HISTORIES,  # before single rows: a replay holds their copies too
-    Pass(clone.same_uids, equal=True),  # after histories, or it would leave the rows that loading changed
-    Pass(restart.restarts, equal=True),  # turns before the single rows in them
-    Pass(double_write.double_writes, equal=True),  # before pairs, for which a prompt has one twin
-    Pass(echo.codex_echoes, equal=True),  # before doubled prompts, which Codex's look like
-    Pass(double_write.doubled_prompts, equal=True),  # counts the double writes that were found
-    Pass(double_write.repeated_results, equal=True),  # after restarts, which repeat a call too
-    Pass(echo.echoes),  # before pairs: `U# U U#` can show that the middle row is an echo
-    Pass(pair.pairs),  # before redeliveries, each of which may be a pair
-    Pass(redelivery.redeliveries),  # needs each delivery as one row
-    _HISTORIES,  # again: a history from Hermes's memory lacks the copies that were just found
+    Pass(replay.histories, loaded=True),  # before single rows: a replay holds their copies too
+    Pass(clone.same_uids),  # after histories, or it would leave the rows that loading joined
+    Pass(double_write.client_answers, equal=True),  # before results, since these look like parallel requests
+    Pass(double_write.repeated_results, equal=True),
+    Pass(echo.codex_echoes, equal=True),  # before pairs: in `U# U a, U#` the middle row is an echo
+    Pass(pair.pairs),
+    Pass(redelivery.redeliveries),  # after pairs, since it needs each delivery as one row
 )
 
 
@@ -54,7 +52,8 @@ class Removal(NamedTuple):
 class Plan:
     removals: tuple[Removal, ...] = ()
     doubtful: tuple[Link, ...] = ()
-    undone: tuple[Link, ...] = ()  # copies that stay because the user undid their merge
+    left: tuple[Link, ...] = ()  # proved copies that were not wanted, with the rest of their turns
+    unproved: tuple[Row, ...] = ()  # rows that other rules have merged, and that must come back
 
 
 def plan_session(
@@ -62,59 +61,84 @@ def plan_session(
     memory: Memory,
     origin: Callable[[], Origin],
     *,
-    redo: bool = False,
+    wanted: Callable[[Link], bool] | None = None,
     doubtful: bool | Collection[int] = False,
 ) -> Plan:
-    """`live` is in id order. `redo` merges again what was undone. `doubtful` rows go too: all, or these."""
-    written = memory.as_written(live)
-
-    def prove(rows: Sequence[Row], rules: int, wanted: Filter) -> tuple[Timeline, list[Link], list[Link]]:
-        t = Timeline.of(rows, origin)
-        return t, *guard(t.rows, memory.between(live, _find(t, memory, rules)), memory.removed, wanted)
-
-    def merges_by(rules: int, last_row_id: int) -> list[Link]:
-        return prove([row for row in written if row.id <= last_row_id], rules, list)[1]
-
-    t, proved, held = prove(written, RULES, lambda links: memory.unsettled(links, merges_by))
-    rest = t.without([*memory.removed, *proved, *held])
-    unsure = held + memory.between(live, witness.uncleared(rest, doubts(rest)))
-    if not unsure and not memory.undone:  # speed
-        return Plan(_choose_survivors(live, proved))
+    """`live` is in id order. Only `wanted` copies go. `doubtful` rows go too: all, or these."""
+    t = Timeline.of(memory.as_written(live), origin)
+    found, unmarked = _find(t, memory)
+    if unproved := _unproved(t, found, memory):
+        back = {row.id for row in unproved}
+        memory = replace(memory, removed=[link for link in memory.removed if link.copy.id not in back])
+        merged, stands_for = {k.copy.id for k in memory.removed}, {k.original.id: k.original for k in memory.removed}
+        live = [stands_for.get(row.id, row) for row in t.rows if row.id not in merged]
+    proved, held = guard(t.rows, memory.unnumbered(memory.between(live, found)), memory.removed)
+    held += memory.between(live, unmarked)
+    unsure = held + memory.between(live, doubts(t.without([*memory.removed, *proved, *held])))
+    standing = proved if wanted is None else list(filter(wanted, proved))
+    if not unsure and len(standing) == len(proved):  # speed
+        return Plan(_choose_survivors(live, proved), unproved=unproved)
 
     def beside(links: list[Link], more: list[Link]) -> list[Link]:
         """A row is offered or merged only if its turn is whole with the others that go."""
         return guard(t.rows, links + more, memory.removed)[0]
 
     unsure = [link for link in beside(proved, unsure) if link.evidence.kind == Kind.DOUBTFUL]
-    standing = [link for link in proved if redo or not memory.undid(link)]
-    merges = beside(standing, _asked_for(t, [*memory.removed, *proved], unsure, doubtful))
+    asked = _asked_for(t, [*memory.removed, *proved], unsure, doubtful)
+    merges = beside(standing, asked if wanted is None else list(filter(wanted, asked)))
     going = {link.copy.id for link in merges}
     return Plan(
         _choose_survivors(live, merges),
         tuple(link for link in unsure if link.copy.id not in going),
         tuple(link for link in proved if link.copy.id not in going),
+        unproved,
     )
 
 
-def _find(t: Timeline, memory: Memory, rules: int) -> Sequence[Link]:
-    """The copies that this version of the rules can prove."""
-    seen: dict[object, Timeline] = {}
+def why_real(live: Sequence[Row], origin: Callable[[], Origin], suspects: Collection[int]) -> dict[int, str]:
+    """For the rows that equal an earlier one and are not among the `suspects`, by id."""
+    return real_repeats(Timeline.of([row for row in live if row.id not in suspects], origin))
+
+
+def _find(t: Timeline, memory: Memory) -> tuple[Sequence[Link], list[Link]]:
+    """The links that bear a mark, and the doubtful ones that were found among them."""
+    unmarked: list[Link] = []
     for rule, equal, loaded in PASSES:
         if equal and not t.repeats:  # speed
             continue
-        if seen.get(rule) is not t:  # or else no other pass has found anything since
-            if found := [*(memory.as_loaded(rule, t) if loaded else rule(t))]:
-                links = memory.admitted([link for link in found if link.evidence.since <= rules])
-                t = t.without(witness.confirmed(t, links, memory))
-            seen[rule] = t
-    return t.taken
+        judge = partial(_judge, rule)
+        if links := memory.admitted(memory.as_loaded(judge, t) if loaded else judge(t)):
+            unmarked += (link for link in links if not link.evidence.mark)
+            t = t.without([link for link in links if link.evidence.mark])
+    taken = {link.copy.id for link in t.taken} if unmarked else ()
+    return t.taken, [link for link in unmarked if link.copy.id not in taken]
+
+
+def _judge(rule: Rule, t: Timeline) -> list[Link]:
+    return judged(t, rule(t))
+
+
+def _unproved(t: Timeline, found: Sequence[Link], memory: Memory) -> tuple[Row, ...]:
+    """The unconfirmed rows that today's links do not join to their survivors."""
+    if not memory.unconfirmed:  # speed
+        return ()
+    sure = [link for link in memory.removed if link.copy.id not in memory.unconfirmed]
+    linked = {link.copy.id for link in found}
+    # Where the later row of a pair was kept, the link runs the other way.
+    sure = [k for k in sure if k.copy.id not in linked and k.original.id < k.copy.id]
+    first = firsts(guard(t.rows, [*found, *sure], ())[0])
+    return tuple(
+        copy
+        for copy, kept, _ in memory.removed
+        if copy.id in memory.unconfirmed and first.get(copy.id, copy).id != first.get(kept.id, kept).id
+    )
 
 
 def _asked_for(t: Timeline, gone: list[Link], unsure: list[Link], ids: bool | Collection[int]) -> list[Link]:
     """Naming any row of a repeated turn takes the turn, even if rows that are `gone` stand in it."""
     if isinstance(ids, bool):
         return unsure if ids else []
-    turns = chain(*witness.stretches(t.without(gone).rows, unsure))
+    turns = repeated_turns(t.without(gone).rows, unsure)
     return [link for turn in turns if any(link.copy.id in ids for link in turn) for link in turn]
 
 

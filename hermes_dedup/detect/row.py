@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from math import inf
+from enum import StrEnum, auto
 from typing import NamedTuple, Self
 
 from hermes_dedup.kinds import Kind
@@ -48,6 +48,11 @@ class Row(NamedTuple):
         return self.role == ASSISTANT and bool(self.finish_reason)
 
     @property
+    def is_failure_notice(self) -> bool:
+        """Late Hermes stores one for each send that fails."""
+        return by_column(self.extras).get(b"display_kind") == b"failed_turn"
+
+    @property
     def is_observed(self) -> bool:
         """It was said to a group that the bot listens to, and not to the bot."""
         return b"observed" in by_column(self.details)
@@ -75,18 +80,30 @@ class Columns(NamedTuple):
 class Origin(NamedTuple):
     """What Hermes records about the session as a whole."""
 
-    calls: int | None = None  # answers that it paid for; None if the store does not count them
-    inherited: int = 0  # the answers of its parent, any of which it may have carried in
-    started: float = -inf
-    any_pace: bool = False  # a program sent or copied its messages, as fast as it liked
+    calls: int = 0  # the live answers that it paid for, at least
     imported: bool = False  # it began as another tool's log
+    newer_gateway: bool = False  # one after 0.16 has served it
+    codex: bool = False  # the Codex runtime has answered in it
+    subscription: bool = False  # that, or the ordinary agent on a ChatGPT subscription
+
+
+class Mark(StrEnum):
+    """What proves a copy; see marks.py. The journal stores these names."""
+
+    UID = auto()
+    KEPT_TIME = auto()
+    FINISH_REASON = auto()
+    PLATFORM_ID = auto()
+    PAIR = auto()
+    ONE_CALL = auto()
+    TRIPLED = auto()
+    CODEX = auto()
 
 
 class Evidence(NamedTuple):
     kind: Kind
     words: str  # may name {gap}, the time from the original to the copy
-    since: int = 1  # the version of the rules that first had this proof
-    by_speed: bool = False  # the rows came too fast to be real, which counts only with a second witness
+    mark: Mark | None = None  # a doubt has none
     alone: bool = False  # the row can go without its turn, although others of its kind cannot
     unless_merged: Kind | None = None  # real rows look like this, once their copies of that kind are gone
 
@@ -109,6 +126,10 @@ def by_column(packed: bytes | None) -> dict[bytes, bytes]:
         at = colon + 1 + int(packed[at:colon])
         items.append(packed[colon + 1 : at])
     return dict(zip(items[::2], items[1::2], strict=True))
+
+
+def call_id(result: Row) -> bytes:
+    return by_column(result.details).get(b"tool_call_id", b"")
 
 
 def opens_turn(before: Row, row: Row) -> bool:

@@ -116,6 +116,23 @@ class Timeline:
         rows = self.rows
         return [Link(rows[copy], rows[original], evidence) for copy, original in positions]
 
+    def turns(self, positions: Iterable[tuple[int, int]]) -> list[list[tuple[int, int]]]:
+        """The same `positions`, split before each copy that is a prompt."""
+        found: list[list[tuple[int, int]]] = []
+        for copy, original in positions:
+            if not found or self.rows[copy].role == USER:
+                found.append([])
+            found[-1].append((copy, original))
+        return found
+
+    def delivery(self, p: int) -> Row:
+        """Row `p`, or if it was the first of a pair, the one with the platform id."""
+        return self._paired.get(self.rows[p].id, self.rows[p])
+
+    @cached_property
+    def _paired(self) -> Mapping[int, Row]:
+        return {first.id: copy for copy, first, evidence in self.taken if evidence.kind == Kind.PAIR}
+
     @cached_property
     def _provenance(self) -> Mapping[int, Written]:
         return provenance(self.writes)
@@ -131,8 +148,6 @@ class Timeline:
     def rewritten(self, p: int) -> bool:
         return self._provenance.get(self.rows[p].id) is Written.REWRITTEN
 
-    def unknown(self, p: int) -> bool:
-        return self._provenance.get(self.rows[p].id) is Written.UNKNOWN
 
     def carried(self, p: int) -> bool:
         """Row `p` is older than one before it, as are those that compaction puts behind its summary."""
@@ -185,10 +200,11 @@ class Timeline:
         prompts = (p for p, gap in enumerate(self.gaps) if gap < PAUSE and self.rows[p].role == USER)
         return frozenset(p for p in prompts if self.leaves_no_time(p, 2 * PAUSE) and self.opens_turn(p))
 
-    @cached_property
-    def may_hold_histories(self) -> bool:
-        """A history brings old times again, or turns in a burst. Loading can change every row of it."""
-        return (bool(self.writes.backdated) and len(set(self.times)) < len(self.times)) or bool(self.seams)
+
+    @property
+    def repeats_times(self) -> bool:
+        """The clock goes back, and some rows share a timestamp."""
+        return bool(self.writes.backdated) and len(set(self.times)) < len(self.times)
 
     def in_list(self, p: int) -> bool:
         """The burst of row `p` holds several turns."""

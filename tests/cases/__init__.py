@@ -8,6 +8,6 @@ __all__ = ["CASES", "NOTE"]
 CASES = {
     f"{kind or 'keep'}: {name}": (kind, text)
     for module in (messages, turns, histories)
-    for kind, cases in {**module.COPIES, None: module.LOOK_ALIKES}.items()
+    for kind, cases in {**module.COPIES, None: module.UNMARKED | module.LOOK_ALIKES}.items()
     for name, text in cases.items()
 }

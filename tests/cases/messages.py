@@ -4,9 +4,6 @@ from tests.cases.common import EARLIER, NOTE, SWITCH
 from tests.support.script import PAIR
 
 
-def stretch(last):
-    """Two prompts that are doubled seconds apart, and then these rows."""
-    return EARLIER + "30: U a\n4: ?U a\n3: A 1\n30: U b\n4: ?U b\n3: A 2\n" + last
 
 
 COPIES = {
@@ -42,41 +39,10 @@ COPIES = {
         + "30: U a\n4: -U a, a 1\n30: U b\n4: -U b, a 2\n30: U c\n4: -U c, a 3",
         "Codex, not the resend that the gateway refused": "30: U a\n4: -U a, a 1\n30: U b\n4: -U b, a 2\n"
         + "30: U c\n9/0: ?U c, a Sorry.",
-        "after waiting for the turn before": "@100: U#1 hi\n90.3: -U hi\n3: A hello",
-        "whole second, then the echo": "@100: U#1 hi\n6.87: -U hi, A hello",
-        "a later resend stays": "@100: U#1 hi\n6.87: -U hi\n20: ?U hi\n2: A hello",
-        "an earlier send stays": "30: U hi\n@100: U#1 hi\n6.87: -U hi, A hello",
-        "from one instant": "30: U#1 hi, -U hi\n3: A hello",
-        "twice from one instant": EARLIER + "30: U#1 hi, -U hi\n9: U#2 hi, -U hi\n3: A hello",
     },
     "double_write": {
-        "milliseconds apart": "30: U hi\n0.043: -U hi\n3: A hello",
-        "three times": EARLIER + "30: U hi, -U hi, -U hi\n3: A hello",
-        "one timestamp": EARLIER + "30/0: U hi, -U hi\n3: A hello",
-        "a doubled resend": "30: U hi, -U hi\n9: ?U hi, -U hi\n3: A hello",
-        "a lone send, then a doubled one": "30: U hi\n9: ?U hi, -U hi\n3: A hello",
-        "every row": "30/0: U hi, -U hi\n2/0: C ls, -C ls\n1/0: T x, -T x\n2/0: A hello, -A hello",
-        "every prompt of a stretch": """
-            30: U a
-            1.4: -U a
-            3: A 1
-            30: U b
-            0.3: -U b
-            3: A 2
-            30: U c
-            6: -U c
-            3: A 3""",
-        "a slow one among instant ones": """
-            30: U a, -U a
-            3: A 1
-            30: U b
-            4: -U b
-            3: A 2
-            30: U c, -U c
-            3: A 3
-            30: U d
-            25: ?U d
-            3: A 4""",
+        "a client's answer": "30: U a\n34: ?U a, A 1\n0.3: -a 1",
+        "a client's answer, after tool steps": "30: U a\n34: ?U a, C ls, T x, A 1\n0.3: -a 1",
         "two results for one call": "30: U go\n2: C ls, T x\n40: -T x\n2: A So.",
         "two results, rewritten": "30/0.000001: U go, C ls, T x, -T x, A So.",
         "two calls with one id, three results": """
@@ -84,28 +50,38 @@ COPIES = {
             2: C ls {tool_calls=[{"id":"call_0"},{"id":"call_0"}]}, T x, ?T x, -T x
             2: A So.""",
         "two results, after a call that got none": "30: U go\n2: C ls\n9: U again\n2: C ls, T x, -T x",
-        "a fast model at first": "30: U a, -U a\n0.5: A 1\n30: U b, -U b\n3: A 2",
-        "not the rewrite before it": "30: U a, ?U a, C ls, T x, A 1\n30: U b, -U b\n3: A 2",
-        "not a rewrite's later rows": "30: U a\n0.5: U b, ?U b\n0.5: A 1\n30: U c, -U c\n3: A 2",
-        "a value passes on, and the next stays": EARLIER
-        + "30: U hi, -U hi {attachment=a}, ?U hi {attachment=b}\n3: A hello",
-        "after a fast first turn": "30: U a\n0.5: A 1\n0.5: U b, -U b\n0.5: A 2",
-        "directly after a bulk rewrite": "30/0.000001: U a, A 1\n0.3: U b, -U b\n0.5: A 2",
-        "not the resends in a stretch's failed turns": EARLIER
-        + "30: U a, -U a\n9: U b, -U b\n9: U c\n4: ?U c\n3: A 1",
-        "not the failed send before a stretch's last prompt": EARLIER
-        + "30: U a, -U a\n3: A 1\n30: U b, -U b\n3: A 2\n30: U c\n4: ?U c, -U c\n3: A 3",
-        "three times, with no reply": EARLIER + "30: U hi, -U hi, -U hi",
-        "after a rewrite that ends in a resend": "30: U a, A 1, U hi, ?U hi\n5: ?U hi, -U hi",
     },
     "redelivery": {
         "a retyped one stays": "30: U#1 hi\n12: -U#1 hi\n31: -U#1 hi\n40: U#2 hi\n3: A hello",
         "past a tool step": "30: U#1 hi\n2: C ls, T x\n5: -U#1 hi\n3: A hello",
         "past another message": "30: U#1 hi\n5: U#2 there\n5: -U#1 hi\n3: A hello",
+        "not an edit that was edited back": "30: U#1 teh\n2: U#1 the\n2: U#1 teh\n2: -U#1 teh\n3: A hello",
     },
 }
 
 WITH_IDS = "@10: U#1 a\n3.2: A 1\n@100.3: U go\n@900: ?U#2 go\n"
+
+# Copies that bear no mark. Real repeats can look just so, and the user decides.
+UNMARKED = {
+        "echo, after waiting for the turn before": "@100: U#1 hi\n90.3: ?U hi\n3: A hello",
+        "echo, whole second, then the echo": "@100: U#1 hi\n6.87: ?U hi, A hello",
+        "echo, from one instant": "30: U#1 hi, ?U hi\n3: A hello",
+        "double write, milliseconds apart": "30: U hi\n0.043: ?U hi\n3: A hello",
+        "double write, three times": EARLIER + "30: U hi, ?U hi, ?U hi\n3: A hello",
+        "double write, one timestamp": EARLIER + "30/0: U hi, ?U hi\n3: A hello",
+        "double write, a doubled resend": "30: U hi, ?U hi\n9: ?U hi, ?U hi\n3: A hello",
+        "double write, every prompt of a stretch": """
+            30: U a
+            1.4: ?U a
+            3: A 1
+            30: U b
+            0.3: ?U b
+            3: A 2
+            30: U c
+            6: ?U c
+            3: A 3""",
+        "double write, three times, with no reply": EARLIER + "30: U hi, ?U hi, ?U hi",
+}
 
 LOOK_ALIKES = {
     "a send and its resend without the id, in a later list": EARLIER + "30: U a, A 1, U#1 hi, ?U hi, A hello",
@@ -131,6 +107,20 @@ LOOK_ALIKES = {
     + "30: U q\n0.3: ?U q\n0.3: ?U q\n2: C ls\n0.3: C ls\n0.1: T x\n0.3: C ls\n0.3: T x\n0.3: ?T x",
     "a group's backlog": EARLIER + "30: U +1 {observed=1}, ?U +1 {observed=1}",
     "a resend": "30: U hi\n6: ?U hi\n2: A hello",
+    "a resend with its id, between the platform's seconds": "@10: U hi\n@70: ?U#1 hi\n3.5: A hello",
+    "a resend at the platform's second": "30: U hi\n@70: ?U#1 hi",
+    "a resend of what came at the platform's second": "@10: U hi\n9.5: ?U#1 hi",
+    "a resend that late Hermes stored": "30: U hi\n9: ?U#1~a hi\n3: A~b hello",
+    "a resend that late Hermes could not serve": "30: U hi\n9: ?U#1~a hi, a~b No. {display_kind=failed_turn}",
+    "resends on Signal, whose answers the gateway stored": "30: U a\n2: ?U a, a 1\n30: U b\n2: ?U b, a 2",
+    "Codex, which has stopped echoing, and a resend": "30: U a\n9: a 1\n30: U b\n9: ?U b, a 2",
+    "Codex, and two resends that failed": "30: U a\n9: ?U a, a No. {display_kind=failed_turn}\n"
+    + "30: U b\n9: ?U b, a No. {display_kind=failed_turn}",
+    "Codex, and two resends that the agent answered": "30: U a\n9: ?U a, A 1\n30: U b\n9: ?U b, A 2",
+    "Codex, and two resends with their ids": "@10: U a\n@19: ?U#1 a\n0.1: a 1\n@50: U b\n@59: ?U#2 b\n0.1: a 2",
+    "Codex, and an import": "30: U a, ?U a, a 1, U b, ?U b, a 2",
+    "a report in the words of the last answer": "30: U a\n2: A 1, ?a 1",
+    "a report in the words of the answer to a resend": "30: U a\n9: U a\n2: A 1\n90: a 1",
     "a send queued behind its twin": "30: U hi\n0.14: ?U hi\n2: A hello",
     "a resend days later": "30: U hi\n200000: U#1 hi, a hello",
     "a reply between": "30: U hi, A hello\n5: U#1 hi, a hello",
@@ -164,12 +154,6 @@ LOOK_ALIKES = {
     "a resend, branched and compacted": "@500.5/0: U summary, A Understood.\n@20.5: U go, ?U go, A Done.",
     "each first send fails": "30: U a\n9: ?U a\n3: A 1\n30: U b\n8: ?U b\n3: A 2\n30: U c\n7: ?U c\n3: A 3",
     "two values in a fork's column": "30: U hi {attachment=a.png}\n2: ?U#1 hi {attachment=b.png}",
-    "a resend within seconds, each time": stretch("30: U c\n2: ?U c\n3: A 3"),
-    "a third prompt with two platform ids": stretch("30: U#1 c\n0.3: ?U c\n3: A 3"),
-    "a third prompt in the middle of a burst": stretch("0.01: U c, ?U c, A 3"),
-    "a third prompt that ends a rewrite": stretch("30/0.000001: U c, ?U c\n3: A 3"),
-    "a third prompt, answered twice": stretch("30: U c\n0.3: U c\n3: A 3\n1: A 4"),
-    "the only quick double may be rewritten": "30: U c, ?U c\n0.5: A 3\n" + stretch("").removeprefix(EARLIER),
     "a resend in the middle of a later burst": EARLIER + "30: U summary, U hi, ?U hi, A hello",
     "equal replies in one batch": EARLIER + "30/0: U go, A So., ?A So.",
     "equal results of two calls in one batch": EARLIER
@@ -182,7 +166,6 @@ LOOK_ALIKES = {
     "a resend in the same whole second": "@100: U#1 hi\n@101: ?U hi\n3: A hello",
     "a resend after a rewrite's platform row": "30: U#1 hi, ?U hi, a hello",
     "tool steps, then a queued resend": EARLIER + "30: U#1 hi\n2: C ls, T x, U hi\n2: A hello",
-    "an echo and the next send, rewritten": "30: U#1 hi, ?U hi, U#2 hi, a hello",
     "a send after a branch": "30: U a, A 1, U hi\n9: ?U#1 hi\n2: A hello",
     "a reply with a platform id": "30: U go\n2: A So.\n2: A#1 So.\n2: A#1 So.",
     "a reply that quotes a note": f"30: A {NOTE}hi\n2: U#1 hi",
@@ -198,15 +181,9 @@ LOOK_ALIKES = {
     "a carried send, and its resend": "@90.5: U summary, U@20.5 a, A@22.5 1, U@40.5 hi, ?U hi\n2: A hello",
     "a coarse clock": EARLIER + "@100/0: U yes, ?U yes\n3.5: A Done.",
     "six quick notices": EARLIER + "30: U ping\n" + "0.3: ?U ping\n" * 5,
-    "a third prompt, whose resend has the id": "30: U#0 x\n2: A 0\n"
-    + stretch("30: U c\n0.3: ?U#1 c\n3: A 3"),
-    "equal requests among doubled prompts": EARLIER
-    + "30: U a\n0.3: ?U a\n3: A 1\n30: U b\n4: ?U b\n3: A 2\n30: U c\n4: U c\n3: A 3\n1: A 4",
     "a reply with an empty list of calls": "30: U hi\n2: A hello {tool_calls=[]}\n5: U#1 hi, a hello",
     "equal replies to requests from one batch": EARLIER
     + "30: U hi, U hi\n2/0: C ls, T x, A Hi.\n1/0: C ls, T x, A Hi.",
-    "a rewrite that stalled, before doubled prompts": "30: U z, A 0, U y, A 9\n0.3: U c, M, ?U c, A 3\n"
-    + "30: U a\n0.3: ?U a\n3: A 1\n30: U b\n4: ?U b\n3: A 2",
     "a carried send, and its resend stamped anew": "@90.5: U summary, U@20.5 hi, ?U hi\n2: A hello",
     "a branched resend, and a queued prompt": "30: U hi, ?U hi\n0.15: U more\n2: A hello",
 }

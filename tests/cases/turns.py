@@ -3,18 +3,21 @@
 from tests.cases.common import EARLIER
 from tests.support.script import TRIPLE
 
+# One triple with its mark, which shows the bug at work in the session.
+PROOF = "\n30: U so\n2: A Thus., -U so, -A Thus., -U so, -a Thus."
+
 COPIES = {
     "triple": {
         "with a tool call": TRIPLE,
         "a real repeat, each tripled": "30: U ok\n2: A Done., -U ok, -A Done., -U ok, -a Done.\n" * 3,
-        "no reply": "30: U hi\n0.6: -U hi, M, -U hi",
-        "no reply, and the next send at once": "30: U hi\n1: -U hi, -U hi\n0.05: U hi\n2: -U hi, -U hi",
+        "no reply": "30: U hi\n0.6: -U hi, M, -U hi" + PROOF,
+        "not a double tap once the bug was fixed": PROOF + "\n" + EARLIER + "30: U hi\n2: ?U hi, ?U hi",
+        "no reply, and the next send at once": "30: U hi\n1: -U hi, -U hi\n0.05: U hi\n2: -U hi, -U hi" + PROOF,
         "after a send that was stored once": "30: U hi\n90: U hi\n1: A Hi., -U hi, -A Hi., -U hi, -a Hi.",
-        "a failed send, then a failed triple": "30: U hi\n90: U hi\n1: -U hi, -U hi",
-        "the gateway apologises": "30: U hi\n3: -U hi, -U hi, a Truncated.",
+        "a failed send, then a failed triple": "30: U hi\n90: U hi\n1: -U hi, -U hi" + PROOF,
+        "the gateway apologises": "30: U hi\n3: -U hi, -U hi, a Truncated." + PROOF,
         "a pause before the bursts": "30: U hi\n2: A Hi.\n0.6: -U hi, -A Hi., -U hi, -a Hi.",
         "a pause between the bursts": "30: U hi\n2: A Hi., -U hi, -A Hi.\n0.3: -U hi, -a Hi.",
-        "interrupted, flushed twice": "30: U go\n2: C ls, T x\n3: -U go, -C ls, -T x, -U go, -C ls, -T x",
         "a stall inside a burst": "30: U hi\n2: A Hi., -U hi\n0.15: -A Hi., -U hi, -a Hi.",
         "rewritten: /retry of the first turn": """
             30: U hi, a Hi., -U hi, -a Hi., M
@@ -40,9 +43,9 @@ COPIES = {
             0.001: -U go, -c ls, -T x, -c ls, -T x, -a So.""",
         "rewritten: six blocks are two turns": """
             30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi.
-            0.001: U ok, a So., -U ok, -a So., -U ok, -a So., U ok, a So., -U ok, -a So., -U ok, -a So.""",
+            0.001: U ok, a So., -U ok, -a So., -U ok, -a So., U ok, a So., -U ok, -a So., -U ok, -a So.""" + PROOF,
         "rewritten: nine blocks are three turns": "30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi.\n"
-        + "0.001: U ok, a So., -U ok, -a So., -U ok, -a So.\n" * 3,
+        + "0.001: U ok, a So., -U ok, -a So., -U ok, -a So.\n" * 3 + PROOF,
         "rewritten: /retry cut a block": """
             30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi., U why, a So., -U why, -a So.
             0.05: U why
@@ -50,18 +53,13 @@ COPIES = {
         "rewritten: the bug was fixed meanwhile": """
             30/0.000001: U hi, A Hi., -U hi, -A Hi., M, -U hi, -a Hi.
             0.000001/0.000001: U ok, A So., ?U ok, ?A So., ?U ok, ?A So.""",
-        "rewritten: without session_meta": """
-            30: U go, c ls, T x, a So., -U go, -c ls, -T x, -a So., -U go, -c ls, -T x, -a So.
-            0.001: U hi, a Hi., -U hi, -a Hi., -U hi, -a Hi., U ok, a So., -U ok, -a So., -U ok, -a So.""",
-        "flushed three times": "30: U hi\n2: A Hi., -U hi, -A Hi., -U hi, -A Hi., -U hi, -a Hi.",
         "a pause before, and no session_meta": "30: U hi\n0.5: A Hi.\n0.3: -U hi, -A Hi., -U hi, -a Hi.",
-        "no live log": EARLIER + "30: U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi.",
+        "no live log": EARLIER + "30: U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi." + PROOF,
         "no live log, after a real turn": EARLIER
-        + "30: U hi\n2: A Hi.\n9: U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi.",
-        "a queued message follows": "30: U hi\n2: A Hi., -U hi, -A Hi., -U hi, -A Hi., U more\n2: A So.",
+        + "30: U hi\n2: A Hi.\n9: U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi." + PROOF,
         "an equal one is queued": "30: U hi\n2: A Hi., -U hi, -A Hi., -U hi, -a Hi., U hi\n2: A Hi.",
-        "a failed send, and an equal one at once": EARLIER + "30: U hi\n2: -U hi, -U hi, ?U hi\n2: A Hi.",
-        "/retry, and its turn fails": "30: U a, a 1, U b, a 2\n0.05: U hi\n2: -U hi, -U hi",
+        "a failed send, and an equal one at once": PROOF + "\n30: U hi\n2: -U hi, -U hi, ?U hi\n2: A Hi.",
+        "/retry, and its turn fails": "30: U a, a 1, U b, a 2\n0.05: U hi\n2: -U hi, -U hi" + PROOF,
         "with a prompt that Hermes added": """
             30: U go
             2: A Half.
@@ -72,21 +70,21 @@ COPIES = {
             30: U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi., U ok, A So., -U ok, -A So., -U ok, -a So.""",
         "rewritten: a later stretch proves too little": """
             30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi., U why, a Thus.
-            0.001: U ok, a So., ?U ok, ?a So., ?U ok, ?a So.""",
+            0.001: U ok, a So., ?U ok, ?a So., ?U ok, ?a So.""" + PROOF,
         "rewritten: an apology is no lone reply": """
             30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi., U go, ?U go, ?U go, a Sorry.
-            0.001: U ok, a So., -U ok, -a So., -U ok, -a So.""",
+            0.001: U ok, a So., -U ok, -a So., -U ok, -a So.""" + PROOF,
         "rewritten: a real turn follows": """
             30: U hi, a Hi., -U hi, -a Hi., M
-            30: U hi, a Hi.""",
-        "rewritten: a first send that failed": "30: U hi, -U hi, M, -U hi",
+            30: U hi, a Hi.""" + PROOF,
+        "rewritten: a first send that failed": "30: U hi, -U hi, M, -U hi" + PROOF,
         "a pause before, and a lock between": "30: U hi\n2: A Hi.\n0.6: -U hi, -A Hi.\n0.15: -U hi, -a Hi.",
         "a first turn from a fast model": "30: U hi\n0.5: A Hi., -U hi, -A Hi., -U hi, -a Hi.",
         "the next turn is slow to start": "30: U hi\n2: A Hi., -U hi, -A Hi., -U hi, -a Hi.\n"
         + "5: ?U hi, ?a Hi.",
-        "a failed turn, and the next after a pause": EARLIER + "30: U hi\n2: -U hi, -U hi\n9: U more",
+        "a failed turn, and the next after a pause": EARLIER + "30: U hi\n2: -U hi, -U hi\n9: U more" + PROOF,
         "no live log, behind an equal turn": EARLIER
-        + "30: U hi, A Hi., U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi.",
+        + "30: U hi, A Hi., U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi." + PROOF,
         "rewritten: its last turn is sent again": """
             30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi., U ok, a So.
             9: U ok, a So.
@@ -98,16 +96,24 @@ COPIES = {
         + "9000/0: M, -U#1 go, -c ls, -T x, -a So.",
         "by the gateway, which alone has the id": "30: U ok\n2: A So.\n0.3/0: -U#1 ok, -a So.",
         "by the gateway, with a queued turn": "30: U a\n2: A 1, U b\n2: A 2\n0.3/0: -U a, -a 1, -U b, -a 2",
-        "after a call": "30: U go, C ls\n0.4: -U go, -C ls, T x, A So.",
-        "twice": "30: U go, C ls\n0.4: -U go, -C ls\n0.4: -U go, -C ls, T x, A So.",
-        "by the next turn's flush": "30: U go, C ls\n90: -U go, -C ls, T x, A So., U hi, A Hi.",
-        "after a result": EARLIER + "30: U go, C ls, T x\n0.4: -U go, -C ls, -T x, A So.",
-        "logged, then flushed": "30: U hi\n2: A Hi., -U hi, -A Hi.",
-        "agent, then gateway": EARLIER + "30: U hi, A Hi., -U hi, -a Hi.",
-        "after a long wait for a lock": EARLIER + "30: U go, C ls\n20: -U go, -C ls, T x, A So.",
-        "at once": EARLIER + "30: U go, C ls, -U go, -C ls, T x, A So.",
-        "with one timestamp": EARLIER + "30/0: U hi, A Hi., -U hi, -A Hi.",
     },
+}
+
+# Copies that bear no mark. Real repeats can look just so, and the user decides.
+UNMARKED = {
+    "triple, with no reply": "30: U hi\n0.6: ?U hi, M, ?U hi",
+    "triple, with no live log": EARLIER + "30: U hi, A Hi., ?U hi, ?A Hi., ?U hi, ?a Hi.",
+        "restart, after a call": "30: U go, C ls\n0.4: ?U go, ?C ls, T x, A So.",
+        "restart, twice": "30: U go, C ls\n0.4: ?U go, ?C ls\n0.4: ?U go, ?C ls, T x, A So.",
+        "restart, by the next turn's flush": "30: U go, C ls\n90: ?U go, ?C ls, T x, A So., U hi, A Hi.",
+        "restart, logged, then flushed": "30: U hi\n2: A Hi., ?U hi, ?A Hi.",
+        "restart, agent, then gateway": EARLIER + "30: U hi, A Hi., ?U hi, ?a Hi.",
+        "restart, with one timestamp": EARLIER + "30/0: U hi, A Hi., ?U hi, ?A Hi.",
+        "triple, flushed three times": "30: U hi\n2: A Hi., ?U hi, ?A Hi., ?U hi, ?A Hi., ?U hi, ?a Hi.",
+        "triple, a queued message follows": "30: U hi\n2: A Hi., ?U hi, ?A Hi., ?U hi, ?A Hi., U more\n2: A So.",
+        "triple, rewritten: without session_meta": """
+            30: U go, c ls, T x, a So., ?U go, ?c ls, ?T x, ?a So., ?U go, ?c ls, ?T x, ?a So.
+            0.001: U hi, a Hi., ?U hi, ?a Hi., ?U hi, ?a Hi., U ok, a So., ?U ok, ?a So., ?U ok, ?a So.""",
 }
 
 LOOK_ALIKES = {
@@ -141,7 +147,7 @@ LOOK_ALIKES = {
     "a crash, and another call": EARLIER + "30: U go, C ls\n9: U go, C pwd, T x",
     "a crash, and a reply in the call's words": EARLIER + "30: U go, C ls\n9: U go, A",
     "a crash and a resend, branched": "30: U go, C ls, ?U go, ?C ls, T x, A So.",
-    "a crash and a resend, branched with a stall": "30: U go, C ls\n0.4: U go, C ls, T x, A So., U a, A 1",
+    "a crash and a resend, branched with a stall": "30: U go, C ls\n0.4: ?U go, ?C ls, T x, A So., U a, A 1",
     "a crash and a resend, behind a summary": EARLIER + "30: U summary, U go, C ls, ?U go, ?C ls, T x",
     "a crash, and a send with another id": EARLIER + "30: U#1 go, C ls\n9: U#2 go, C ls, T x",
     "a crash in a later turn": EARLIER + "30: U a\n2: A 1\n9: U go\n2: C ls\n9: U a\n0.01: A 2",

@@ -81,6 +81,17 @@ CASES = {
     "display: a summary before a prompt is shown as that prompt": UNANSWERED.format(f"{SUMMARY_FIRST} a", ""),
     "display: so is a summary after it": UNANSWERED.format(f"{PRIOR} a {SUMMARY_LAST}", ""),
     "display: but not a summary with another prompt": UNANSWERED.format(f"{SUMMARY_FIRST} z", "-"),
+    "restamped, from rows that late Hermes marked": "5: U x\n2: A y\n"
+    + f"@20.5: -A 1 {UNDONE}\n2: -U b {UNDONE}\n2: -A 2 {UNDONE}\n"
+    + BATCH
+    + "A summary, A 1, U b, A 2, U new",
+    "taken back: the newest row hides the message": f"@10.5: U a\n@12.5: A 1\n@10.5: -U a {UNDONE}\n"
+    f"@12.5: -A 1 {UNDONE}\n@10.5: U a {UNDONE}\n@12.5: A 1 {UNDONE}\n30: U b",
+    "taken back: under its uid too": f"@10.5: U~a a\n2: A 1\n9: U~a a {UNDONE}\n30: U b",
+    "taken back: not if it lives on": f"@10: U~a a\n2.5: A 1\n@10: -U~a a {UNDONE}\n30: U b\n@10: U~a a {LIVE}",
+    "taken back: but a live row of that second is another": f"@10: U~a a\n2.5: A 1\n@10: U~a a {UNDONE}\n"
+    f"30: U b\n@10: U~z z {LIVE}",
+    "taken back: nor is a message hidden that shows": f"@10.5: A~a 1\n@10.5: A~a 2 {UNDONE}\n@10.5: A~a 1",
     "keep: real repeats": "30: U ok\n2: A Done.\n" * 3,
     "keep: repeats in one second": "@10: U ok\n@10.5: A 1\n@10: U ok\n@10.9: A 2",
     "keep: repeats in one second, after the same row": "@9.5: A 1\n@10: U ok\n"
@@ -131,18 +142,16 @@ CASES = {
 
 
 def parse(text):
-    """Returns the archived rows, the live rows' times, and the ids of the rows that are marked."""
-    archived, live, marked = [], {}, []
+    """Returns the archived rows, the live ones, and the ids of the rows that are marked."""
+    archived, live, marked = [], [], []
     for row_id, (mark, cells) in enumerate(script.parse(text), 1):
         marked += [row_id] * (mark == "-")
         time, uid = cells.pop("timestamp"), cells.pop("message_uid", None)
         compacted = cells.pop("compacted", "1") == "1"
-        if cells.pop("active", None):
-            live[time] = row_id
-        else:
-            values = [*(cells.pop(name, None) for name in LEADING), repr(cells)]
-            shared = traits(repr(values), [value and value.encode() for value in values])
-            archived.append(Archived(row_id, time, compacted, *shared, uid))
+        rows = live if cells.pop("active", None) else archived
+        values = [*(cells.pop(name, None) for name in LEADING), repr(cells)]
+        shared = traits(repr(values), [value and value.encode() for value in values])
+        rows.append(Archived(row_id, time, compacted, *shared, uid))
     return archived, live, marked
 
 

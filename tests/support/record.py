@@ -65,7 +65,8 @@ class Model(chat["Model"]):
             "finish_reason": "tool_calls" if "tool_calls" in message else "stop",
             part: message,
         }
-        body = json.dumps({"id": "1", "created": 1, "model": "mock", "choices": [choice], "usage": USAGE})
+        usage = {"usage": USAGE} if self.server.random.random() < self.server.usage else {}
+        body = json.dumps({"id": "1", "created": 1, "model": "mock", "choices": [choice], **usage})
         if part == "message":
             return self.answer(200, "application/json", body)
         return self.answer(200, "text/event-stream", f"data: {body}\n\ndata: [DONE]\n\n")
@@ -276,6 +277,7 @@ if __name__ == "__main__":
     given = json.loads(sys.argv[1])
     mock = ThreadingHTTPServer(("127.0.0.1", 0), Model)
     mock.random, mock.instant, mock.refused = Random(given["seed"]), given["api"], set()
+    mock.usage = given["usage"]
     threading.Thread(target=mock.serve_forever, daemon=True).start()
     chat["configure"](mock.server_port)
     print(json.dumps(asyncio.run(main(mock, given))))

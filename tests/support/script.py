@@ -6,8 +6,8 @@
 
 `U` is a user row and `U#7` one with a platform id. `A` is a reply, `C` a tool call and `T` its
 result; `a` and `c` lack finish_reason. `M` is a session_meta row. `{column=value}` sets a column.
-`U@10` brings its own timestamp, whatever the clock says, and `A~x` has the message_uid `x`, as late Hermes
-would mint it.
+`U@10` brings its own timestamp, whatever the clock says, and `U=` that of the first prompt with its first
+word. `A~x` has the message_uid `x`, as late Hermes would mint it.
 """
 
 import json
@@ -16,7 +16,7 @@ import re
 EPOCH = 1_780_000_000
 _LINE = re.compile(r"(@?)([\d.]+)(?:/([\d.]+))?: (.*)")
 _ROW = re.compile(
-    r"([-?]?)([UAaCcTM])(?:#([^\s@~]+))?(?:@([\d.]+))?(?:~(\w))? ?(.*?)((?: ?\{\w+=.*?\}+)*)\Z", re.DOTALL
+    r"([-?]?)([UAaCcTM])(?:#([^\s@~=]+))?(?:@([\d.]+)|(=))?(?:~(\w))? ?(.*?)((?: ?\{\w+=.*?\}+)*)\Z", re.DOTALL
 )
 _ROLES = {"U": "user", "A": "assistant", "C": "assistant", "T": "tool", "M": "session_meta"}
 
@@ -32,6 +32,11 @@ def row(letter, text="", platform_id=None):
     return cells | ({"platform_message_id": platform_id} if platform_id else {})
 
 
+def _opening(cells):
+    """The role and the first word, behind whatever Hermes puts in front of a prompt."""
+    return cells["role"], re.sub(r"^(\[.*?\]\s+|\w+: )*", "", cells["content"] or "").split()[:1]
+
+
 def parse(script):
     """Returns (mark, cells) for each row."""
     rows, clock = [], EPOCH + 0.137
@@ -40,9 +45,11 @@ def parse(script):
         clock = EPOCH + float(pause) if absolute else clock + float(pause)
         for number, text in enumerate(burst.replace("\\n", "\n").split(", ")):
             clock += float(step or 0.001) if number else 0
-            mark, letter, platform_id, own_time, uid, words, extras = _ROW.fullmatch(text).groups()
+            mark, letter, platform_id, own_time, kept, uid, words, extras = _ROW.fullmatch(text).groups()
             cells = row(letter, words, platform_id)
             cells["timestamp"] = EPOCH + float(own_time) if own_time else clock
+            if kept:
+                cells["timestamp"] = next(c["timestamp"] for _, c in rows if _opening(c) == _opening(cells))
             cells |= {"message_uid": f"{ord(uid):012x}40008{0:015}"} if uid else {}
             rows.append((mark, cells | dict(re.findall(r"\{(\w+)=(.*?)\}(?= \{|$)", extras, re.DOTALL))))
     return rows

@@ -7,7 +7,7 @@ from functools import cache, partial
 from math import inf
 
 from hermes_dedup.detect.align import loading
-from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, by_column, separate_sends
+from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, by_column, separate_sends
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import STALL
 
@@ -23,10 +23,9 @@ class Match:
     """Rows that repeat earlier ones in order, each with its original's time or with a new one in a burst."""
 
     from_start: bool  # it begins with the session's first message
-    follows_copies: bool  # it begins where the match before it ends
     positions: list[tuple[int, int]] = field(default_factory=list)  # of (copy, original)
     same_time: set[int] = field(default_factory=set)  # the copies that have their original's timestamp
-    to_end: bool = False  # it goes on through the last message before it
+    to_end: bool = False  # it goes on through the last message before it, be it in turns that may be new
     verbatim: bool = True  # loading has changed and dropped nothing
 
     @property
@@ -47,34 +46,30 @@ class Match:
         )
         return len({t.keys[original] for original in answered})
 
-    def links(self, t: Timeline, evidence: Evidence) -> list[Link]:
-        if not self.verbatim:
-            evidence = evidence._replace(words=f"{evidence.words}, as Hermes loaded them", since=2)
-        return t.links(self.positions, evidence)
 
 
 Proof = Callable[[Timeline, Match], Evidence | None]
+MayBeNew = Callable[[Timeline, Match, list[tuple[int, int]]], bool]  # of a match's last turn
 
 
-def find_matches(t: Timeline, proof: Proof, stall: float = STALL) -> list[Link]:
-    """The links of the matches that `proof` accepts. At each place it is asked until it accepts one.
+def find_matches(
+    t: Timeline, proof: Proof, may_be_new: MayBeNew, stall: float = STALL
+) -> Iterator[tuple[Match, Evidence]]:
+    """The matches that `proof` accepts. At each place it is asked until it accepts one.
 
-    `stall` is the longest pause that the new times of a match may have.
+    A replay can lack the latest turns, and the new ones that follow it can equal those. So a match ends
+    before the turns that `may_be_new`. `stall` is the longest pause that its new times may have.
     """
-    links: list[Link] = []
-    if not t.may_hold_histories:
-        return links
-    history, p = _History(t, stall), 0
+    history, p = _History(t, may_be_new, stall), 0
     while p < len(t.rows):
         for match in history.matches_at(p):
             if evidence := proof(t, match):
-                links += match.links(t, evidence)
+                yield match, evidence
                 p = history.copied_until = match.end
                 break
         else:
             history.add(p)
             p += 1
-    return links
 
 
 @dataclass
@@ -109,8 +104,8 @@ class _Clock:
 class _History:
     """The rows so far, as the sources from which Hermes could store them again."""
 
-    def __init__(self, t: Timeline, stall: float) -> None:
-        self._t, self._stall = t, stall
+    def __init__(self, t: Timeline, may_be_new: MayBeNew, stall: float) -> None:
+        self._t, self._may_be_new, self._stall = t, may_be_new, stall
         self._messages: list[int] = []  # the positions that are not copies
         self._places: dict[object, list[int]] = defaultdict(list)  # words or time -> indexes in _messages
         self.copied_until = self._steps = 0
@@ -147,12 +142,13 @@ class _History:
         if t.rows[p].role in (USER, t.rows[0].role):
             yield 0
         yield from self._places.get(t.times[p], [])[-_RECENT_STARTS:]
-        if t.in_list(p) and (t.rows[p].role == USER or t.rows[p - 1].is_reply):
+        opens = t.in_list(p) and (t.rows[p].role == USER or t.rows[p - 1].is_reply)
+        if opens or (t.rows[p].is_call and t.in_burst(p + 1)):
             yield from self._places.get(self._words(p), [])[-_RECENT_STARTS:]
 
     def _align(self, source: Sequence[int], index: int, p: int) -> Match:
         t, clock = self._t, _Clock(self._t, self._stall)
-        match = Match(from_start=index == 0, follows_copies=p == self.copied_until)
+        match = Match(from_start=index == 0)
         while index < len(source):
             self._steps += 1
             original = source[index]
@@ -164,14 +160,17 @@ class _History:
                 match.verbatim &= t.keys[p] == t.keys[original]
                 clock.note(p, original, same_time)
                 index, p = index + taken, p + 1
-            elif self._may_be_dropped(original):
-                index, match.verbatim = index + 1, False
             elif possible and _stands_for(t, p, original):
                 index, p, match.verbatim = index + 1, p + 1, False
+            elif self._may_be_dropped(original):
+                index, match.verbatim = index + 1, False
             else:
                 break
         match.to_end = index == len(source)
-        _leave_new_turns(t, match)
+        turns = t.turns(match.positions)
+        while turns and self._may_be_new(t, match, turns[-1]):
+            del match.positions[-len(turns.pop()) :]
+        match.same_time &= {copy for copy, _ in match.positions}
         return match
 
     def _covers(self, p: int, source: Sequence[int], index: int) -> int:
@@ -223,22 +222,5 @@ def _stands_for(t: Timeline, p: int, original: int) -> bool:
     return row.role == other.role == USER and t.times[p] == t.times[original]
 
 
-def _leave_new_turns(t: Timeline, match: Match) -> None:
-    """A replay can lack the latest turns, and the new ones that follow it can equal those."""
-    prompts = [n for n, (copy, _) in enumerate(match.positions) if t.rows[copy].role == USER]
-    stops_short = not match.to_end and not (match.positions and t.leaves_no_time(match.end))
-    while prompts and _may_be_new(t, match, prompts[-1], stops_short):
-        del match.positions[prompts.pop() :]
-        match.to_end = stops_short = False
-    match.same_time &= {copy for copy, _ in match.positions}
 
 
-def _may_be_new(t: Timeline, match: Match, n: int, stops_short: bool) -> bool:
-    """The match's last turn begins at its row `n`. Up to 0.16, a new turn ends the burst of its flush."""
-    (prompt, _), *rest = match.positions[n:]
-    if prompt in match.same_time:
-        return False
-    if any(t.paused(copy) for copy, _ in rest):
-        return True
-    outpaced = any(t.paused(original) for _, original in rest)
-    return not outpaced and (stops_short or (n > 0 and t.paused(prompt)))

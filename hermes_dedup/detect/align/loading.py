@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Row, by_column
+from hermes_dedup.detect.row import ASSISTANT, USER, Row, by_column
 from hermes_dedup.keys import PAYLOAD_COLUMNS
 from hermes_dedup.sqltext import as_bytes, decode
 
 # What the agent's copy of a prompt can start with: after an interrupted turn, and after /model.
-_SWITCH = "Note: model was just switched "
-_NOTE = rf"\[(?:System note: [^\]]*|{_SWITCH}[^\n]*?)\]"
+NOTE_STARTS = ("[System note: ", "[Note: model was just switched ")
+_NOTE = rf"(?:{re.escape(NOTE_STARTS[0])}[^\]]*|{re.escape(NOTE_STARTS[1])}[^\n]*?)\]"
 _NOTES = re.compile(rf"\A(?:{_NOTE}\n\n)+")
 _LEADING_NOTES = re.compile(rf"(?:{_NOTE}(?:\s+|$))*")
 _RECALLED = re.compile(r"<memory-context>.*?</memory-context>|</?memory-context>", re.DOTALL)
@@ -32,8 +32,6 @@ def only_adds_notes(noted: object, plain: object) -> bool:
     return whole.endswith(end) and bool(_NOTES.fullmatch(whole.removesuffix(end)))
 
 
-def has_switch_note(content: object) -> bool:
-    return _SWITCH in _text(content)
 
 
 def without_notes(content: object) -> str:
@@ -74,9 +72,7 @@ def keeps_details(copy: Row, original: Row) -> bool:
 def may_be_dropped(rows: Sequence[Row], p: int) -> bool:
     """One of Hermes's loaders leaves row `p` out of the history."""
     row = rows[p]
-    if row.is_call or row.role == TOOL:
-        return _is_unfinished(rows, _call_of(rows, p))
-    if row.role not in (USER, ASSISTANT):
+    if row.is_call or row.role not in (USER, ASSISTANT):  # some keep no tool step at all
         return True
     answers_review = row.role == ASSISTANT and _is_review(rows[p - 1])
     return not loaded_text(row.content) or row.is_observed or _is_review(row) or answers_review
@@ -86,19 +82,7 @@ def _is_review(row: Row) -> bool:
     return loaded_text(row.content).startswith(_REVIEW)
 
 
-# More results than this to one call are not looked at, which keeps the search linear.
-_MAX_RESULTS = 32
 
 
-def _call_of(rows: Sequence[Row], p: int) -> int:
-    return next((q for q in range(p, max(p - _MAX_RESULTS, 0), -1) if rows[q].role != TOOL), 0)
 
 
-def _is_unfinished(rows: Sequence[Row], call: int) -> bool:
-    """The step lacks its call or its results, or a tool was interrupted."""
-    results = []
-    for row in rows[call + 1 : call + _MAX_RESULTS]:
-        if row.role != TOOL:
-            break
-        results.append(as_bytes(row.content).lower())
-    return not rows[call].is_call or not results or any(b"interrupt" in result for result in results)

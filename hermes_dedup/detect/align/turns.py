@@ -1,7 +1,5 @@
 """Lining up a prompt with its other write, and a turn with the blocks of rows that repeat it."""
 
-from collections.abc import Iterator
-
 from hermes_dedup.detect.align.loading import only_adds_notes
 from hermes_dedup.detect.row import TOOL, USER, equal_but_for_text
 from hermes_dedup.detect.timeline import Timeline
@@ -12,12 +10,12 @@ from hermes_dedup.detect.timing import PAUSE, TURN_LIMIT
 _MAX_PROMPTS = 8
 
 
-def twin(t: Timeline, p: int, step: int) -> int | None:
-    """The next prompt in this direction, with no reply between, if it is row `p` without its platform id."""
-    q = p + step
-    while 0 <= q < len(t.rows) and (t.rows[q].role == TOOL or t.rows[q].is_call or t.rows[q].is_observed):
-        q += step
-    if not 0 <= q < len(t.rows) or t.rows[q].platform_id or not abs(t.times[q] - t.times[p]) < TURN_LIMIT:
+def twin(t: Timeline, p: int) -> int | None:
+    """The prompt before row `p`, with no reply between, if it is that row without its platform id."""
+    q = p - 1
+    while q >= 0 and (t.rows[q].role == TOOL or t.rows[q].is_call or t.rows[q].is_observed):
+        q -= 1
+    if q < 0 or t.rows[q].platform_id or not abs(t.times[q] - t.times[p]) < TURN_LIMIT:
         return None
     noted = equal_but_for_text(t.rows[q], t.rows[p]) and only_adds_notes(t.rows[q].content, t.rows[p].content)
     return q if t.keys[q] == t.keys[p] or noted else None
@@ -76,23 +74,16 @@ def after(block: range) -> range:
     return range(block.stop, block.stop + len(block))
 
 
-def positions(blocks: list[range]) -> Iterator[tuple[int, int]]:
+def positions(blocks: list[range]) -> list[tuple[int, int]]:
     """The positions of (copy, original), where each block repeats the one before it."""
     turn, second, *rest = blocks
-    yield from zip(second, turn, strict=False)
-    for block in rest:
-        yield from zip(block, [*turn, *second[len(turn) :]], strict=True)
+    whole = [*turn, *second[len(turn) :]]
+    return [*zip(second, turn, strict=False), *(pair for b in rest for pair in zip(b, whole, strict=True))]
 
 
-def drops_finish_reason(t: Timeline, turn: range, copy: range) -> bool:
-    """The copy is the gateway's, which, unlike the agent, records no finish_reason."""
-    return has_finish_reason(t, turn) and not has_finish_reason(t, copy)
 
 
 def has_finish_reason(t: Timeline, block: range) -> bool:
     return any(row.finish_reason for row in t.rows[block.start : block.stop])
 
 
-def burst_goes_on(t: Timeline, p: int) -> bool:
-    """More than a queued user message follows, so this burst is a longer history."""
-    return t.in_burst(p) and (t.rows[p].role != USER or t.in_burst(p + 1))

@@ -1,17 +1,13 @@
 """Run the rules over one session's archive, and decide which row of each message stays."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, pairwise
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
+from hermes_dedup.detect.archive.display import needless
 from hermes_dedup.detect.archive.row import Archived
 from hermes_dedup.detect.archive.twins import Twin, carried, same_time, same_uid
-from hermes_dedup.detect.row import TOOL, USER
 
-KIND = "archived"  # stored in the journal
-
-LiveTimes = Mapping[object, int]  # each timestamp of a live row, and the last such row's id
-Entry = list[Archived]  # the rows that late Hermes displays as one
 
 
 class Copy(NamedTuple):
@@ -20,12 +16,12 @@ class Copy(NamedTuple):
     evidence: str
 
 
-def plan_archive(archived: Sequence[Archived], live_times: LiveTimes, gone: Collection[int]) -> list[Copy]:
+def plan_archive(archived: Sequence[Archived], live: Sequence[Archived], gone: Collection[int]) -> list[Copy]:
     """`archived` is in id order, and includes the rows that earlier runs removed, whose ids are `gone`.
 
     With those rows, every run sees what the first one saw.
     """
-    rows = archived[: _superseded(archived, live_times)]
+    rows = archived[: _superseded(archived, live)]
     copies: list[Copy] = []
     for message in _messages(rows):
         present = [(p, evidence) for p, evidence in message if rows[p].id not in gone]
@@ -33,11 +29,12 @@ def plan_archive(archived: Sequence[Archived], live_times: LiveTimes, gone: Coll
             # The oldest keeps the message's place, and a compacted row keeps it searchable.
             keep = next((p for p, _ in present if rows[p].compacted), present[-1][0])
             copies += (Copy(rows[p], rows[keep], why) for p, why in present if p != keep)
-    return spare_for_display(sorted(copies), [row for row in rows if row.id not in gone], live_times)
+    return spare_for_display(sorted(copies), [row for row in rows if row.id not in gone], live)
 
 
-def _superseded(rows: Sequence[Archived], live_times: LiveTimes) -> int:
+def _superseded(rows: Sequence[Archived], live: Sequence[Archived]) -> int:
     """How many rows a compaction has replaced. The rest were undone by the user, who may want them back."""
+    live_times = {row.time: row.id for row in live}
 
     def replaced(row: Archived) -> bool:
         return row.compacted or (row.fractional and live_times.get(row.time, -1) > row.id)
@@ -70,43 +67,8 @@ def _uids_carried_from(rows: Sequence[Archived]) -> int:
     return min(again, default=len(rows))
 
 
-def spare_for_display(copies: Sequence[Copy], rows: Sequence[Archived], live_times: LiveTimes) -> list[Copy]:
-    """The copies that late Hermes's display of `rows` can do without, if all other rows stay.
 
-    It shows a group of rows as one entry: in the first row's place, with the last row's text.
-    """
-    groups: dict[tuple[float, int], list[Archived]] = {}
-    for row in rows if copies else ():  # speed
-        if row.compacted and row.face is not None:
-            groups.setdefault((row.time, row.face), []).append(row)
-    going = {copy.remove.id for copy in copies}
 
-    def stays(entry: Entry) -> bool:
-        return entry[0].time in live_times or any(row.id not in going for row in entry)
-
-    for entry, reads_wrong in _staying(list(groups.values()), stays):
-        going.discard(entry[0].id)
-        shown = next(row for row in reversed(entry) if row.id not in going)
-        # Where an entry reads wrong already, the very same row shows it, so that no fault looks new.
-        if shown.digest != entry[-1].digest or reads_wrong:
-            going.discard(entry[-1].id)
+def spare_for_display(copies: Sequence[Copy], rows: Sequence[Archived], live: Sequence[Archived]) -> list[Copy]:
+    going = needless({copy.remove.id for copy in copies}, rows, live)
     return [copy for copy in copies if copy.remove.id in going]
-
-
-def _staying(entries: Sequence[Entry], stays: Callable[[Entry], bool]) -> Iterator[tuple[Entry, bool]]:
-    """A step, which is an entry and the results after it, stays whole. A prompt keeps the next step too.
-
-    With each entry comes whether it is a prompt without a reply, or a result without its call.
-    """
-    starts = [n for n, entry in enumerate(entries) if n == 0 or entry[0].role != TOOL]
-    asked = False
-    for start, end in pairwise([*starts, len(entries)]):
-        step, first = entries[start:end], entries[start][0]
-        if asked or any(map(stays, step)):
-            asked = first.role == USER
-            yield (
-                step[0],
-                first.role == TOOL or (asked and (end == len(entries) or entries[end][0].role == USER)),
-            )
-            for result in step[1:]:
-                yield result, first.role == TOOL or not set(result[0].calls) <= set(first.calls)

@@ -85,10 +85,15 @@ def carried(rows: Sequence[Archived]) -> Iterator[Twin]:
 
 
 def _sources(rows: Sequence[Archived], batch: range, before: range) -> Iterator[tuple[int, int]]:
-    generation = [p for p in before if rows[p].compacted]
-    # Rows that are not compacted were undone, or else carried by late Hermes, and then the batch has them.
-    carries_others = generation[-_TAIL:] != list(before[-_TAIL:]) and _end_of_tail(rows, batch, before)
-    if _is_whole(rows, batch) and not carries_others and (end := _end_of_tail(rows, batch, generation)):
+    """Rows that are not compacted were undone, or else carried by late Hermes, and then the batch has them.
+
+    If it ends both ways, nothing shows which rows it copies.
+    """
+    compacted, every = [p for p in before if rows[p].compacted], list(before)
+    readings = [compacted] if compacted[-_TAIL:] == every[-_TAIL:] else [compacted, every]
+    found = [(generation, end) for generation in readings if (end := _end_of_tail(rows, batch, generation))]
+    if len(found) == 1 and _is_whole(rows, batch):
+        [(generation, end)] = found
         yield from _lined_up(rows, range(batch.start, end + 1), generation)
 
 

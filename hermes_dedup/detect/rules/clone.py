@@ -1,27 +1,36 @@
 """History that was stored again with its timestamps, or with its uids."""
 
+from collections import Counter
 from collections.abc import Iterator
 
+from hermes_dedup.detect.align import loading
 from hermes_dedup.detect.align.history import Match
-from hermes_dedup.detect.row import USER, Evidence, Link
+from hermes_dedup.detect.marks import Finding
+from hermes_dedup.detect.row import TOOL, USER, Evidence, Mark, call_id
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import Kind
 
-CLONE = Evidence(Kind.CLONE, "earlier messages again, in order, with their very timestamps", by_speed=True)
-SAME_UID = Evidence(Kind.CLONE, "same message, with the same message_uid", since=3)
+CLONE = Evidence(Kind.CLONE, "earlier messages again, in order, with their very timestamps", Mark.KEPT_TIME)
+SAME_UID = Evidence(Kind.CLONE, "same message, with the same message_uid", Mark.UID)
+STUB = SAME_UID._replace(words="same result, once cut to a stub, with the same message_uid and call id")
 
 
-def same_uids(t: Timeline) -> Iterator[Link]:
+def same_uids(t: Timeline) -> Iterator[Finding]:
     """Late Hermes mints a uid once for each message, and the copies that it makes keep it."""
-    firsts: dict[tuple[bytes, int], int] = {}
+    uses = Counter(row.uid for row in t.rows if row.uid)
+    firsts: dict[tuple[object, ...], int] = {}
     copies = {}
-    for p, before in t.repeats.items():
-        for q in (before, p):
-            if (uid := t.rows[q].uid) and (first := firsts.setdefault((uid, t.keys[q]), q)) != q:
-                copies[q] = first
+    for p, row in enumerate(t.rows if uses.total() > len(uses) else ()):
+        if uses[row.uid or b""] > 1:
+            # Compaction restates an unfinished task under its uid, so only a result may say something else.
+            says = call_id(row) if row.role == TOOL else loading.loaded_text(row.content)
+            first = firsts.setdefault((row.uid, row.role, row.tool_calls, says), p)
+            if first != p and loading.keeps_details(row, t.rows[first]):
+                copies[p] = first
     for p, first in copies.items():
+        cut = t.rows[p].role == TOOL and t.rows[p].content != t.rows[first].content
         alone = p + 1 not in copies and _strays_into_a_turn(t, p, first)
-        yield Link(t.rows[p], t.rows[first], SAME_UID._replace(alone=True) if alone else SAME_UID)
+        yield Finding(STUB if cut else SAME_UID._replace(alone=alone), [(p, first)])
 
 
 def _strays_into_a_turn(t: Timeline, p: int, first: int) -> bool:

@@ -1,12 +1,11 @@
 """Repeats of which the file shows neither that they are copies nor that they are real."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 
 from hermes_dedup.detect.align.history import Match, find_matches
-from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, separate_sends
-from hermes_dedup.detect.rules.clone import keeps_timestamps
-from hermes_dedup.detect.rules.replay import suggests_replay
-from hermes_dedup.detect.rules.restart import FLUSH_RETRY
+from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, Row, separate_sends
+from hermes_dedup.detect.rules.clone import clock_jumps_back, keeps_timestamps
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import PAUSE, TURN_LIMIT
 from hermes_dedup.kinds import ABOUT, Kind
@@ -17,20 +16,85 @@ LONE = Evidence(Kind.DOUBTFUL, "same text and time, which compaction also gives 
 
 # Repeats nest this deep: steps in a turn, turns, and several turns.
 _NESTING = 3
+# A flush that failed on a lock has waited up to 20 s for it, and then starts over.
+_FLUSH_RETRY = 30.0
 
 
 def doubts(t: Timeline) -> list[Link]:
     """Folding equal steps can make two turns equal, so look again."""
+    whole, found = t, []
     accounted = {original.id for _, original, evidence in t.taken if ABOUT[evidence.kind].per_message}
-    found: list[Link] = []
     for _ in range(_NESTING):
         if not (links := list(_neighbours(t, accounted))):
             break
         found += links
         t = t.without(links)
-    found += find_matches(t, _looks_replayed, stall=FLUSH_RETRY)
+    if t.repeats_times or (t.repeats and t.seams):
+        for match, evidence in find_matches(t, _looks_replayed, _took_its_time, _FLUSH_RETRY):
+            found += t.links(match.positions, evidence)
     copies = {link.copy.id for link in found}
-    return found + [link for link in _lone_rows(t) if link.copy.id not in copies]
+    return _uncleared(whole, found + [link for link in _lone_rows(t) if link.copy.id not in copies])
+
+
+def repeated_turns(rows: Sequence[Row], links: Sequence[Link]) -> list[list[Link]]:
+    """The links whose copies directly follow each other, turn by turn."""
+    by_copy = {link.copy.id: link for link in links}
+    turns: list[list[Link]] = []
+    for before, row in pairwise([rows[0], *rows]):
+        if row.id in by_copy:
+            if before.id not in by_copy or row.role == USER or not turns:
+                turns.append([])
+            turns[-1].append(by_copy[row.id])
+    return turns
+
+
+def _uncleared(t: Timeline, links: list[Link]) -> list[Link]:
+    """Drops the doubts about turns that really ran. Here alone the count of calls has a say."""
+    if not any(link.copy.role == ASSISTANT for link in links):  # speed
+        return links
+    origin, all_paid = t.origin(), _all_paid(t)
+
+    def really_ran(turn: list[Link]) -> bool:
+        if any(copy.time == original.time or (copy.uid and copy.uid == original.uid) for copy, original, _ in turn):
+            return False
+        answers = (link.copy for link in turn if link.copy.role == ASSISTANT)
+        return any(a.is_failure_notice or (all_paid if a.from_model else origin.imported) for a in answers)
+
+    return [link for turn in repeated_turns(t.rows, links) if not really_ran(turn) for link in turn]
+
+
+def _all_paid(t: Timeline) -> bool:
+    return sum(row.from_model for row in t.rows) <= t.origin().calls
+
+
+def real_repeats(t: Timeline) -> dict[int, str]:
+    """Why each prompt or answer that equals an earlier one is real, by id."""
+    spoken = (p for p in t.repeats if t.rows[p].role == USER or t.rows[p].is_reply)
+    return {t.rows[p].id: _why_real(t, p, t.repeats[p]) for p in spoken}
+
+
+def _why_real(t: Timeline, p: int, before: int) -> str:
+    row = t.rows[p]
+    answer = p if row.is_reply or p + 1 == len(t.rows) else p + 1
+    if separate_sends(row, t.rows[before]):
+        return "each was sent under a platform id of its own"
+    if t.rows[answer].is_failure_notice:
+        return "Hermes noted a failure for each send"
+    if t.rows[answer].role == ASSISTANT and t.paused(answer):
+        return "the model took its time for each answer"
+    if t.rows[answer].from_model and _all_paid(t):
+        return "Hermes counted a call to the model for each answer"
+    return "they were imported so" if t.origin().imported else "they bear no mark of copying"
+
+
+def _took_its_time(t: Timeline, match: Match, turn: list[tuple[int, int]]) -> bool:
+    """Up to 0.16 the model's time shows before a turn, and later within it."""
+    (prompt, _), *rest = turn
+    if prompt in match.same_time:
+        return False
+    if any(t.paused(copy) for copy, _ in rest):
+        return True
+    return prompt != match.start and t.paused(prompt) and not any(t.paused(first) for _, first in rest)
 
 
 def _lone_rows(t: Timeline) -> Iterator[Link]:
@@ -46,10 +110,19 @@ def _lone_rows(t: Timeline) -> Iterator[Link]:
 
 
 def _looks_replayed(t: Timeline, match: Match) -> Evidence | None:
-    hurried = not t.seams.isdisjoint(range(match.start + 1, match.end))
+    hurried = not t.seams.isdisjoint(range(match.start + 1, match.end + 1))
     varied = match.variety(t) > 1 or len({t.keys[original] for _, original in match.answers(t)}) > 1
-    suspect = (hurried and varied) or keeps_timestamps(t, match) or suggests_replay(t, match)
+    old_prompt = clock_jumps_back(t, match) and any(t.in_burst(copy) for copy, _ in match.answers(t))
+    suspect = (hurried and varied) or old_prompt or keeps_timestamps(t, match) or _starts_over(t, match)
     return HISTORY if suspect else None
+
+
+def _starts_over(t: Timeline, match: Match) -> bool:
+    """The session's first turn stands again, with its time, or answered faster than it was."""
+    answers = match.answers(t)
+    outpaced = any(t.instant(copy) and t.paused(original) for copy, original in answers)
+    again = clock_jumps_back(t, match) or (match.to_end and outpaced and t.live(match.start))
+    return match.from_start and bool(answers) and again
 
 
 def _neighbours(t: Timeline, accounted: Collection[int]) -> Iterator[Link]:
@@ -104,4 +177,5 @@ def _shown_real(t: Timeline, start: int, stop: int) -> bool:
     if any(waited(p) for p in answers) or (size == 1 and t.parallel):
         return True
     # Up to 0.16 a healthy turn is one burst, so there the model's time shows before the turn.
-    return waited(stop) and not any(waited(p - size) for p in answers)
+    broke_off = t.rows[stop - 1].is_call  # no healthy burst ends between a call and its result
+    return waited(stop) and not broke_off and not any(waited(p - size) for p in answers)

@@ -1,29 +1,44 @@
 """A user message that the agent stored, and the gateway again, with its platform id, when the turn ended."""
 
+import re
 from collections.abc import Iterator
 
-from hermes_dedup.detect.align.loading import has_switch_note
 from hermes_dedup.detect.align.turns import twin
-from hermes_dedup.detect.row import USER, Evidence, Link
+from hermes_dedup.detect.marks import Finding
+from hermes_dedup.detect.row import ASSISTANT, USER, Evidence, Mark, Row
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import Kind
 
-PAIR = Evidence(Kind.PAIR, "same text {gap}, no reply between, carries the platform id")
+PAIR = Evidence(Kind.PAIR, "same text {gap}, no reply between, carries the platform id", Mark.PAIR)
+
+_UUID4 = re.compile(rb".{12}4...[89ab]")
 
 
-def pairs(t: Timeline) -> Iterator[Link]:
-    """`U U#`, one to one."""
-    taken = t.survivors(Kind.ECHO)
-    agent_stores_ids, possible_echo = False, None
+def pairs(t: Timeline) -> Iterator[Finding]:
+    """`U U#`, one to one. Only a gateway up to 0.16 writes this; after it, these are two sends."""
+    agent_stores_ids = False
+    old_until = max((p for p in t.with_ids if _gateway_stored_its_answer(t, p)), default=-1)
     for p in t.with_ids:
-        first = twin(t, p, -1)
-        if first is None or (first == possible_echo and not t.live(first)):
+        if (first := twin(t, p)) is None:
             agent_stores_ids |= _starts_turn(t, p)
-            possible_echo = twin(t, p, +1)  # only timing tells `U# U` from `U U#`, and a rewrite loses it
             continue
         new_send = agent_stores_ids and (_starts_turn(t, p) or _sent_in_vain(t, p))
-        if t.rows[p].id not in taken and not (new_send or _sent_after_rewrite(t, first, p)):
-            yield Link(t.rows[p], t.rows[first], _evidence(t, first, p))
+        maybe_newer = p > old_until and (t.origin().newer_gateway or all(map(_is_minted, t.rows[p : p + 2])))
+        if not (new_send or maybe_newer or _sent_after_rewrite(t, first, p)):
+            yield Finding(PAIR, [(p, first)])
+
+
+def _gateway_stored_its_answer(t: Timeline, p: int) -> bool:
+    """After 0.16 the agent stores every answer. A notice from the gateway has its prompt's timestamp."""
+    if not (t.in_burst(p + 1) and t.gaps[p + 1] > 0):
+        return False
+    answer = t.rows[p + 1]
+    return answer.role == ASSISTANT and not (answer.finish_reason or answer.is_failure_notice)
+
+
+def _is_minted(row: Row) -> bool:
+    """Late Hermes mints UUIDs of version 4. Older rows got random bytes, which look so 1 time in 64."""
+    return isinstance(row.uid, bytes) and bool(_UUID4.match(row.uid))
 
 
 def _starts_turn(t: Timeline, p: int) -> bool:
@@ -39,9 +54,3 @@ def _sent_in_vain(t: Timeline, p: int) -> bool:
 def _sent_after_rewrite(t: Timeline, first: int, p: int) -> bool:
     """A message's two writes never lie on both sides of a rewrite."""
     return (t.same_insert(first) and not t.same_insert(p)) or (_starts_turn(t, p) and t.rewritten(first))
-
-
-def _evidence(t: Timeline, first: int, p: int) -> Evidence:
-    """The first rules knew neither the note about /model, nor to look past a group's talk."""
-    new = has_switch_note(t.rows[first].content) or any(row.is_observed for row in t.rows[first + 1 : p])
-    return PAIR._replace(since=2) if new else PAIR

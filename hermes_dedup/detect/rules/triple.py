@@ -2,88 +2,66 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 
 from hermes_dedup.detect.align import turns
-from hermes_dedup.detect.row import USER, Evidence, Link
+from hermes_dedup.detect.marks import Finding
+from hermes_dedup.detect.row import USER, Evidence, Mark
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import BULK_GAP, PAUSE, STALL, TURN_LIMIT
 from hermes_dedup.kinds import Kind
 
-TRIPLE = Evidence(Kind.TRIPLE, "the turn again, in one of two bursts that no model wrote", by_speed=True)
-FAILED = TRIPLE._replace(unless_merged=Kind.DOUBLE_WRITE)
-REWRITTEN = TRIPLE._replace(
+SIGNED = Evidence(Kind.TRIPLE, "the turn twice more, the last time without finish_reason", Mark.FINISH_REASON)
+LIKEWISE = Evidence(Kind.TRIPLE, "the turn twice more, among turns that are proved tripled", Mark.TRIPLED)
+REWRITTEN = LIKEWISE._replace(
     words="the turn again, in a rewritten stretch where every turn is tripled", unless_merged=Kind.TRIPLE
 )
 
-# Chance does not make this many different turns each stand three times in a row.
-_DIFFERENT_TURNS = 3
-_DIFFERENT_SIGNED_TURNS = 2  # or this many, where only the third block lacks finish_reason
 
-
-def triples(t: Timeline) -> Iterator[Link]:
-    """`U C T A, U C T A, U C T a`: the turn as it happened, then at least two bursts."""
-    done = copied_until = 0
+def triples(t: Timeline) -> Iterator[Finding]:
+    """`U C T A, U C T A, U C T a`: the turn as it happened, and then two bursts."""
+    done = 0
     for stop, start in t.repeats.items():
         if start < done or not turns.may_repeat_turn(t, stop):
             continue
-        found = _bursts(t, range(start, stop))
-        if len(found) < 3:
-            continue
-        proved = (
-            _signed_by_gateway(t, found) or _flushed_twice(t, found) or _failed_turn(t, found, copied_until)
-        )
-        if proved and not _may_hold_a_later_turn(t, found):
-            yield from t.links(turns.positions(found), TRIPLE if stop - start > 1 else FAILED)
-            done = copied_until = found[-1].stop
-        else:
-            done = found[max(1, len(found) - 3)].start  # real turns, and then a triple
+        if (found := _bursts(t, range(start, stop))) and (evidence := _proof(t, found, done)):
+            yield Finding(evidence, turns.positions(found))
+            done = found[-1].stop
 
 
 def _bursts(t: Timeline, turn: range) -> list[range]:
-    """The turn, and the bursts that repeat it, one upon the other."""
+    """The turn, and the two bursts that repeat it, of which the gateway's has no finish_reason."""
     if not (0 <= t.gaps[turn.stop] < TURN_LIMIT and turns.is_one_turn(t, turn)):
         return []
     if not (turns.repeats(t, turn, turn.stop) and turns.is_burst(t, turns.after(turn))):
         return []
-    found = [turn, turns.flushed_block(t, turn)]
-    while (len(turn) > 1 or len(found) < 3) and turns.repeats(t, found[1], found[-1].stop):
-        block = turns.after(found[-1])
-        if not (0 <= t.gaps[block.start] < STALL and turns.is_burst(t, block)):
-            break
-        found.append(block)
-    return found
+    second = turns.flushed_block(t, turn)
+    third = turns.after(second)
+    if not (turns.repeats(t, second, third.start) and 0 <= t.gaps[third.start] < STALL):
+        return []
+    return [turn, second, third] if turns.is_burst(t, third) and not turns.has_finish_reason(t, third) else []
 
 
-def _may_hold_a_later_turn(t: Timeline, found: list[range]) -> bool:
-    """Three blocks after a pause can be a triple of their own."""
-    return len(found) > 3 and t.paused(found[1].start)
+def _proof(t: Timeline, found: list[range], copied_until: int) -> Evidence | None:
+    """Up to 0.16 the gateway can store a real answer too, but there no turn is stored as it happens."""
+    turn, second, _ = found
+    if turns.has_finish_reason(t, turn) and _no_model_ran(t, found):
+        if turns.is_paced(t, turn):
+            return SIGNED
+        return LIKEWISE if t.live(second.start) else None
+    return LIKEWISE if _failed_turn(t, found, copied_until) else None
 
 
-def _signed_by_gateway(t: Timeline, found: list[range]) -> bool:
-    """Only the last block lacks finish_reason, and no model can have run before each of the copies."""
-    turn, second, *_, last = found
-    return (
-        turns.drops_finish_reason(t, turn, last)
-        and (t.leaves_no_time(second.start, PAUSE) or t.leaves_no_time(last.start, PAUSE))
-        and not t.same_insert(last.start)
-        and (turns.is_paced(t, turn) or (len(found) == 3 and t.live(second.start)))
-    )
-
-
-def _flushed_twice(t: Timeline, found: list[range]) -> bool:
-    """The model took its time for the turn, and none at all for two more, which end the burst."""
-    turn, second, third, *_ = found
-    return (
-        turns.is_paced(t, turn)
-        and t.leaves_no_time(third.start)
-        and not turns.burst_goes_on(t, found[-1].stop)
-        and t.live(second.start)
-    )
+def _no_model_ran(t: Timeline, found: list[range]) -> bool:
+    """There was no time for one before each of the copies, and they are no part of a bulk insert."""
+    _, second, third = found
+    hurried = t.leaves_no_time(second.start, PAUSE) or t.leaves_no_time(third.start, PAUSE)
+    return hurried and not t.same_insert(third.start)
 
 
 def _failed_turn(t: Timeline, found: list[range], copied_until: int) -> bool:
     """`U, U, U`: a message, the time that its turn took to fail, and then two rows at once."""
-    turn, second, third, *_ = found
+    turn, second, third = found
     return (
         len(turn) == 1
         and t.paused(second.start)
@@ -118,30 +96,29 @@ class _Stretch:
         self.doubles = []
 
 
-def rewritten_triples(t: Timeline) -> Iterator[Link]:
+def rewritten_triples(t: Timeline) -> Iterator[Finding]:
     """In a rewrite only structure is left, and three equal turns can be real. So the session must open
-    with a tripled stretch that chance cannot explain, or timing must have proved a triple later on."""
+    with a tripled stretch, and each later one must show the bug by itself."""
     if len(t.rows) < 3 or (t.gaps[1] >= STALL and t.gaps[2] >= BULK_GAP) or t.opening < 3:  # speed
         return
     stretches = list(_stretches(t))
-    proved = [_rules_out_chance(t, stretch) for stretch in stretches]
+    shown = [_shows_the_bug(t, stretch) for stretch in stretches]
     if t.survivors(Kind.TRIPLE):
-        proved[0] |= bool(stretches[0].triples)
+        shown[0] |= bool(stretches[0].triples)
         stretches[-1].confirm_doubles()
-    for stretch, sure in zip(stretches, proved, strict=True):
-        if sure and proved[0]:
-            for found in stretch.triples:
-                yield from t.links(turns.positions(found), REWRITTEN)
+    for stretch in compress(stretches, shown) if shown[0] else ():
+        for found in stretch.triples:
+            evidence = REWRITTEN._replace(mark=Mark.FINISH_REASON) if _is_signed(t, found) else REWRITTEN
+            yield Finding(evidence, turns.positions(found))
 
 
-def _rules_out_chance(t: Timeline, stretch: _Stretch) -> bool:
-    whole = [found for found in stretch.triples if len(found) == 3]
-    signed = [found for found in whole if turns.drops_finish_reason(t, found[0], found[2])]
-    return (
-        any(_meta_follows_second_block(t, found) for found in stretch.triples)
-        or len({t.keys[turn.start] for turn, *_ in whole}) >= _DIFFERENT_TURNS
-        or len({t.keys[turn.start] for turn, *_ in signed}) >= _DIFFERENT_SIGNED_TURNS
-    )
+def _is_signed(t: Timeline, found: list[range]) -> bool:
+    return len(found) == 3 and turns.has_finish_reason(t, found[0])
+
+
+def _shows_the_bug(t: Timeline, stretch: _Stretch) -> bool:
+    signed = {t.keys[found[0].start] for found in stretch.triples if _is_signed(t, found)}
+    return len(signed) > 1 or any(_meta_follows_second_block(t, found) for found in stretch.triples)
 
 
 def _meta_follows_second_block(t: Timeline, found: list[range]) -> bool:

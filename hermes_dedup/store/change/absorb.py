@@ -11,7 +11,7 @@ from hermes_dedup.store.hermes.cells import Cells
 from hermes_dedup.store.hermes.layout import DERIVED_COLUMNS
 from hermes_dedup.store.hermes.rows import HIDDEN
 
-PLATFORM_ID = "platform_message_id"
+PLATFORM_ID, _UID = "platform_message_id", "message_uid"
 _MUST_MATCH = frozenset(("session_id", "role", "observed", *PAYLOAD_COLUMNS))
 _OWN = _MUST_MATCH.union(DERIVED_COLUMNS)
 _VACANT = (None, "")
@@ -33,6 +33,8 @@ def inheritance(own: Cells, copies: Iterable[Cells]) -> Cells:
     """The values that only the copies have, given their `differences` from `own`."""
     taken: Cells = {}
     for copy in copies:
+        if _is_same_result(own, copy) and _completes(copy["content"], taken.get("content", own["content"])):
+            taken["content"] = copy["content"]
         for name, value in copy.items():
             if name == "display_kind" and HIDDEN in (own[name], value):
                 if own[name] == HIDDEN and not taken.get(name):  # a message that was on show stays so
@@ -48,7 +50,17 @@ def inheritance(own: Cells, copies: Iterable[Cells]) -> Cells:
 
 def same_message(own: Cells, copy: Cells) -> bool:
     """A second opinion on the rules, given a copy's `differences`: equal bytes, or a known exception."""
-    return all(_may_differ(name, own, copy[name]) for name in _MUST_MATCH.intersection(copy))
+    names = _MUST_MATCH - {"content"} if _is_same_result(own, copy) else _MUST_MATCH
+    return all(_may_differ(name, own, copy[name]) for name in names.intersection(copy))
+
+
+def _is_same_result(own: Cells, copy: Cells) -> bool:
+    """With another text, of which one is the stub that compaction left."""
+    return "content" in copy and own["role"] == "tool" and bool(own.get(_UID)) and _UID not in copy
+
+
+def _completes(text: object, stub: object) -> bool:
+    return not is_recovered(text) and len(as_bytes(text or "")) > len(as_bytes(stub or ""))
 
 
 def _may_differ(name: str, own: Cells, value: object) -> bool:

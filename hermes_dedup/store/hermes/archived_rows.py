@@ -13,6 +13,7 @@ from hermes_dedup.store.hermes.layout import PER_COPY_COLUMNS, Store
 from hermes_dedup.store.hermes.messages import fetch, row_ids
 
 _CALL_NAMES = re.compile(rb'"(?:id|name)":\s*"([^"]*)"')
+_QUOTED = re.compile(rb'"([^"]+)"')
 _MODEL_ONLY = re.compile(rb'"model_only":\s*true')
 # Compaction can join its summary to a prompt, which is then between the first two marks, or after the last.
 _PRIOR, _END_OF_PRIOR = b"not a new message]", b"[END OF PRIOR CONTEXT"
@@ -21,7 +22,7 @@ LEADING = ("role", "content", "tool_calls", "tool_call_id", "display_metadata")
 _PLAIN_MARSHAL = 2  # the last format in which equal values give equal bytes
 
 # The fields of `Archived` from `digest` to `has_nul`.
-_Traits = tuple[bytes, int, object, tuple[bytes, ...], int | None, int, bool]
+_Traits = tuple[bytes, int, object, tuple[bytes, ...], int | None, int, int, bool]
 
 
 def _compared(store: Store) -> str:
@@ -31,23 +32,28 @@ def _compared(store: Store) -> str:
     return ", ".join([store.layout.select(*LEADING), *map(quote, others)])
 
 
-def archived_rows(store: Store, session_id: str) -> list[Archived]:
-    """In id order, without `session_meta` rows."""
+def archived_rows(store: Store, session_id: str, *, live: bool = False) -> list[Archived]:
+    """In id order, without `session_meta` rows. Or else the `live` ones, in the same form."""
     shared: dict[bytes, _Traits] = {}  # so that equal rows cost no more than a pointer
 
     def reduce(record: Record) -> Archived:
-        row_id, time, compacted, uid = record[:4]
-        cells = record[4:]
+        row_id, time, compacted, uid, absorbed = record[:5]
+        cells = record[5:]
         digest = sha256(marshal.dumps(cells, _PLAIN_MARSHAL)).digest()[:16]
         if digest not in shared:
             shared[digest] = traits(digest, cells)
         seconds = time if isinstance(time, int | float) else nan
-        return Archived(row_id, seconds, compacted == 1, *shared[digest], uid)
+        return Archived(row_id, seconds, compacted == 1, *shared[digest], uid, _uids(absorbed))
 
     layout = store.layout
-    ids = row_ids(store, session_id, f"NOT {layout.live} AND role != 'session_meta'")
-    columns = f"{layout.select('id', 'timestamp', 'compacted', 'message_uid')}, {_compared(store)}"
+    ids = row_ids(store, session_id, f"{layout.live} = {live:d} AND role != 'session_meta'")
+    columns = f"{layout.select('id', 'timestamp', 'compacted', 'message_uid', 'absorbed_message_uids')}, {_compared(store)}"
     return list(fetch(store, columns, ids, reduce))
+
+
+def _uids(cell: object) -> tuple[bytes, ...]:
+    """Of a JSON list."""
+    return tuple(_QUOTED.findall(as_bytes(cell))) if cell else ()
 
 
 def traits(digest: bytes, cells: Record) -> _Traits:
@@ -59,8 +65,9 @@ def traits(digest: bytes, cells: Record) -> _Traits:
     # The display knows a call by its ids alone, and any other row by its text too.
     words = b"" if calls and not call_id else _without_summary(text) if role == USER else text
     face = None if _MODEL_ONLY.search(metadata) else hash((role, calls, words))
+    look = hash((role, text, tool_calls, call_id))
     texts = [cell for cell in cells[1:] if isinstance(cell, bytes)]
-    return digest, gist, role, calls, face, sum(map(len, texts)), any(0 in text for text in texts)
+    return digest, gist, role, calls, face, look, sum(map(len, texts)), any(0 in text for text in texts)
 
 
 def _without_summary(text: bytes) -> bytes:
@@ -69,6 +76,3 @@ def _without_summary(text: bytes) -> bytes:
     return prompt.strip() or text
 
 
-def live_times(store: Store, session_id: str) -> dict[object, int]:
-    sql = f"SELECT timestamp, max(id) FROM messages WHERE session_id = ? AND {store.layout.live} GROUP BY 1"
-    return dict(store.query(sql, (session_id,)))

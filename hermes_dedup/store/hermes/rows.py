@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from itertools import repeat
-from math import inf
 from operator import itemgetter
 
 from hermes_dedup.detect.row import PAYLOAD, Origin, Row
@@ -10,7 +9,7 @@ from hermes_dedup.keys import KEY_COLUMNS, PAYLOAD_COLUMNS
 from hermes_dedup.sqltext import as_bytes, quote
 from hermes_dedup.store.file.database import Record
 from hermes_dedup.store.hermes.layout import DERIVED_COLUMNS, Layout, Store
-from hermes_dedup.store.hermes.messages import BATCH, fetch, is_nameable, row_ids
+from hermes_dedup.store.hermes.messages import BATCH, fetch, row_ids
 
 HIDDEN = "hidden"  # the `display_kind` of a row that no client shows
 
@@ -25,15 +24,7 @@ _UNDERSTOOD = {
     *DERIVED_COLUMNS,
     *KEY_COLUMNS,
 }
-_ORIGIN_COLUMNS = (
-    "id",
-    "source",
-    "started_at",
-    "api_call_count",
-    "parent_session_id",
-    "origin_json",
-    "model_config",
-)
+_ORIGIN_COLUMNS = ("id", "source", "api_call_count", "origin_json", "model_config", "billing_provider", "billing_mode")
 # These values say no more than NULL does.
 _BLANK = {"observed": "0", "display_kind": f"'{HIDDEN}'"}
 
@@ -89,23 +80,20 @@ def _sharing() -> Callable[[Record], Record]:
 
 def origin(store: Store, session_id: str) -> Origin:
     """Hermes may lack any of these columns, or the session's row."""
-    own = _session(store, session_id)
-    parent_id = own.get("parent_session_id")
-    parent = _session(store, parent_id) if isinstance(parent_id, str) and is_nameable(parent_id) else {}
-    calls, started = own.get("api_call_count"), own.get("started_at")
-    counted = "api_call_count" in store.layout.session_columns
+    names = [name for name in _ORIGIN_COLUMNS if name in store.layout.session_columns]
+    records = store.query(f"SELECT {', '.join(names)} FROM sessions WHERE id = ?", (session_id,))
+    own = dict(zip(names, records[0], strict=True)) if records else {}
+    calls, config = own.get("api_call_count"), str(own.get("model_config"))
+    archived = f"NOT {store.layout.live} AND {store.layout.select('finish_reason')} NOT NULL"
+    subscription = own.get("billing_mode") == "subscription_included"
+    # The ordinary agent records a subscription only for this provider, and only a gateway drops finish_reason.
+    only_codex = own.get("billing_provider") != "openai-codex" or own.get("source") in ("cli", "tui", "acp")
     return Origin(
-        calls=calls if isinstance(calls, int) else 0 if counted else None,
-        inherited=len(row_ids(store, str(parent_id), "role = 'assistant'")) if parent else 0,
-        started=started if isinstance(started, int | float) else -inf,
-        any_pace=own.get("source") == "api_server"
-        or '"_branched_from"' in str(own.get("model_config"))
-        or bool(parent.get("api_call_count")),
+        calls=calls - len(row_ids(store, session_id, archived)) if calls and isinstance(calls, int) else 0,
         imported='"imported_from"' in str(own.get("origin_json")),
+        newer_gateway='"gateway_runtime"' in config,
+        codex='"codex_app_server"' in config or (subscription and only_codex),
+        subscription=subscription,
     )
 
 
-def _session(store: Store, session_id: str) -> dict[str, object]:
-    names = [name for name in _ORIGIN_COLUMNS if name in store.layout.session_columns]
-    records = store.query(f"SELECT {', '.join(names)} FROM sessions WHERE id = ?", (session_id,))
-    return dict(zip(names, records[0], strict=True)) if records else {}

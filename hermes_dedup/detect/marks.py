@@ -1,0 +1,138 @@
+"""The marks of copying. A rule only finds rows and claims a mark: here alone do they become links.
+
+A mark is a value that a second write of one message leaves, and that a real repeat cannot have. Speed is
+none, since a cache answers as fast as a database writes. Nor is Hermes's count of calls, which misses
+every answer that came without usage. The rules may use timing to spare a row, and never to convict one.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from hermes_dedup.detect.row import TOOL, USER, Evidence, Link, Mark, Row, call_id
+from hermes_dedup.detect.timeline import Timeline
+from hermes_dedup.kinds import Kind
+from hermes_dedup.sqltext import as_bytes, decode
+
+Positions = Sequence[tuple[int, int]]  # of (copy, original)
+
+_UNMARKED = Evidence(Kind.DOUBTFUL, "an earlier turn again, within a history, but without a mark of its own")
+
+
+class Finding(NamedTuple):
+    """Rows that one faulty write would explain: a pair, a triple, a history."""
+
+    evidence: Evidence
+    positions: Positions
+
+
+def judged(t: Timeline, findings: Iterable[Finding]) -> list[Link]:
+    """The links of the rows that bear the mark which their finding claims.
+
+    The other turns of a history become doubtful here, since nothing will show them once the rest is gone.
+    """
+    links: list[Link] = []
+    by_session = []
+    for evidence, positions in findings:
+        if evidence.mark is Mark.TRIPLED:
+            by_session += t.links(positions, evidence)
+        elif evidence.mark is Mark.KEPT_TIME:
+            marked = _kept_times(t, positions)
+            for turn in t.turns(positions):
+                links += t.links(turn, evidence if any(copy in marked for copy, _ in turn) else _UNMARKED)
+        elif evidence.mark is Mark.ONE_CALL:
+            links += t.links(_surplus(t, positions), evidence)
+        elif evidence.mark and _BORNE[evidence.mark](t, positions):
+            links += t.links(positions, evidence)
+    return links + _among_marked_triples(t, by_session, links) if by_session else links
+
+
+def _same_uid(t: Timeline, positions: Positions) -> bool:
+    return all(t.rows[copy].uid and t.rows[copy].uid == t.rows[first].uid for copy, first in positions)
+
+
+def _dropped_finish_reason(t: Timeline, positions: Positions) -> bool:
+    return any(t.rows[first].from_model and not t.rows[copy].from_model for copy, first in positions)
+
+
+def _same_platform_id(t: Timeline, positions: Positions) -> bool:
+    return all(t.delivery(copy).platform_id == t.delivery(first).platform_id for copy, first in positions)
+
+
+def _pair(t: Timeline, positions: Positions) -> bool:
+    """Up to 0.16 both writers used their own clock. A whole second is a platform's, and so a send's own."""
+    return all(
+        t.fractional(first) and t.fractional(copy) and t.rows[copy].platform_id and not t.rows[first].platform_id
+        for copy, first in positions
+    )
+
+
+def _codex(t: Timeline, positions: Positions) -> bool:
+    """A subscription alone can be the ordinary agent's too, whose resends look like this up to 0.16.
+
+    Those have neither a platform's id nor its time.
+    """
+    origin = t.origin()
+    from_platform = all(t.rows[first].platform_id or not t.fractional(first) for _, first in positions)
+    return origin.codex or (origin.subscription and from_platform)
+
+
+_BORNE: dict[Mark, Callable[[Timeline, Positions], bool]] = {
+    Mark.UID: _same_uid,
+    Mark.FINISH_REASON: _dropped_finish_reason,
+    Mark.PLATFORM_ID: _same_platform_id,
+    Mark.PAIR: _pair,
+    Mark.CODEX: _codex,
+}
+
+
+def _kept_times(t: Timeline, positions: Positions) -> set[int]:
+    """The copies whose time marks their turn. Each turn needs its own: a new one can equal an old one.
+
+    A platform that delivers a prompt again brings its time again. So a prompt's time counts only beside
+    that of an answer or of another prompt, and not if the prompt has come with its platform id.
+    """
+    kept = [copy for copy, first in positions if t.times[copy] == t.times[first]]
+    answers = {p for p in kept if t.rows[p].role != USER and t.fractional(p)}
+    prompts = {p for p in kept if t.rows[p].role == USER and not t.rows[p].platform_id}
+    jumps_back = any(t.times[p] < t.times[p - 1] for p in kept)  # one batch can give real steps a single time
+    return answers | prompts if jumps_back and (answers or len({t.times[p] for p in prompts}) > 1) else set()
+
+
+
+
+def _among_marked_triples(t: Timeline, unmarked: list[Link], marked: list[Link]) -> list[Link]:
+    """One marked triple shows the bug at work, up to an answer that the model gave and that stands alone."""
+    triples = [link for link in (*t.taken, *marked, *unmarked) if link.evidence.kind == Kind.TRIPLE]
+    tripled = {row.id for copy, first, _ in triples for row in (copy, first)}
+    period, periods = 0, {}
+    for row in t.writes.rows:
+        period += row.from_model and row.id not in tripled
+        periods[row.id] = period
+    proved = {periods[copy.id] for copy, _, evidence in triples if evidence.mark is Mark.FINISH_REASON}
+    return [link for link in unmarked if periods[link.copy.id] in proved]
+
+
+
+
+def _surplus(t: Timeline, positions: Positions) -> Positions:
+    """The results beyond one for each call with their id."""
+    surplus: set[int] = set()
+    unanswered: Counter[str] = Counter()
+    for p, row in enumerate(t.rows):
+        if row.is_call:
+            unanswered.update(_call_ids(row))
+        elif row.role != TOOL:
+            unanswered = Counter()
+        elif (answered := decode(call_id(row))) in unanswered:  # or else its call is not here
+            unanswered[answered] -= 1
+            surplus.update([p] if unanswered[answered] < 0 else [])
+    return [(copy, first) for copy, first in positions if copy in surplus]
+
+
+def _call_ids(row: Row) -> list[str]:
+    try:
+        return [str(call["id"]) for call in json.loads(decode(as_bytes(row.tool_calls)))]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return []
