@@ -54,7 +54,8 @@ def append_message(
 ) -> int:
     """Store a message at position `turn_seq` of its session, unless it is there, and return its row id.
 
-    A second call for one message fills in what the first left empty, such as the platform id.
+    A second call for one message fills in what the first left empty, such as the platform id. An
+    equal, unanswered prompt with the same platform id is that message, whatever its position.
     `columns` sets other columns of `messages`, such as `reasoning`. Inside the caller's
     transaction this joins it; otherwise it commits. With no position, the message is stored
     without keys, as Hermes would store it; with one, the store must have been upgraded.
@@ -100,7 +101,22 @@ def _store_once(cursor: sqlite3.Cursor, row: dict[str, object], turn_seq: int) -
     if found := cursor.execute(f"SELECT id FROM messages WHERE {_SAME_KEY}", place).fetchall():
         _complete(cursor, found[0][0], row)
         return int(found[0][0])
+    if delivered := _delivered_before(cursor, row, digest):
+        return delivered
     return _insert(cursor, row | {"content_hash": digest, "turn_seq": turn_seq, "dedup_key": key})
+
+
+def _delivered_before(cursor: sqlite3.Cursor, row: dict[str, object], digest: str) -> int | None:
+    """The latest prompt with this one's platform id, if it is equal, and has had no reply."""
+    if row["role"] != "user" or not row.get("platform_message_id"):
+        return None
+    live = f"session_id = ?1 AND {'coalesce(active, 1) = 1' if 'active' in row else '1'}"
+    reply = f"{live} AND role = 'assistant' AND coalesce(tool_calls, '') IN ('', '[]')"
+    sql = f"""SELECT id, content_hash = ?3 FROM messages WHERE {live} AND role = 'user'
+        AND platform_message_id = ?2 AND id > (SELECT coalesce(max(+id), -1) FROM messages WHERE {reply})
+        ORDER BY +id DESC LIMIT 1"""
+    found = cursor.execute(sql, (row["session_id"], row["platform_message_id"], digest)).fetchall()
+    return next((int(row_id) for row_id, equal in found if equal), None)
 
 
 def _insert(cursor: sqlite3.Cursor, row: dict[str, object]) -> int:

@@ -15,7 +15,7 @@ class ErrorCode(StrEnum):
     UNKNOWN_SESSION = auto()
     AMBIGUOUS_SESSION = auto()
     UNKNOWN_RUN = auto()
-    LATER_RUN = auto()
+    NOT_RESTORABLE = auto()
     NOT_DOUBTFUL = auto()
     MISSING = auto()
     IN_USE = auto()

@@ -57,7 +57,12 @@ ABOUT = {
     ),
     Kind.RESTART: About("turn stored again by the gateway", "hermes-agent#860"),
     Kind.REPLAY: About("history stored again by a gateway", "hermes-agent#55442", history=True),
-    Kind.CLONE: About("history stored again with its timestamps", "hermes-agent#92231", "builds after 22 August 2026", history=True),
+    Kind.CLONE: About(
+        "history stored again with its timestamps",
+        "hermes-agent#92231",
+        "builds after 22 August 2026",
+        history=True,
+    ),
     Kind.DOUBTFUL: About("doubtful repeat, merged on request"),
 }
 _BY_NAME: dict[str, About] = {kind.value: record for kind, record in ABOUT.items()}

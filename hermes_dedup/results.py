@@ -1,19 +1,27 @@
-"""What the commands return. `--json` prints these as they are, so they only ever gain fields."""
+"""What the commands return. `--json` prints these as they are, and docs/json.md explains each field."""
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from enum import StrEnum, auto
+from dataclasses import dataclass, field, fields
+from enum import Enum, StrEnum, auto
 from pathlib import Path
+from typing import Self
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much is done, how much there is
 
-# Two of its tasks mark the point of no return. Between them, a run that is killed may have saved its change.
-COMMITTING, SAVED = "Committing", "Saved"
+NEWEST_SCHEMA = 33  # of Hermes's, among those that we know
+PRIVATE = "private"  # in a field's metadata: it can name a chat, a profile, a path or a process
 
 
 def no_progress(task: str, done: int, total: int) -> None:
     """The default `Progress`."""
+
+
+class Event(Enum):
+    """The point of no return. Between the two, a run that is killed may have saved its change."""
+
+    COMMITTING = auto()
+    SAVED = auto()
 
 
 class Status(StrEnum):
@@ -35,15 +43,33 @@ class Verdict(StrEnum):
     HELD = auto()
 
 
+class RowState(StrEnum):
+    """What has become of a row that a run removed. The journal stores these names."""
+
+    MERGED = auto()
+    STRANDED = auto()  # `undo` could not put it back when it last tried
+    UNDONE = auto()
+    PINNED = auto()  # put back by `undo --row`, and so for good
+    UNPROVED = auto()  # put back, because newer rules do not prove it a copy
+    REDONE = auto()  # undone, and then merged by a later run
+
+
+class Starter(StrEnum):
+    MANUAL = auto()
+    INCREMENTAL = auto()  # some other start-up step
+    PLUGIN = auto()
+
+
 class Hindrance(StrEnum):
     TOKENIZER = auto()  # another version of SQLite indexed the row, and read it differently
-    REFERENCED = auto()  # a foreign key refers to the row
+    REFERENCED = auto()  # another table refers to the row
 
 
 class Postponement(StrEnum):
-    """Why an unattended run has left a session."""
+    """Why a run has left a session."""
 
     TIME = auto()  # it did not fit in the time limit
+    ROOM = auto()  # nor on the disk
     FAILED = auto()
     AT_RISK = auto()
     HELD = auto()
@@ -93,6 +119,30 @@ class Holder:
 
 
 @dataclass(frozen=True, kw_only=True)
+class _OfStore:
+    path: Path
+    holders: tuple[Holder, ...] = field(metadata={PRIVATE: True})
+    in_use_by: tuple[str, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._derive(in_use_by=tuple(map(str, self.holders)))
+
+    def _derive(self, **values: object) -> None:
+        """For the documented names that repeat another field."""
+        vars(self).update(values)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WithSchema(_OfStore):
+    schema_version: int | None
+    newer_schema: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._derive(newer_schema=(self.schema_version or 0) > NEWEST_SCHEMA)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Change:
     before: int
     after: int
@@ -138,6 +188,7 @@ class SessionReport(Chat):
     merges: tuple[Merge, ...] = ()  # only in a dry run
     held: int = 0
     tokens: int = 0  # an estimate of all its live rows
+    unproved: int = 0  # rows that an earlier release merged without a mark, and that come back
 
     @property
     def duplicates(self) -> int:
@@ -151,6 +202,7 @@ class Archive:
     rows: int = 0
     copies: int = 0  # what `reclaim` would remove
     copy_bytes: int = 0  # an estimate of what they fill, with their share of the search indexes
+    displayed: int = 0  # prompts and answers that Hermes after 0.19 shows again under another time
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,6 +211,7 @@ class KindReport:
     rows: int
     newest: str | None  # when its newest copy was written; ISO 8601
     fixed_in: str | None  # the Hermes version
+    merged_at: str | None = None  # for copies that are gone: when the last of them went
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,46 +220,56 @@ class LargeSession(Chat):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScanResult:
-    path: Path
-    schema_version: int | None
+class ScanResult(_WithSchema):
     constraint: bool
     session_count: int
     rows: int
     live_rows: int
-    duplicates: int
-    by_kind: dict[str, int]
+    kinds: tuple[KindReport, ...]
+    duplicates: int = field(init=False)
+    by_kind: dict[str, int] = field(init=False)
+    merged: tuple[KindReport, ...]  # what earlier runs have removed
     doubtful: int
     undone: int
+    unproved: int
+    repeats: int  # live prompts and answers that equal an earlier one, and are no copies
     archive: Archive
-    sessions: tuple[SessionReport, ...]  # worst first
-    skipped: tuple[Skipped, ...]
-    size_bytes: int = 0
-    in_use_by: tuple[str, ...] = ()
-    is_backup: bool = False
-    held: tuple[Held, ...] = ()
-    kinds: tuple[KindReport, ...] = ()
-    space: dict[str, int] = field(default_factory=dict)  # the bytes of each part of the file
-    reclaimable_bytes: int = 0  # an estimate of what `repair --reclaim` would give back
-    can_optimize_storage: bool = False  # Hermes's `sessions optimize-storage` would shrink the indexes
-    replicated: bool = False  # by Litestream, so that only `vacuum` compacts it
-    largest: tuple[LargeSession, ...] = ()
-    by_source: dict[str, int] = field(default_factory=dict)  # bytes, as in `largest`
+    sessions: tuple[SessionReport, ...] = field(metadata={PRIVATE: True})  # worst first
+    deferred: tuple[SessionReport, ...] = field(metadata={PRIVATE: True})  # at risk, so their copies stay
+    skipped: tuple[Skipped, ...] = field(metadata={PRIVATE: True})
+    held: tuple[Held, ...] = field(metadata={PRIVATE: True})
+    size_bytes: int
+    is_backup: bool
+    space: dict[str, int]  # the bytes of each part of the file
+    tool_bytes: int  # of tool output, with its share of the search indexes
+    reclaimable_bytes: int  # what `repair --reclaim` would give back
+    prunable_bytes: int  # what Hermes's `sessions prune` would free, at its default age
+    optimizable_bytes: int  # and its `sessions optimize-storage`
+    can_optimize_storage: bool = field(init=False)
+    replicated: bool  # by Litestream, so that only `vacuum` compacts it
+    largest: tuple[LargeSession, ...] = field(metadata={PRIVATE: True})
+    by_source: dict[str, int] = field(metadata={PRIVATE: True})  # bytes, as in `largest`
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        by_kind = {kind.kind: kind.rows for kind in self.kinds}
+        optimizable = self.optimizable_bytes > 0
+        self._derive(by_kind=by_kind, duplicates=sum(by_kind.values()), can_optimize_storage=optimizable)
 
 
 @dataclass(frozen=True, kw_only=True)
-class WriteResult:
-    path: Path
+class WriteResult(_OfStore):
+    """It has `holders` only in a dry run: those who would make the real run wait."""
+
     dry_run: bool
-    backup: Path | None = None
-    backup_bytes: int | None = None
-    file_bytes: Change | None = None  # if the file is compacted; in a dry run, an estimate
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()  # those of the notes that say that something is wrong
-    pruned: tuple[Path, ...] = ()  # the older backups that `keep_backups` deleted
+    backup: Path | None
+    backup_bytes: int | None
+    file_bytes: Change | None  # if the file is compacted; in a dry run, an estimate
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]  # those of the notes that say that something is wrong
+    pruned: tuple[Path, ...]  # the older backups that `keep_backups` deleted
+    restart: tuple[Holder, ...]  # a Hermes that met our lock, and stores nothing until it is restarted
     held: tuple[Held, ...] = ()
-    in_use_by: tuple[str, ...] = ()  # only in a dry run: what would make the real run wait
-    restart: tuple[Holder, ...] = ()  # a Hermes that met our lock, and stores nothing until it is restarted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -216,35 +279,43 @@ class ReclaimedSession(Chat):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RepairResult(WriteResult):
-    """The result of `repair` and of `upgrade`."""
-
+class _Removal(WriteResult):
     rows: Change
-    by_role: dict[str, Change]
     removed: int
-    by_kind: dict[str, int]
-    sessions: tuple[SessionReport, ...]  # worst first
-    deferred: tuple[SessionReport, ...]  # at risk, so an unattended run left their merges
     skipped: tuple[Skipped, ...]
-    constraint: bool
-    migrations: tuple[str, ...]
-    keyed_sessions: int
-    run_id: int | None = None  # for `undo`
-    tokens: Change = Change(before=0, after=0)  # in the live rows of the sessions that were read
-    reclaimed: tuple[ReclaimedSession, ...] = ()  # largest saving first
-    freed_bytes: int = 0  # an estimate, with the search indexes
-    remaining: int = 0  # sessions that the next incremental run will read
-    passed_over: tuple[str, ...] = ()  # those of them that did not fit in the time
+    run_id: int | None  # for `undo`
+    freed_bytes: int  # an estimate, with the search indexes
+    merged_again: int  # of the removed rows, those that `undo` had put back
+    put_back: dict[str, int]  # by session: rows that an earlier release merged without a mark
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReclaimResult(WriteResult):
-    rows: Change
-    removed: int
-    freed_bytes: int  # an estimate, with the search indexes
+class RepairResult(_Removal):
+    """The result of `repair` and of `upgrade`."""
+
+    by_role: dict[str, Change]
+    by_kind: dict[str, int]
+    sessions: tuple[SessionReport, ...]  # worst first
+    deferred: tuple[SessionReport, ...]  # at risk, so their merges were left
+    constraint: bool
+    migrations: tuple[str, ...]
+    keyed_sessions: int
+    tokens: Change  # in the live rows of the sessions that were read
+    reclaimed: tuple[ReclaimedSession, ...]  # largest saving first
+    remaining: int  # sessions that the next incremental run will read
+    passed_over: tuple[str, ...]  # those of them that did not fit in the time
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReclaimResult(_Removal):
+    """A `RepairResult`, under the names that `reclaim` gives it."""
+
     sessions: tuple[ReclaimedSession, ...]  # largest saving first
-    skipped: tuple[Skipped, ...]
-    run_id: int | None = None
+
+    @classmethod
+    def of(cls, result: RepairResult) -> Self:
+        shared = {item.name: getattr(result, item.name) for item in fields(_Removal) if item.init}
+        return cls(**shared, sessions=result.reclaimed)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -252,14 +323,18 @@ class Run:
     id: int
     command: str
     started_at: str
+    invoked_at: str  # the same for all the runs of one command line
+    started_by: str | None  # a `Starter`; None if an earlier release did not record it
+    backup: Path | None
     sessions: int
     removed: int
-    undone: bool
+    standing: int  # of those rows, the ones that are still removed
+    undone: bool  # `undo` has been through all of it
     sessions_skipped: int  # by its undo, so their merges stand
-    sessions_undone: int = 0
+    sessions_undone: int
+    by_kind: dict[str, int]
     chats: tuple[Chat, ...] = ()  # most rows first
-    by_kind: dict[str, int] = field(default_factory=dict)
-    backup: Path | None = None
+    restorable: int | None = None  # of the standing rows, those whose survivor is still in the file
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -271,6 +346,7 @@ class RunList:
 @dataclass(frozen=True, kw_only=True)
 class UndoResult(WriteResult):
     run: Run | None
+    row: int | None  # the one that was asked for
     rows: Change
     restored: dict[str, int]  # rows, by session
     skipped: tuple[Skipped, ...]
@@ -294,6 +370,7 @@ class ShownRow:
     kind: str | None
     evidence: str | None
     time: str | None = None  # ISO 8601
+    real_because: str | None = None  # if it stays although it equals an earlier row
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -314,6 +391,33 @@ class ShowResult:
     rows: tuple[ShownRow, ...]
     archived: bool = False  # the rows and merges are those of the archive
     merged: tuple[PastMerge, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class RemovedRow:
+    """Its role, time and text are None once its survivor is gone: the journal holds only differences."""
+
+    id: int
+    role: str | None
+    time: str | None
+    text: str | None
+    survivor: int | None  # the row that holds its message now
+    kind: str
+    mark: str | None  # None if the user asked for the merge, or an earlier release made it
+    evidence: str
+    state: str  # a `RowState`
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSession(Chat):
+    rows: tuple[RemovedRow, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult:
+    path: Path
+    run: Run
+    sessions: tuple[RunSession, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -337,6 +441,8 @@ class Attempt:
     saved: bool | None = None  # whether its change is in the store; None if that is not known
     pid: int | None = None
     remaining: int = 0  # sessions that an incremental run has left
+    started_by: str | None = None  # a `Starter`
+    run: int | None = None  # its number in the journal
     restart: tuple[Holder, ...] = ()
 
 
@@ -368,25 +474,30 @@ class Savings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class StatusResult:
-    path: Path
+class SavingChat(Chat):
+    tokens_saved: int  # an estimate, per request
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatusResult(_WithSchema):
+    """What only the store itself can tell is None while a writer has it locked."""
+
     profile: str
     size_bytes: int
-    in_use_by: tuple[str, ...]
     last_run: Attempt | None
-    schema_version: int | None = None
-    constraint: bool | None = None
-    undone: int | None = None  # rows
-    backups: tuple[Backup, ...] = ()
-    holders: tuple[Holder, ...] = ()  # `in_use_by`, for programs
-    at_work: bool = False  # the last run has not ended
-    restart: tuple[Holder, ...] = ()  # a Hermes that met a run's lock, and still runs
-    failures: int = 0  # runs in a row that failed, were refused or were killed
-    plugin: PluginState = PluginState.NOT_INSTALLED
-    waiting: int | None = None  # sessions with rows that today's rules have not seen
-    passed_over: tuple[Skipped, ...] = ()
-    savings: Savings | None = None
-    problems: tuple[Problem, ...] = ()
+    at_work: bool  # the last run has not ended
+    restart: tuple[Holder, ...]  # a Hermes that met a run's lock, and still runs
+    failures: int  # runs in a row that failed or were killed, or that were refused at a start
+    plugin: PluginState
+    plugin_reclaims: bool
+    problems: tuple[Problem, ...]
+    backups: tuple[Backup, ...]
+    constraint: bool | None
+    undone: int | None  # rows
+    waiting: int | None  # sessions with rows that today's rules have not seen
+    passed_over: tuple[Skipped, ...]
+    savings: Savings | None
+    most_saved: SavingChat | None  # among the recent chats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -395,18 +506,3 @@ class PluginResult:
     installed: bool
     changed: bool
     reclaim: bool = False
-
-
-Result = (
-    ScanResult
-    | ShowResult
-    | RepairResult
-    | ReclaimResult
-    | UndoResult
-    | RunList
-    | RestoreResult
-    | DowngradeResult
-    | StatusResult
-    | BackupList
-    | PluginResult
-)

@@ -12,10 +12,10 @@ from alembic.util import CommandError
 
 from hermes_dedup import revisions
 from hermes_dedup.errors import DedupError
-from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.file.locate import store_at
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.ledger.migrate import lent
+from hermes_dedup.store.readonly import read_store
 
 
 def run(**settings: Any) -> None:

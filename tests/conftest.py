@@ -25,7 +25,7 @@ def _never_the_real_home(monkeypatch, tmp_path):
 @pytest.fixture(autouse=True)
 def _no_hermes_and_no_waiting_in_quick_tests(request, monkeypatch):
     if not _is_slow(request):
-        monkeypatch.setattr("hermes_dedup.store.access.lock._GRACE", 0)
+        monkeypatch.setattr("hermes_dedup.run.lock._GRACE", 0)
         monkeypatch.setattr(
             "tests.support.hermes.install", lambda *_, **__: pytest.fail("belongs in tests/slow")
         )

@@ -1,9 +1,10 @@
 """The commands. Each imports its code when it runs, which keeps `--help` quick."""
 
-import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Unpack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
 
 import click
 
@@ -12,20 +13,37 @@ from hermes_dedup.cli import options
 from hermes_dedup.cli.options import PATH, Common, examples
 
 if TYPE_CHECKING:
+    from hermes_dedup.cli.reports import View
     from hermes_dedup.cli.runner import Runner
-    from hermes_dedup.results import Result
+    from hermes_dedup.cli.selection import Finder
 
 
-def _runner(command: str, **common: Unpack[Common]) -> "Runner":
+def _runner(command: str, view: "View[Any]", **common: Unpack[Common]) -> "Runner":
     from hermes_dedup.cli.runner import Runner
 
     if common.get("paths") and common.get("profiles"):
         raise click.UsageError("Give either a PATH or -p, not both.")
-    return Runner(command, **common)
+    return Runner(command, view, **common)
 
 
-def _without_progress(verb: Callable[..., "Result"]) -> Callable[..., "Result"]:
-    return lambda path, progress: verb(path)
+def _without_progress(verb: Callable[..., object]) -> Callable[..., object]:
+    return lambda path, progress, **sessions: verb(path, **sessions)
+
+
+def _remove(runner: "Runner", find: "Finder", **asked: Any) -> int:
+    """For the commands that remove copies. What is `asked` are the fields of their request."""
+    from hermes_dedup.cli import selection
+    from hermes_dedup.commands.repair import remove
+    from hermes_dedup.planning.request import Request
+
+    request = Request(command=runner.command, sessions=runner.sessions or None, **asked)
+    runner.started_by = request.started_by
+
+    def call(path: Path, sessions: Sequence[str] | None = None, **write: Any) -> object:
+        return remove(path, replace(request, sessions=sessions), **write)
+
+    backlog = partial(selection.backlog, archived=request.archived) if request.incremental else None
+    return runner.run(call, find, backlog)
 
 
 @click.group(
@@ -51,38 +69,64 @@ def status(**common: Unpack[Common]) -> int:
 
     Read-only, and quick on a store of any size.
     """
-    return _runner("status", **common).run(_without_progress(hermes_dedup.status))
+    from hermes_dedup.cli.reports.status import STATUS
+
+    return _runner("status", STATUS, **common).run(_without_progress(hermes_dedup.status))
 
 
 @cli.command(epilog=examples("scan", "scan --redact", "scan --check --json ~/.hermes/state.db"))
-@click.option("--check", is_flag=True, help="Exit 3 if there are duplicates, apart from undone ones.")
+@click.option("--check", is_flag=True, help="Exit 3 if there are duplicates for `repair` to remove.")
 @click.option("--redact", is_flag=True, help="For a public issue: no title, session id, profile or path.")
+@click.option("-v", "--verbose", is_flag=True, help="Add the chats and the chart of space, at any length.")
 @options.sessions
 @options.quiet
 @options.stores
-def scan(**common: Unpack[Common]) -> int:
+def scan(verbose: bool, **common: Unpack[Common]) -> int:
     """Find the copies, and show where the space goes.
 
     Read-only, and safe beside a running Hermes.
     """
-    workers = min(os.cpu_count() or 1, 4)  # each needs the memory of one session
-    return _runner("scan", **common).run(partial(hermes_dedup.scan, workers=workers))
+    from hermes_dedup.cli.reports import diagnosis
+
+    return _runner("scan", diagnosis.view(verbose=verbose), **common).run(hermes_dedup.scan)
 
 
-@cli.command(epilog=examples('show "Trip to Lisbon"', "show 8f3a -p work --archived"))
-@click.argument("session")
+@cli.command(epilog=examples('show "Trip to Lisbon"', "show 8f3a --archived", "show --run 2 -p work --full"))
+@click.argument("session", required=False)
 @click.argument("path", required=False, type=PATH, callback=options.one_path)
 @click.option("--archived", is_flag=True, help="Show the archived rows, as `reclaim` sees them.")
+@options.run("Show what this run removed, and no SESSION.")
+@click.option("--full", is_flag=True, help="Cut no text, and fold no rows.")
 @options.profiles
 @options.as_json
-def show(session: str, path: str | None, archived: bool, **common: Unpack[Common]) -> int:
+def show(
+    session: str | None,
+    path: str | None,
+    archived: bool,
+    run: int | None,
+    full: bool,
+    **common: Unpack[Common],
+) -> int:
     """Show which rows of a session stay and go, and why.
 
-    SESSION is a title, or any unique part of an id. Read-only.
+    SESSION is a title, or any unique part of an id. With --run, it shows what a run removed. Read-only.
     """
+    from hermes_dedup.cli import selection
+    from hermes_dedup.cli.reports import conversation
+
+    if run:
+        if archived or path:
+            raise click.UsageError("--run takes neither a SESSION nor --archived.")
+        common["paths"] = options.matches(session) if session else []
+        runner = _runner("show", conversation.run_view(full=full), **common)
+        return runner.run(
+            _without_progress(partial(hermes_dedup.show_run, run=run, full=full)), selection.with_run(run)
+        )
+    if session is None:
+        raise click.UsageError("Name a SESSION, or a run with --run.")
     common.update({"paths": [path] if path else [], "sessions": [session]})
-    return _runner("show", **common).run(
-        lambda store, sessions, progress: hermes_dedup.show(store, *sessions, archived=archived)
+    return _runner("show", conversation.session_view(full=full), **common).run(
+        lambda store, sessions, progress: hermes_dedup.show(store, *sessions, archived=archived, full=full)
     )
 
 
@@ -106,9 +150,9 @@ def show(session: str, path: str | None, archived: bool, **common: Unpack[Common
     "--row",
     "rows",
     metavar="ID",
-    type=click.IntRange(0, 2**63 - 1),
+    type=options.ROW_ID,
     multiple=True,
-    help="Also merge this doubtful row; repeatable.",
+    help="Also merge this doubtful or put-back row; repeatable.",
 )
 @click.option("--include-doubtful", is_flag=True, help="Also merge all doubtful rows. Needs --session.")
 @options.writing(options.compaction)
@@ -127,25 +171,25 @@ def repair(
     Takes a backup, adds no column to Hermes's tables, and can be reversed with `undo`.
     """
     from hermes_dedup.cli import selection
+    from hermes_dedup.cli.reports.changes import REPAIR
 
-    runner = _runner("repair", **common)
+    runner = _runner("repair", REPAIR, **common)
     if include_doubtful and not runner.sessions:
         raise click.UsageError("--include-doubtful needs --session. Look at that session with `show` first.")
     if incremental and (rows or runner.sessions or vacuum or (runner.options and runner.options.verify)):
         raise click.UsageError("--incremental takes none of --session, --row, --vacuum and --verify.")
-    call = partial(
-        hermes_dedup.repair,
-        reclaim=reclaim,
-        incremental=incremental,
-        rows=rows,
-        include_doubtful=include_doubtful,
-        vacuum=vacuum,
-    )
-    find: selection.Finder = selection.served if served else hermes_dedup.find_stores
+    find: Finder = selection.served if served else hermes_dedup.find_stores
     if rows and not runner.sessions:
         find = selection.only_one(find, "Each store numbers its own rows.")
-    return runner.run(
-        call, find, backlog=partial(selection.backlog, archived=reclaim) if incremental else None
+    vacuum = vacuum if reclaim and not incremental else bool(vacuum)
+    return _remove(
+        runner,
+        find,
+        archived=reclaim,
+        incremental=incremental,
+        rows=rows,
+        doubtful=include_doubtful,
+        vacuum=vacuum,
     )
 
 
@@ -159,7 +203,10 @@ def reclaim(vacuum: bool | None, **common: Unpack[Common]) -> int:
     Compaction leaves these copies. The model's history does not change. Stop Hermes first. Takes a
     backup, and can be reversed with `undo`.
     """
-    return _runner("reclaim", **common).run(partial(hermes_dedup.reclaim, vacuum=vacuum))
+    from hermes_dedup.cli.reports.changes import RECLAIM
+
+    runner = _runner("reclaim", RECLAIM, **common)
+    return _remove(runner, hermes_dedup.find_stores, live=False, archived=True, vacuum=vacuum)
 
 
 @cli.command(epilog=examples("upgrade --dry-run", "upgrade --missing-ok /opt/data"))
@@ -172,41 +219,46 @@ def upgrade(served: bool, **common: Unpack[Common]) -> int:
     The one-shot step for deployments: all or nothing, and cheap to run again.
     """
     from hermes_dedup.cli import selection
+    from hermes_dedup.cli.reports.changes import REPAIR
 
-    return _runner("upgrade", **common).run(
-        hermes_dedup.upgrade, selection.served if served else hermes_dedup.find_stores
-    )
+    runner = _runner("upgrade", REPAIR, **common)
+    find: Finder = selection.served if served else hermes_dedup.find_stores
+    return _remove(runner, find, keys=True, vacuum=bool(runner.options and runner.options.vacuum))
 
 
-@cli.command(epilog=examples("undo --list", "undo --run 2 -p work", "undo --session 8f3a --dry-run"))
+@cli.command(epilog=examples("undo --list", "undo --run 2 -p work", "undo --row 412 -p work"))
 @click.option("--list", "only_list", is_flag=True, help="List the runs, and change nothing.")
-@click.option(
-    "--run", metavar="N", type=click.IntRange(1, 2**63 - 1), help="This run, as --list numbers them."
-)
+@options.run("This run, as --list numbers them.")
+@click.option("--row", metavar="ID", type=options.ROW_ID, help="Only this row and its turn, and for good.")
 @options.sessions
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before undoing in several stores.")
 @options.writing()
 @options.stores
-def undo(only_list: bool, run: int | None, yes: bool, **common: Unpack[Common]) -> int:
+def undo(only_list: bool, run: int | None, row: int | None, yes: bool, **common: Unpack[Common]) -> int:
     """Put back the rows that a run removed.
 
-    Without --run, it takes the latest run of each store, so name the store that you mean. Only an
-    explicit `repair` or `reclaim` removes those rows again.
+    By default it reverses the last command, in each store that it changed. Only an explicit `repair` or
+    `reclaim` removes those rows again.
     """
     from hermes_dedup.cli import selection
+    from hermes_dedup.cli.reports import history
 
     if only_list:
         common["options"] = None
-        return _runner("undo", **common).run(
-            lambda store, progress, **only: hermes_dedup.list_runs(store, **only)
+        return _runner("undo", history.RUNS, **common).run(_without_progress(hermes_dedup.list_runs))
+    runner = _runner("undo", history.UNDO, **common)
+    find: Finder = hermes_dedup.find_stores
+    if row is not None:
+        if run or runner.sessions:
+            raise click.UsageError("--row takes neither --run nor --session.")
+        find = selection.with_removed(row)
+    elif not run:
+        runner.narrow = partial(
+            selection.of_last_command, ask=not (yes or runner.dry_run or runner.as_json or runner.quiet)
         )
-    runner = _runner("undo", **common)
-    find: selection.Finder = hermes_dedup.find_stores
-    if run and not runner.sessions:
-        find = selection.only_one(partial(selection.with_run, run), "Each store numbers its own runs.")
-    if not (yes or runner.dry_run or runner.as_json or runner.quiet):
-        runner.confirm = selection.confirm_undo
-    return runner.run(partial(hermes_dedup.undo, run=run), find)
+    elif not runner.sessions:
+        find = selection.with_run(run)
+    return runner.run(partial(hermes_dedup.undo, run=run, row=row), find)
 
 
 @cli.command(epilog=examples("backups", "backups --keep 1 --dry-run", "backups --keep 0"))
@@ -222,10 +274,11 @@ def backups(keep: int | None, before_restore: bool, backup_dir: str | None, **co
 
     Safe beside a running Hermes. `undo` does not need them.
     """
+    from hermes_dedup.cli.reports.history import backups_view
+
     if before_restore and keep is None:
         raise click.UsageError("--before-restore needs --keep.")
-    runner = _runner("backups", **common)
-    runner.keep, runner.backup_dir = keep, backup_dir
+    runner = _runner("backups", backups_view(keep, backup_dir), **common)
     call = partial(
         hermes_dedup.backups,
         keep=keep,
@@ -249,11 +302,12 @@ def restore(source: str, path: str | None, **common: Unpack[Common]) -> int:
     a PATH, the backup's name says which store is meant.
     """
     from hermes_dedup.cli import selection
+    from hermes_dedup.cli.reports.history import RESTORE
 
     if len(common["profiles"]) > 1:
         raise click.UsageError("A backup belongs to one store. Give -p once.")
     common["paths"] = [path] if path else []
-    runner = _runner("restore", **common)
+    runner = _runner("restore", RESTORE, **common)
     return runner.run(partial(hermes_dedup.restore, source), selection.restored_from(source))
 
 
@@ -266,7 +320,9 @@ def downgrade(**common: Unpack[Common]) -> int:
     Merged rows stay merged. The undo history, and the memory of what was merged, are removed too,
     so a later repair can take an unanswered message for a copy of its resend.
     """
-    return _runner("downgrade", **common).run(hermes_dedup.downgrade)
+    from hermes_dedup.cli.reports.history import DOWNGRADE
+
+    return _runner("downgrade", DOWNGRADE, **common).run(hermes_dedup.downgrade)
 
 
 @cli.group(epilog=examples("plugin install", "plugin remove"))
@@ -285,17 +341,22 @@ _homes = options.together(
 
 
 @plugin.command()
-@click.option("--reclaim", is_flag=True, help="Have it remove archived copies too.")
+@click.option(
+    "--reclaim/--no-reclaim",
+    default=None,
+    help="Have it remove archived copies too, or not. By default, as before.",
+)
 @_homes
-def install(reclaim: bool, **common: Unpack[Common]) -> int:
+def install(reclaim: bool | None, **common: Unpack[Common]) -> int:
     """Put the plugin into the home and each profile.
 
     It prints how to enable the plugin, and does not edit Hermes's config.
     """
+    from hermes_dedup.cli.reports.status import PLUGIN
     from hermes_dedup.commands import plugin
     from hermes_dedup.store.file.locate import find_homes
 
-    return _runner("plugin", **common).run(
+    return _runner("plugin", PLUGIN, **common).run(
         _without_progress(partial(plugin.install, reclaim=reclaim)), find_homes
     )
 
@@ -304,10 +365,11 @@ def install(reclaim: bool, **common: Unpack[Common]) -> int:
 @_homes
 def remove(**common: Unpack[Common]) -> int:
     """Take the plugin out of the home and each profile."""
+    from hermes_dedup.cli.reports.status import PLUGIN
     from hermes_dedup.commands import plugin
     from hermes_dedup.store.file.locate import find_homes
 
-    return _runner("plugin", **common).run(_without_progress(plugin.remove), find_homes)
+    return _runner("plugin", PLUGIN, **common).run(_without_progress(plugin.remove), find_homes)
 
 
 @cli.command(epilog=examples("demo"))

@@ -12,7 +12,7 @@ import click
 import hermes_dedup
 
 if TYPE_CHECKING:
-    from hermes_dedup.store.access.write import WriteOptions
+    from hermes_dedup.run.job import WriteOptions
 
 
 class Common(TypedDict, total=False):
@@ -34,6 +34,7 @@ Command = Callable[..., int]
 Decorator = Callable[[Command], Command]
 
 PATH = click.Path(readable=False)  # checked per store, so that one bad path does not stop the rest
+ROW_ID = click.IntRange(0, 2**63 - 1)
 _WRITE_OPTIONS = ("backup", "backup_dir", "keep_backups", "wait", "time_limit", "verify")
 
 
@@ -56,7 +57,7 @@ def _seconds(context: click.Context, parameter: click.Parameter, value: float | 
     return value
 
 
-def _matches(word: str) -> list[str]:
+def matches(word: str) -> list[str]:
     """On Windows, no shell has expanded a path's variables and wildcards."""
     if sys.platform != "win32" or os.path.lexists(word):
         return [word]
@@ -65,11 +66,11 @@ def _matches(word: str) -> list[str]:
 
 
 def many_paths(context: click.Context, parameter: click.Parameter, value: Sequence[str]) -> list[str]:
-    return [path for word in value for path in _matches(word)]
+    return [path for word in value for path in matches(word)]
 
 
 def one_path(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
-    if len(found := _matches(value) if value else []) > 1:
+    if len(found := matches(value) if value else []) > 1:
         raise click.BadParameter(f"{len(found)} files match; name one")
     return next(iter(found), value)
 
@@ -92,9 +93,7 @@ def _bundle_write_options(command: Command) -> Command:
     @wraps(command)
     def bundled(**given: Any) -> int:
         settings = {name: given.pop(name) for name in _WRITE_OPTIONS}
-        options = hermes_dedup.WriteOptions(
-            **settings, vacuum=bool(given.pop("always_vacuum", given.get("vacuum")))
-        )
+        options = hermes_dedup.WriteOptions(**settings, vacuum=given.pop("always_vacuum", False))
         return command(options=options, **given)
 
     return bundled
@@ -134,6 +133,10 @@ compaction = click.option(
 _VACUUM = click.option(
     "--vacuum", "always_vacuum", is_flag=True, help="Afterwards, give freed space back to the disk."
 )
+
+
+def run(meaning: str) -> Decorator:
+    return click.option("--run", metavar="N", type=click.IntRange(1, 2**63 - 1), help=meaning)
 
 
 def writing(vacuum: Decorator = _VACUUM) -> Decorator:

@@ -2,22 +2,13 @@
 
 import traceback
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse, StoreMissing
-from hermes_dedup.results import (
-    Holder,
-    ReclaimResult,
-    RepairResult,
-    Result,
-    ScanResult,
-    Status,
-    StatusResult,
-    UndoResult,
-    WriteResult,
-)
+from hermes_dedup.results import Holder, Status
 
 
 class Exit(IntEnum):
@@ -37,24 +28,10 @@ class Outcome:
     path: Path
     status: Status
     exit_code: Exit
-    result: Result | None = None
+    result: Any = None  # of the type that the command's `View` takes
     error: DedupError | None = None
     saved: bool | None = False  # a change is in the store; None if that is not known
     restart: tuple[Holder, ...] = ()
-
-
-def succeeded(path: Path, result: Result, *, check: bool = False) -> Outcome:
-    outcome = Outcome(path, Status.OK, Exit.DONE, result)
-    if isinstance(result, WriteResult):
-        outcome = replace(outcome, saved=not result.dry_run, restart=result.restart)
-    if isinstance(result, ScanResult | RepairResult | ReclaimResult | UndoResult) and result.skipped:
-        code = Exit.DONE if isinstance(result, UndoResult) else Exit.FAILED  # undo has done all that it can
-        return replace(outcome, status=Status.PARTIAL, exit_code=code)
-    found = check and (
-        (isinstance(result, ScanResult) and result.duplicates)
-        or (isinstance(result, StatusResult) and result.problems)
-    )
-    return replace(outcome, exit_code=Exit.FOUND) if found else outcome
 
 
 def failed(path: Path, error: DedupError, *, missing_ok: bool = False) -> Outcome:

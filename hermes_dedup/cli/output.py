@@ -4,15 +4,15 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from itertools import chain
+from typing import Any
 
-from hermes_dedup.cli import reports
 from hermes_dedup.cli.outcome import Exit, Outcome, what_is_saved
-from hermes_dedup.cli.reports import Request, Written
-from hermes_dedup.cli.reports.words import count
+from hermes_dedup.cli.reports import Context, View
+from hermes_dedup.cli.reports.words import by_remark
 from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.errors import DedupError, ErrorCode
-from hermes_dedup.results import RepairResult, ScanResult, Status
-from hermes_dedup.store.access.write import RESTART
+from hermes_dedup.results import Status
+from hermes_dedup.store import advice
 
 JSON_VERSION = 1
 
@@ -42,36 +42,25 @@ def _plain(value: object) -> object:
     return str(value)  # a Path
 
 
-def print_text(request: Request, outcomes: Sequence[Outcome], *, quiet: bool) -> None:
+def print_text(
+    view: View[Any], context: Context, outcomes: Sequence[Outcome], *, writes: bool, quiet: bool
+) -> None:
     out, err = Terminal(), Terminal(stderr=True)
-    if waiting := [str(outcome.path) for outcome in outcomes if outcome.restart]:
-        (err if quiet else out).say(f"{RESTART} ({', '.join(waiting)})", "bold red")
-    if quiet:
-        _changes(out, err, outcomes)
-    else:
-        reports.report(out, request, outcomes)
+    results = [outcome.result for outcome in outcomes if outcome.result]
+    warnings = [(str(o.path), advice.restart(o.path)) for o in outcomes if o.restart and not o.result]
+    warnings += ((str(result.path), warning) for result in results if writes for warning in result.warnings)
+    for sentence in by_remark(warnings) if len(outcomes) > 1 else (warning for _, warning in warnings):
+        (err if quiet else out).say(sentence, "bold red")
+    if results and not quiet:
+        view.text(out, results, context)
+    for result in results if quiet else ():
+        if line := view.brief(result):
+            out.line(f"{result.path}: {line}")
     for path in (outcome.path for outcome in outcomes if outcome.status == Status.MISSING):
         if not (home := path.parent if path.suffix == ".db" else path).is_dir():
             err.line(f"Warning: there is no folder {home}. Is that the home that you meant?", "yellow")
         elif not quiet:
             out.line(f"{path}: There is no store here yet; nothing to do.")
-
-
-def _changes(out: Terminal, err: Terminal, outcomes: Sequence[Outcome]) -> None:
-    for outcome in outcomes:
-        result, partial = outcome.result, outcome.status == Status.PARTIAL
-        if isinstance(result, ScanResult) and (result.duplicates or partial):
-            out.line(f"{outcome.path}: {count(result.duplicates, 'duplicate')}{', some skipped' * partial}")
-        if isinstance(result, Written):
-            if (
-                partial
-                or reports.is_change(result)
-                or (isinstance(result, RepairResult) and result.remaining)
-            ):
-                backup = f"; backup: {result.backup}" if result.backup else ""
-                out.line(f"{outcome.path}: {reports.headline(result)}{backup}")
-            for warning in (warning for warning in result.warnings if warning != RESTART):
-                err.line(f"Warning: {outcome.path}: {warning}", "yellow")
 
 
 def print_errors(outcomes: Sequence[Outcome], overall: DedupError | None, *, writes: bool) -> None:
@@ -83,7 +72,7 @@ def print_errors(outcomes: Sequence[Outcome], overall: DedupError | None, *, wri
         for error in (error for error in errors if error.hint == hint):
             err.line(f"Error: {error.path or error.cause}", "bold red")
             if error.path:
-                err.say(error.cause.removeprefix(f"{RESTART} "))
+                err.say(error.cause)
         err.say(hint)
     if writes and errors and not (overall and overall.code == ErrorCode.INTERRUPTED):
         some = any(outcome.saved is not False for outcome in outcomes)

@@ -4,28 +4,30 @@ import gc
 import os
 import signal
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import partial
 from math import inf
 from pathlib import Path
-from typing import cast
+from typing import Any
 
 import click
 
 from hermes_dedup.cli import output, selection
-from hermes_dedup.cli.outcome import Exit, Outcome, failed, internal, interrupted, succeeded, worst
+from hermes_dedup.cli.outcome import Exit, Outcome, failed, internal, interrupted, worst
 from hermes_dedup.cli.record import Record
-from hermes_dedup.cli.reports import Request, redacted
+from hermes_dedup.cli.reports import Context, View, redacted
+from hermes_dedup.cli.reports.words import store_names
 from hermes_dedup.cli.terminal import Terminal, progress_bar
 from hermes_dedup.errors import DedupError, Interrupted
-from hermes_dedup.results import Progress, Result
-from hermes_dedup.store.access.write import WriteOptions
+from hermes_dedup.results import Starter, Status
+from hermes_dedup.run.job import WriteOptions
 from hermes_dedup.store.file.database import READ_PATIENCE
 from hermes_dedup.store.file.locate import configured_path, find_stores, hermes_home
 
 # A command: takes a path and `progress`; `sessions` if some were named; `dry_run` and `options` if it writes.
-Call = Callable[..., Result]
+Call = Callable[..., object]
 Backlog = Callable[[Path], int]  # how much work a store has
 _GC_THRESHOLD = 100_000  # rows form no cycles, so looking for them every 700 objects is wasted time
 
@@ -33,6 +35,7 @@ _GC_THRESHOLD = 100_000  # rows form no cycles, so looking for them every 700 ob
 @dataclass
 class Runner:
     command: str
+    view: View[Any]
     paths: Sequence[str] = ()
     profiles: Sequence[str] = ()
     sessions: Sequence[str] = ()
@@ -43,9 +46,9 @@ class Runner:
     redact: bool = False
     missing_ok: bool = False
     check: bool = False
-    keep: int | None = None  # backups
-    backup_dir: str | None = None  # the only folder in which to look for those
-    confirm: Callable[[Mapping[Path, Sequence[str]]], None] | None = None  # is told the stores and sessions
+    started_by: Starter = Starter.MANUAL
+    narrow: Callable[[selection.Wanted], selection.Wanted] | None = None  # the last word on the stores
+    invoked_at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="microseconds"))
     started: float = field(default_factory=time.monotonic)
     done: dict[Path, Outcome] = field(default_factory=dict)
 
@@ -76,25 +79,32 @@ class Runner:
             outcomes, error = redacted.outcomes(outcomes), redacted.error(error)
         if self.as_json:
             more = {"versions": redacted.versions()} if self.redact else {}
-            output.print_json(self.command, code, outcomes, error, **more)
+            plain = [replace(o, result=o.result and self.view.plain(o.result)) for o in outcomes]
+            output.print_json(self.command, code, plain, error, **more)
             return
         if self.redact:
             redacted.report(Terminal(), outcomes)
         else:
-            output.print_text(self._request(outcomes), outcomes, quiet=self.quiet)
+            output.print_text(
+                self.view, self._context(outcomes), outcomes, writes=self._writes, quiet=self.quiet
+            )
         output.print_errors(outcomes, error, writes=self._writes)
 
-    def _request(self, outcomes: Sequence[Outcome]) -> Request:
+    def _context(self, outcomes: Sequence[Outcome]) -> Context:
         """A printed command must mean the same stores even if $HERMES_HOME was set for this run alone."""
         usual_home = not self.paths and not configured_path("HERMES_HOME")
         if usual_home:
             named = [word for name in self.profiles for word in ("-p", name)]
         else:
             named = [*self.paths] or [str(o.path) for o in outcomes if self.profiles] or [str(hermes_home())]
-        if self.command == "scan":
-            named += (word for name in self.sessions for word in ("--session", name))
-        named += ["--backup-dir", self.backup_dir] if self.backup_dir else []
-        return Request(self.command, named, self.keep, by_profile=usual_home)
+        return Context(
+            command=self.command,
+            selection=named,
+            sessions=[word for name in self.sessions for word in ("--session", name)],
+            by_profile=usual_home,
+            stores=len(outcomes),
+            unread=sum(bool(outcome.error) for outcome in outcomes),
+        )
 
     @property
     def _writes(self) -> bool:
@@ -102,15 +112,15 @@ class Runner:
 
     def _run_all(self, call: Call, stores: Sequence[Path], backlog: Backlog | None) -> None:
         wanted = self._find_sessions(stores) if self.sessions else dict.fromkeys(stores, ())
-        if self.confirm:
-            self.confirm(wanted)
+        if self.narrow:
+            wanted = self.narrow(wanted)
+        names, _ = store_names(stores)
         for path, ways in self._shares(list(wanted), backlog):
-            arguments: dict[str, object] = {"sessions": wanted[path]} if wanted[path] else {}
-            if self.options:
-                share = self._time_left() / ways
-                arguments |= {"dry_run": self.dry_run, "options": replace(self.options, time_limit=share)}
-            with progress_bar(Terminal(stderr=True)) as progress:
-                self._attempt(path, partial(call, path, **arguments), progress)
+            arguments = {"sessions": wanted[path]} if wanted[path] else {}
+            with progress_bar(Terminal(stderr=True), "store" if self.redact else names[path]) as progress:
+                self._attempt(
+                    path, partial(call, path, progress=progress, **arguments), self._time_left() / ways
+                )
 
     def _shares(self, stores: list[Path], backlog: Backlog | None) -> list[tuple[Path, int]]:
         """The stores in order, each with the number by which the time that is left is divided for it.
@@ -123,7 +133,7 @@ class Runner:
         queue = sorted(stores, key=backlog or _size)
         return [(path, len(queue) - n if backlog else min(len(queue) - n, 2)) for n, path in enumerate(queue)]
 
-    def _find_sessions(self, stores: Sequence[Path]) -> Mapping[Path, Sequence[str]]:
+    def _find_sessions(self, stores: Sequence[Path]) -> selection.Wanted:
         readable = {}
         for path in stores:
             try:
@@ -131,19 +141,21 @@ class Runner:
             except DedupError as error:
                 self.done[path] = failed(path, error, missing_ok=self.missing_ok)
                 if self._writes:
-                    Record(self.command, path).close(self.done[path])
+                    Record(self.command, self.started_by, path).close(self.done[path], {})
         return selection.resolve(readable, self.sessions) if readable else {}
 
-    def _attempt(self, path: Path, work: Call, progress: Progress) -> None:
-        record = Record(self.command, path) if self._writes else None
+    def _attempt(self, path: Path, work: Call, seconds: float) -> None:
+        record = Record(self.command, self.started_by, path) if self._writes else None
+        if self.options:
+            on_event = record.follow if record else None
+            options = replace(self.options, time_limit=seconds, invoked_at=self.invoked_at, on_event=on_event)
+            work = partial(work, dry_run=self.dry_run, options=options)
         try:
-            result = work(progress=record.following(progress) if record else progress)
-            self.done[path] = succeeded(path, result, check=self.check)
+            self.done[path] = self._succeeded(path, work())
         except DedupError as error:
             self.done[path] = failed(path, error, missing_ok=self.missing_ok)
         except Interrupted as stop:
-            saved = cast(Result | None, stop.result)
-            self.done[path] = succeeded(path, saved) if saved else failed(path, stop.error)
+            self.done[path] = self._succeeded(path, stop.result) if stop.result else failed(path, stop.error)
             raise
         except (Exception, KeyboardInterrupt) as error:  # the library has not said how far it had come
             cause = internal(path, error) if isinstance(error, Exception) else interrupted([], [])
@@ -151,8 +163,16 @@ class Runner:
             if not isinstance(error, Exception):
                 raise
         finally:
-            if record and path in self.done:
-                record.close(self.done[path])
+            if record and (outcome := self.done.get(path)):
+                record.close(outcome, self.view.recorded(outcome.result) if outcome.result else {})
+
+    def _succeeded(self, path: Path, result: Any) -> Outcome:
+        status, code = Status.OK, Exit.FOUND if self.check and self.view.found(result) else Exit.DONE
+        if self.view.skipped(result):
+            status, code = Status.PARTIAL, Exit.FAILED if self.view.skipping_fails else Exit.DONE
+        return Outcome(
+            path, status, code, result, saved=self._writes, restart=result.restart if self._writes else ()
+        )
 
     def _time_left(self) -> float:
         if self.dry_run or not self.options or self.options.time_limit is None:

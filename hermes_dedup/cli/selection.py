@@ -10,20 +10,20 @@ import click
 from hermes_dedup.cli.reports.words import ago, count
 from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.commands.restore import store_of
-from hermes_dedup.commands.undo import list_runs
+from hermes_dedup.commands.undo import last_command
 from hermes_dedup.errors import DedupError, ErrorCode
-from hermes_dedup.planning.plan import unknown_session
-from hermes_dedup.store.access.lock import is_late
-from hermes_dedup.store.access.readonly import glance, read_store
+from hermes_dedup.planning.batches import unknown_session, unseen
 from hermes_dedup.store.file import locate
 from hermes_dedup.store.file.locate import STORE_NAME, StrPath
 from hermes_dedup.store.hermes import messages, sessions
 from hermes_dedup.store.hermes.gateway import would_serve
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.ledger import journal
-from hermes_dedup.store.ledger.backlog import unseen
+from hermes_dedup.store.ledger import history, journal
+from hermes_dedup.store.ledger.seen import Seen
+from hermes_dedup.store.readonly import glance, is_late, read_store
 
 Finder = Callable[[Sequence[StrPath]], list[Path]]
+Wanted = Mapping[Path, Sequence[str]]  # each store with its sessions, or with none for all
 _EXAMPLES = 3
 Titles = dict[str, str]  # of the sessions that have messages, by id; empty where there is none
 
@@ -52,42 +52,47 @@ def only_one(find: Finder, reason: str) -> Finder:
     return find_one
 
 
-def with_run(run_id: int, named: Sequence[StrPath]) -> list[Path]:
-    """The stores that may have a run of that number; or the first, to say that it has none."""
-
-    def may_have_it(path: Path) -> bool:
-        runs = glance(path, journal.runs)
-        return runs is None or any(run.id == run_id for run in runs)
-
+def having(found: Callable[[Store], object], named: Sequence[StrPath]) -> list[Path]:
+    """The stores in which something may be found; or the first, to say that it is not."""
     stores = locate.find_stores(named)
-    return [store for store in stores if may_have_it(store)] or stores[:1]
+    likely = [path for path in stores if glance(path, lambda store: bool(found(store))) is not False]
+    return likely or stores[:1]
 
 
-def confirm_undo(wanted: Mapping[Path, Sequence[str]]) -> None:
-    """On a terminal, ask before a run is undone in more than one store."""
+def with_run(run_id: int) -> Finder:
+    has_it = partial(having, lambda store: run_id in history.sessions_by_run(store))
+    return only_one(has_it, "Each store numbers its own runs.")
+
+
+def with_removed(row_id: int) -> Finder:
+    return only_one(
+        partial(having, partial(journal.session_of, row_id=row_id)), "Each store numbers its own rows."
+    )
+
+
+def of_last_command(wanted: Wanted, *, ask: bool) -> Wanted:
+    """The stores in which the latest command made a run, and those that have an error to tell."""
+    if len(wanted) < 2:
+        return wanted
+    runs = last_command(wanted, sessions=[name for names in wanted.values() for name in names] or None)
     out = Terminal()
-    if len(wanted) < 2 or not (out.interactive and sys.stdin and sys.stdin.isatty()):
-        return
-    latest: dict[Path, int] = {}
-    for path, named in wanted.items():
-        for run_id, merged in (glance(path, journal.standing) or {}).items():
-            if not named or set(named).intersection(merged):
-                latest.setdefault(path, run_id)
-    if len(latest) > 1:
-        out.say(f"This would undo a run in each of {len(latest)} stores:", "bold")
-        for path, run_id in latest.items():
-            run = next(run for run in list_runs(path).runs if run.id == run_id)
+    if ask and len(runs) > 1 and out.interactive and sys.stdin and sys.stdin.isatty():
+        out.say(f"The last command made a run in each of {len(runs)} stores:", "bold")
+        for path, run in runs.items():
             out.line(
-                f"  {path}: run {run.id} ({run.command}, {ago(run.started_at)}, {count(run.removed, 'row')})"
+                f"  {path}: run {run.id} ({run.command}, {ago(run.started_at)}, {count(run.standing, 'row')})"
             )
         if not click.confirm("Undo them all?"):
             out.say("Nothing was changed. Name one store with -p, and one run with --run.")
             raise click.Abort
+    chosen = {path: wanted[path] for path in wanted if path in runs or not glance(path, bool)}
+    return chosen or wanted
 
 
 def backlog(path: Path, *, archived: bool) -> int:
     """The rows that an incremental run has to read."""
-    return sum(extent.rows for extent in (glance(path, partial(unseen, archived=archived)) or {}).values())
+    unread = glance(path, lambda store: unseen(store, Seen(store), archived=archived)) or {}
+    return sum(extent.rows for extent in unread.values())
 
 
 def list_sessions(path: Path, patience: float) -> Titles:

@@ -1,5 +1,6 @@
 """Printing. Whatever comes from a store may be hostile, so all text is made inert here."""
 
+import copy
 import errno
 import io
 import os
@@ -7,7 +8,7 @@ import sys
 import textwrap
 import time
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from rich.cells import cell_len, set_cell_size
@@ -41,6 +42,14 @@ class Terminal:
             stderr=stderr, highlight=False, width=None if self.interactive else _UNLIMITED
         )
         self.width = self.console.width if self.interactive else _PIPED_WIDTH
+        self._counted: int | None = None  # lines, while nothing is printed
+
+    def height(self, report: Callable[["Terminal"], None]) -> int:
+        """The lines that it would take on a screen of this width."""
+        draft = copy.copy(self)
+        draft._counted, draft.interactive = 0, True
+        report(draft)
+        return draft._counted
 
     def inert(self, text: str) -> str:
         """Also escapes what the terminal cannot encode, so that widths are measured on what is printed."""
@@ -57,6 +66,9 @@ class Terminal:
 
     def line(self, text: str = "", style: str = "") -> None:
         """Never wrapped, so that paths and commands can be copied."""
+        if self._counted is not None:
+            self._counted += max(-(-cell_len(self.inert(text)) // self.width), 1)
+            return
         with self._while_read():
             self.console.print(Text(self.inert(text), style), soft_wrap=True)
 
@@ -82,6 +94,11 @@ class Terminal:
         table = Table(*columns, box=None, header_style="dim", padding=(0, 0, 0, 2))
         for row in rows:
             table.add_row(*(Text(self.inert(cell)) for cell in row))
+        if self._counted is not None:
+            self._counted += len(
+                self.console.render_lines(table, self.console.options.update_width(self.width))
+            )
+            return
         with self._while_read():
             self.console.print(table)
 
@@ -102,20 +119,25 @@ class Terminal:
 
 
 @contextmanager
-def progress_bar(terminal: Terminal) -> Iterator[Progress]:
+def progress_bar(terminal: Terminal, name: str) -> Iterator[Progress]:
     """Appears only on a terminal, and only once the work has turned out to be long."""
     if not terminal.interactive:
         yield no_progress
         return
     from rich import progress
 
-    columns = progress.TextColumn("{task.description}"), progress.BarColumn(), progress.TaskProgressColumn()
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+    )
     bar = progress.Progress(*columns, console=terminal.console, transient=True)
     due = time.monotonic() + _SHOW_PROGRESS_AFTER
 
     def update(task: str, done: int, total: int) -> None:
         if time.monotonic() < due:
             return
+        task = f"{terminal.inert(name)}: {task}"
         if not bar.tasks:
             running.enter_context(bar)
         elif bar.tasks[0].description != task:

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from hermes_dedup.results import DowngradeResult, Progress, no_progress
-from hermes_dedup.store.access import room, write
-from hermes_dedup.store.access.write import Work, WriteOptions
-from hermes_dedup.store.file.locate import StrPath
+from hermes_dedup.run import room
+from hermes_dedup.run.job import Once, Receipt, Work, WriteOptions
+from hermes_dedup.run.sequence import perform
+from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes import messages
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.ledger import journal, migrate
+from hermes_dedup.store.ledger import history, migrate
 
 
 def downgrade(
@@ -18,24 +19,24 @@ def downgrade(
     options: WriteOptions | None = None,
     progress: Progress = no_progress,
 ) -> DowngradeResult:
-    def plan(store: Store, progress: Progress) -> Work[DowngradeResult]:
-        applied = store.layout.revisions
+    chosen = options or WriteOptions()
+
+    def start(store: Store, progress: Progress) -> Once[DowngradeResult]:
+        applied, runs = store.layout.revisions, len(history.runs(store))
         if applied:
             migrate.require_removable(store)
 
-        def apply(backup: Path | None) -> DowngradeResult:
+        def apply(backup: Path | None) -> None:
             if applied:
                 progress("Removing columns and tables", 0, 0)
                 migrate.remove_all(store)
-            return result
 
-        result = DowngradeResult(
-            path=store.path,
-            dry_run=dry_run,
-            migrations=applied[::-1],
-            runs_forgotten=len(journal.runs(store)),
+        def result(receipt: Receipt) -> DowngradeResult:
+            return DowngradeResult(**receipt.fields(), migrations=applied[::-1], runs_forgotten=runs)
+
+        needed = room.to_change(store, messages.row_count(store) if store.layout.has_keys else 0)
+        return Once(
+            Work(apply=apply, room=needed, drastic=bool(applied), vacuum=0 if chosen.vacuum else None), result
         )
-        rewritten = messages.row_count(store) if store.layout.has_keys else 0
-        return Work(result, apply, room.to_change(store, rewritten), bool(applied))
 
-    return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)
+    return perform(store_at(path), start, dry_run=dry_run, options=chosen, progress=progress)

@@ -6,22 +6,25 @@ import re
 import shutil
 import sys
 import sysconfig
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
 from hermes_dedup.errors import DedupError, ErrorCode, StoreMissing
-from hermes_dedup.plugin import COMMAND_FILE, OPTIONS_FILE
+from hermes_dedup.plugin import COMMAND_FILE, NAME, OPTIONS_FILE
 from hermes_dedup.results import PluginResult, PluginState
 from hermes_dedup.store.file.failures import explained
-from hermes_dedup.store.file.locate import sudo_hint
+from hermes_dedup.store.file.locate import root_home, sudo_hint
 from hermes_dedup.store.file.ownership import inherit, make_folder, opened
 from hermes_dedup.store.hermes.gateway import enables_plugin
 
-NAME = "hermes-dedup"
 _UV_CACHE = re.compile(r"(archive|environments|builds)-v\d+")  # the folders in which uv keeps environments
 
 
-def install(home: Path, *, reclaim: bool = False) -> PluginResult:
+def install(home: Path, *, reclaim: bool | None = None) -> PluginResult:
+    """By default it keeps the options that it had here, or takes those that it has in the root home."""
+    choices = reclaim, reclaims(home), reclaims(root_home(home))
+    reclaim = next((choice for choice in choices if choice is not None), False)
     settings = {COMMAND_FILE: _own_command(), OPTIONS_FILE: ["--reclaim"] if reclaim else []}
     contents = {name: json.dumps(words).encode() for name, words in settings.items()} | _sources()
     with explained(home):
@@ -41,6 +44,13 @@ def remove(home: Path) -> PluginResult:
         if there := folder.exists():
             shutil.rmtree(folder)
     return PluginResult(path=folder, installed=False, changed=there)
+
+
+def reclaims(home: Path) -> bool | None:
+    """None if it has no options here."""
+    with suppress(OSError, ValueError, TypeError, RecursionError):
+        return "--reclaim" in json.loads((home / "plugins" / NAME / OPTIONS_FILE).read_bytes())
+    return None
 
 
 def state(home: Path) -> PluginState:

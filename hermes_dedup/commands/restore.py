@@ -1,23 +1,28 @@
 """`restore`: put one of our backups in the place of its store."""
 
+import time
 from dataclasses import replace
+from functools import partial
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
 from hermes_dedup.errors import DedupError, ErrorCode, StoreMissing
 from hermes_dedup.results import Change, Progress, RestoreResult, no_progress
-from hermes_dedup.store.access import backup as backups
-from hermes_dedup.store.access.health import require_sound
-from hermes_dedup.store.access.lock import in_use_by
-from hermes_dedup.store.access.readonly import open_backup, read_store, signature
-from hermes_dedup.store.access.replace import UNOPENABLE, overwrite, recreate
-from hermes_dedup.store.access.write import Hold, WriteOptions
+from hermes_dedup.run import backup as backups
+from hermes_dedup.run.guard import Guard
+from hermes_dedup.run.job import Once, Receipt, Step, Work, WriteOptions
+from hermes_dedup.run.replace import overwriting, recreating
+from hermes_dedup.run.sequence import perform
+from hermes_dedup.store.file import runlog
 from hermes_dedup.store.file.failures import in_use
 from hermes_dedup.store.file.locate import STORE_NAME, StrPath, expand, find_homes, is_home, store_at
+from hermes_dedup.store.health import require_sound
 from hermes_dedup.store.hermes import messages, sessions
 from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.ledger import journal, migrate
+from hermes_dedup.store.readonly import open_backup, read_store, signature
 
-_UNREADABLE = (*UNOPENABLE, ErrorCode.NOT_HERMES, ErrorCode.HOT_JOURNAL)
 _NAME_THE_STORE = "Name the store too: hermes-dedup restore BACKUP PATH."
 
 
@@ -25,6 +30,7 @@ class _Present(NamedTuple):
     rows: int
     newer: int
     related: bool  # it has a session in common with the backup
+    last_run: int
 
 
 def _existing(backup: StrPath) -> Path:
@@ -68,52 +74,55 @@ def restore(
     if backups.is_backup(target) or source_path.resolve() == target.resolve():
         hint = "Name one backup, and then, if need be, the store."
         raise DedupError(ErrorCode.WRONG_BACKUP, target, "A backup is not restored over a backup.", hint)
-    options, untouched = options or WriteOptions(), signature(source_path)
+    chosen, untouched, started = options or WriteOptions(), signature(source_path), time.monotonic()
 
     def watching(task: str, done: int, total: int) -> None:
         progress(task, done, total)
-        if not hold.saved and signature(source_path) != untouched:
+        if signature(source_path) != untouched:
             raise in_use(source_path, "The backup changed while it was being read.")
 
-    hold = Hold[RestoreResult](target, replace(options, time_limit=None) if dry_run else options, watching)
-    hold.spare.append(source_path)
+    def job(store: Store | None, progress: Progress, present: _Present | None) -> Once[RestoreResult]:
+        _require_belongs(source_path, target, present)
+        rows = Change(before=present.rows if present else 0, after=messages.row_count(source))
+        last_run = max([present.last_run if present else 0, *(run.run or 0 for run in runlog.read(target))])
+        note = partial(_note_restore, after=last_run)
+
+        def result(receipt: Receipt) -> RestoreResult:
+            return RestoreResult(
+                **receipt.fields(*["Verified: the backup is sound."] * chosen.verify),
+                source=source_path,
+                rows=rows,
+                newer_messages=present.newer if present else None,
+            )
+
+        if not store:
+            return Once(recreating(target, source, progress, note), result)
+        noting = Step(lambda: Work(apply=lambda _: note(store), announce=False), inf, lambda error: True)
+        return Once(overwriting(store, source, progress, vacuum=chosen.vacuum), result, then=(noting,))
+
     with open_backup(source_path) as source:
-        with hold.guard.enforced(source):
-            hold.progress("Checking the backup", 0, 0)
-            require_sound(source, thorough=options.verify)
-        result = _preview(target, source) if dry_run else hold.run(lambda _: _restore(hold, source))
-    return replace(result, notes=(*result.notes, *["Verified: the backup is sound."] * options.verify))
+        with Guard(source_path, None if dry_run else chosen.time_limit).enforced(source):
+            progress("Checking the backup", 0, 0)
+            require_sound(source, thorough=chosen.verify)
+        if chosen.time_limit is not None:
+            chosen = replace(chosen, time_limit=max(chosen.time_limit - (time.monotonic() - started), 0))
+        return perform(
+            target,
+            lambda store, progress: job(store, progress, _compare(store, source)),
+            rescue=partial(job, present=None),
+            dry_run=dry_run,
+            options=chosen,
+            progress=watching,
+            spare=[source_path],
+        )
 
 
-def _preview(target: Path, source: Store) -> RestoreResult:
-    try:
-        present: _Present | None = read_store(target, lambda store: _compare(store, source))
-    except DedupError as error:
-        if error.code not in _UNREADABLE:
-            raise
-        present = None
-    return replace(_plan(target, source, present), dry_run=True, in_use_by=in_use_by(target))
-
-
-def _restore(hold: Hold[RestoreResult], source: Store) -> None:
-    try:
-        store = hold.lock()
-    except DedupError as error:
-        if error.code not in UNOPENABLE:
-            raise
-        recreate(hold, source, _plan(hold.path, source, None))
-        return
-    present, size = None, store.size()
-    try:
-        with hold.guard.enforced(store):
-            store.inspect()
-            present = _compare(store, source)
-    except DedupError as error:
-        if error.code not in _UNREADABLE:
-            raise
-    overwrite(hold, source, _plan(hold.path, source, present))
-    if hold.options.vacuum:
-        hold.vacuum(size)
+def _note_restore(store: Store, after: int) -> None:
+    """So that unattended runs leave the rows that are back, and no run gets a lost one's number."""
+    store.inspect()
+    migrate.for_journal(store).apply(store)
+    last = max((extent.last_id for extent in messages.extents(store).values()), default=-1)
+    journal.begin_run(store, "restore", after=after, restored_through=last)
 
 
 def _compare(store: Store, source: Store) -> _Present:
@@ -121,24 +130,18 @@ def _compare(store: Store, source: Store) -> _Present:
         rows=messages.row_count(store),
         newer=messages.count_missing(store, source),
         related=not sessions.births(store).isdisjoint(sessions.births(source)),
+        last_run=journal.last_run_id(store),
     )
 
 
-def _plan(target: Path, source: Store, present: _Present | None) -> RestoreResult:
-    if not _belongs(source.path, target, present):
-        cause = f"{source.path} is a backup of another store, or has no session in common with this one."
+def _require_belongs(source: Path, target: Path, present: _Present | None) -> None:
+    if not _belongs(source, target, present):
+        cause = f"{source} is a backup of another store, or has no session in common with this one."
         hint = (
             "Name no store, and it goes to its own. If it is of this home after all, move the present "
             f"store away and put the backup in {backups.default_folder(target)}."
         )
         raise DedupError(ErrorCode.WRONG_BACKUP, target, cause, hint)
-    return RestoreResult(
-        path=target,
-        dry_run=False,
-        source=source.path,
-        rows=Change(before=present.rows if present else 0, after=messages.row_count(source)),
-        newer_messages=present.newer if present else None,
-    )
 
 
 def _belongs(source: Path, target: Path, present: _Present | None) -> bool:

@@ -2,75 +2,84 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import replace
-from operator import attrgetter
+from functools import partial
 
-from hermes_dedup.kinds import about
-from hermes_dedup.planning.parallel import plan_in_parts
+from hermes_dedup.kinds import ARCHIVED, about
+from hermes_dedup.planning.batches import Whole, plan_batch
 from hermes_dedup.planning.plan import StorePlan
-from hermes_dedup.planning.session import Planner, Scope
-from hermes_dedup.results import Archive, KindReport, LargeSession, Progress, ScanResult, no_progress
-from hermes_dedup.store.access.backup import is_backup
-from hermes_dedup.store.access.lock import in_use_by
-from hermes_dedup.store.access.readonly import read_store
+from hermes_dedup.planning.request import Request
+from hermes_dedup.planning.session import Planner
+from hermes_dedup.results import Archive, Holder, KindReport, LargeSession, Progress, ScanResult, no_progress
+from hermes_dedup.run.backup import is_backup
+from hermes_dedup.store.advice import advising
+from hermes_dedup.store.file.failures import explained
 from hermes_dedup.store.file.locate import StrPath, store_at
-from hermes_dedup.store.hermes import search, space
+from hermes_dedup.store.hermes import space
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.sessions import describe, iso_time, sources
+from hermes_dedup.store.hermes.sessions import describe, iso_time, prunable, sources
 from hermes_dedup.store.hermes.space import Weight
+from hermes_dedup.store.ledger import history
+from hermes_dedup.store.readonly import other_users, read_store
 
 _LARGEST = 10
 
 
 def scan(
-    path: StrPath,
-    *,
-    sessions: Collection[str] | None = None,
-    progress: Progress = no_progress,
-    workers: int = 1,
+    path: StrPath, *, sessions: Collection[str] | None = None, progress: Progress = no_progress
 ) -> ScanResult:
-    """Count the duplicates in one store, or in these sessions of it. Safe beside a running Hermes.
+    """Count the duplicates in one store, or in these sessions of it. Safe beside a running Hermes."""
+    request = Request(command="scan", sessions=sessions, archived=True)
+    with advising(path := store_at(path)), explained(path):
+        holders = tuple(other_users(path).found)
+        return read_store(path, partial(_scan, request=request, holders=holders, progress=progress))
 
-    A large store is read by up to `workers` processes, this one among them.
-    """
-    result = read_store(store_at(path), lambda store: _scan(store, sessions, workers, progress))
-    return replace(result, in_use_by=in_use_by(result.path), is_backup=is_backup(result.path))
 
-
-def _scan(store: Store, wanted: Collection[str] | None, workers: int, progress: Progress) -> ScanResult:
-    plan = plan_in_parts(Planner(store, Scope(archived=True)), wanted, workers, progress)
-    reports, by_kind = plan.reports(), plan.by_kind(archived=False)
+def _scan(store: Store, request: Request, holders: tuple[Holder, ...], progress: Progress) -> ScanResult:
+    planner = Planner(store, request)
+    plan = plan_batch(planner, Whole(planner).batch, progress)
     live, archived = (
-        Weight.total(map(attrgetter(f"{p}.weight"), plan.sessions)) for p in ("live", "archive")
+        Weight(plan.total(f"{p}.before.rows"), plan.total(f"{p}.before.text")) for p in ("live", "archive")
     )
-    room = space.measure(store, (live, archived) if wanted is None and not plan.skipped else None)
-    copies = Weight.total(session.archive.going_weight for session in plan.changing)
-    sizes = Counter(
-        {s.session_id: int((s.live.weight.size + s.archive.weight.size) * room.cost) for s in plan.sessions}
-    )
+    room = space.measure(store, (live, archived) if request.sessions is None and not plan.skipped else None)
+    copies = Weight(plan.by_kind.get(ARCHIVED, 0), plan.total("archive.going_text"))
+    sizes = Counter[str]()
+    for session_id, _, own, archive in plan.sessions:
+        weights = room.weigh(*own.before[:2]), Weight(*archive.before[:2])
+        sizes[session_id] = int(sum(weight.size for weight in weights) * room.cost)
     return ScanResult(
         path=store.path,
+        holders=holders,
         schema_version=store.layout.schema_version,
         constraint=store.layout.constraint,
         session_count=len(plan.sessions) + len(plan.skipped),
         rows=plan.rows,
-        live_rows=sum(session.live.rows for session in plan.sessions),
-        duplicates=sum(report.duplicates for report in reports),
-        by_kind=by_kind,
-        doubtful=sum(report.doubtful for report in reports),
-        undone=sum(report.undone for report in reports),
-        archive=Archive(rows=archived.rows, copies=copies.rows, copy_bytes=room.freed_by(copies)),
-        sessions=reports,
-        skipped=plan.skipped,
+        live_rows=live.rows,
+        kinds=tuple(_kind(plan, kind, rows) for kind, rows in plan.by_kind.items() if kind != ARCHIVED),
+        merged=history.merged_kinds(store),
+        doubtful=plan.total("live.before.doubtful"),
+        undone=sum(report.undone for report in plan.reports),
+        unproved=sum(map(len, plan.unproved.values())),
+        repeats=plan.total("live.before.repeats"),
+        archive=Archive(
+            rows=archived.rows,
+            copies=copies.rows,
+            copy_bytes=room.freed_by(copies),
+            displayed=plan.total("archive.before.repeats"),
+        ),
+        sessions=plan.worst_first(at_risk=False),
+        deferred=plan.worst_first(at_risk=True),
+        skipped=tuple(plan.skipped),
         held=plan.held,
         size_bytes=store.size(),
-        kinds=tuple(_kind(plan, kind, rows) for kind, rows in by_kind.items()),
+        is_backup=is_backup(store.path),
         space=room.parts,
-        reclaimable_bytes=room.given_back(store, plan.going),
-        can_optimize_storage=store.layout.is_late and any(index.inline for index in search.indexes(store)),
+        tool_bytes=int(sizes.total() * room.tool_share),
+        reclaimable_bytes=room.given_back(store, plan.going(room)),
+        prunable_bytes=sum(sizes[session_id] for session_id in prunable(store)),
+        optimizable_bytes=room.inline if store.layout.is_late else 0,
         replicated=space.is_replicated(store),
         largest=tuple(
-            LargeSession(**describe(store, s), size_bytes=size) for s, size in sizes.most_common()[:_LARGEST]
+            LargeSession(**describe(store, s), size_bytes=n) for s, n in sizes.most_common()[:_LARGEST]
         ),
         by_source=_by_source(store, sizes),
     )

@@ -1,25 +1,43 @@
-"""`show`: one conversation, with the verdict on each row and the evidence for it."""
+"""`show`: one conversation with the verdict on each row, or all that one run removed."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
+from hermes_dedup.commands.undo import detailed, require_run
+from hermes_dedup.detect.plan import why_real
 from hermes_dedup.errors import DedupError, ErrorCode
-from hermes_dedup.kinds import ABOUT
-from hermes_dedup.planning.plan import select_sessions
-from hermes_dedup.planning.session import Part, Planner, Scope, report
-from hermes_dedup.results import PastMerge, ShownRow, ShowResult, Skipped, Verdict
+from hermes_dedup.kinds import about
+from hermes_dedup.planning.batches import select_sessions
+from hermes_dedup.planning.plan import report
+from hermes_dedup.planning.request import Request
+from hermes_dedup.planning.session import Part, Planner
+from hermes_dedup.results import (
+    PastMerge,
+    RemovedRow,
+    RunResult,
+    RunSession,
+    ShownRow,
+    ShowResult,
+    Skipped,
+    Verdict,
+)
 from hermes_dedup.sqltext import readable
-from hermes_dedup.store.access.readonly import read_store
+from hermes_dedup.store.advice import advising
 from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes import messages
 from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.rows import live_rows, origin, row_columns
 from hermes_dedup.store.hermes.sessions import iso_time
 from hermes_dedup.store.ledger import journal
+from hermes_dedup.store.ledger.journal import Removed
+from hermes_dedup.store.ledger.merges import Merges
+from hermes_dedup.store.ledger.recall import once
+from hermes_dedup.store.readonly import read_store
 
 _STRUCTURED = "\0json:"
 _ARCHIVED_TEXT = 200  # characters of each archived row, of which there can be gigabytes
-_SUMMARIES: dict[str, str] = {kind: about.summary for kind, about in ABOUT.items()}
 
 
 class _Finding(NamedTuple):
@@ -27,17 +45,34 @@ class _Finding(NamedTuple):
     copy_of: int | None = None
     kind: str | None = None
     evidence: str | None = None
+    real_because: str | None = None
 
 
-def show(path: StrPath, session_id: str, *, archived: bool = False) -> ShowResult:
+def show(path: StrPath, session_id: str, *, archived: bool = False, full: bool = False) -> ShowResult:
     """The live rows as `repair` sees them, or the archived ones as `reclaim` does."""
-    return read_store(store_at(path), lambda store: _show(store, session_id, archived))
+    with advising(path := store_at(path)):
+        return read_store(path, lambda store: _show(store, session_id, archived, full))
 
 
-def _show(store: Store, session_id: str, archived: bool) -> ShowResult:
+def show_run(path: StrPath, run: int, *, full: bool = False) -> RunResult:
+    """What the run with this number removed. The text comes from the survivors."""
+
+    def read(store: Store) -> RunResult:
+        [described] = detailed(store, [require_run(store, run)])
+        sessions = (
+            RunSession(**vars(chat), rows=_removed(store, chat.session_id, run, full))
+            for chat in described.chats
+        )
+        return RunResult(path=store.path, run=described, sessions=tuple(sessions))
+
+    with advising(path := store_at(path)):
+        return read_store(path, read)
+
+
+def _show(store: Store, session_id: str, archived: bool, full: bool) -> ShowResult:
     extent = select_sessions(store, [session_id])[session_id]
-    session = Planner(store, Scope(archived=archived)).session(session_id, extent)
-    if isinstance(session, Skipped):
+    planner = Planner(store, Request(command="show", archived=archived), every_row=True)
+    if isinstance(session := planner.session(session_id, extent, (False, archived)), Skipped):
         cause = f"Session {session_id} cannot be shown: {session.reason}."
         raise DedupError(ErrorCode.UNSUPPORTED, store.path, cause, "Other sessions are not affected.")
     which = f"{'NOT ' if archived else ''}{store.layout.live} AND role IS NOT 'session_meta'"
@@ -45,26 +80,33 @@ def _show(store: Store, session_id: str, archived: bool) -> ShowResult:
     findings = _findings(
         session.archive if archived else session.live, dict(messages.fetch(store, "id, timestamp", ids))
     )
+    if not archived:
+        live = live_rows(store, row_columns(store.layout), session_id, extent.rows)
+        real = why_real(live, once(lambda: origin(store, session_id)), findings)
+        findings |= {row_id: _Finding(real_because=reason) for row_id, reason in real.items()}
     return ShowResult(
         path=store.path,
         session=report(store, session_id, session.live),
-        rows=_rows(store, ids, findings, _ARCHIVED_TEXT if archived else None),
+        rows=_rows(store, ids, findings, _ARCHIVED_TEXT if archived and not full else None),
         archived=archived,
         merged=tuple(_past_merges(store, session_id, archived)),
     )
 
 
 def _findings(part: Part, times: Mapping[int, object]) -> dict[int, _Finding]:
-    verdicts = {
-        Verdict.DOUBTFUL: part.doubtful,
-        Verdict.UNDONE: part.undone,
-        Verdict.HELD: part.held,
-        Verdict.GOES: part.going,
-    }
+    verdicts = (
+        (Verdict.DOUBTFUL, part.doubtful),
+        (Verdict.UNDONE, part.undone),
+        (Verdict.HELD, part.held),
+        (Verdict.HELD, part.deferred.going if part.deferred else ()),
+        (Verdict.GOES, part.going),
+    )
     return {
-        copy: _Finding(verdict, original, kind, _with_gap(words, {i: times.get(i) for i in (copy, original)}))
-        for verdict, copies in verdicts.items()
-        for copy, original, (kind, words) in copies
+        copy: _Finding(
+            verdict, first, why.kind, _with_gap(why.evidence, {i: times.get(i) for i in (copy, first)})
+        )
+        for verdict, copies in verdicts
+        for copy, first, why in copies
     }
 
 
@@ -90,17 +132,44 @@ def _rows(
 
 
 def _past_merges(store: Store, session_id: str, archived: bool) -> Iterator[PastMerge]:
-    for entry in journal.entries(store, session_id, archived=archived):
-        if entry.state == journal.State.UNDONE:
-            continue
-        sentences = journal.evidence(store, entry.run_id)
-        times = dict(messages.fetch(store, "id, timestamp", [row.id for row in entry.kept]))
-        for row in entry.removed:
-            words = _SUMMARIES.get(row.kind, "") if row.evidence is None else sentences[row.evidence]
-            kept_at = times.get(row.kept_id)
-            removed_at = json.loads(row.differences).get("timestamp", kept_at)
-            words = _with_gap(words, {row.kept_id: kept_at, row.id: removed_at})
-            yield PastMerge(run=entry.run_id, keep=row.kept_id, remove=row.id, kind=row.kind, evidence=words)
+    rows = [row for row in journal.removed(store, session_id, archived=archived) if row.stands]
+    times = dict(messages.fetch(store, "id, timestamp", sorted({row.kept_id for row in rows})))
+    sentences = cache(partial(journal.evidence, store))
+    for row in rows:
+        words, _ = _evidence(row, sentences(row.run_id), times.get(row.kept_id))
+        yield PastMerge(run=row.run_id, keep=row.kept_id, remove=row.id, kind=row.kind, evidence=words)
+
+
+def _evidence(
+    row: Removed, sentences: Sequence[tuple[str, str | None]], kept_at: object
+) -> tuple[str, str | None]:
+    """In words, and its mark. The first release recorded only the kind."""
+    words, mark = (about(row.kind).summary, None) if row.evidence is None else sentences[row.evidence]
+    times = {row.kept_id: kept_at, row.id: json.loads(row.differences).get("timestamp", kept_at)}
+    return _with_gap(words, times), mark
+
+
+def _removed(store: Store, session_id: str, run_id: int, full: bool) -> tuple[RemovedRow, ...]:
+    merges, sentences, found = Merges(store, session_id), journal.evidence(store, run_id), []
+    survivor = lru_cache(maxsize=1)(merges.whole)
+    for row in merges.of_run(run_id):
+        cells = merges.rebuilt(row) if row.stands else merges.whole(row.id)
+        text = cells and _describe(cells["content"], cells.get("tool_calls"))
+        words, mark = _evidence(row, sentences, (survivor(row.kept_id) or {}).get("timestamp"))
+        found.append(
+            RemovedRow(
+                id=row.id,
+                role=readable(cells["role"]) if cells else None,
+                time=iso_time(cells["timestamp"], "milliseconds") if cells else None,
+                text=str(text)[: _ARCHIVED_TEXT if row.archived and not full else None] if cells else None,
+                survivor=merges.survivor(row.kept_id),
+                kind=row.kind,
+                mark=mark,
+                evidence=words,
+                state=row.state,
+            )
+        )
+    return tuple(sorted(found, key=lambda row: row.id))
 
 
 def _describe(content: object, tool_calls: object) -> str:

@@ -2,29 +2,30 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from itertools import takewhile
-from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 from hermes_dedup.commands import plugin
-from hermes_dedup.errors import DedupError, StoreInUse
-from hermes_dedup.planning.schedule import Schedule
+from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse
+from hermes_dedup.planning.batches import Schedule
 from hermes_dedup.results import (
     Attempt,
     Holder,
     PluginState,
     Postponement,
     Problem,
+    SavingChat,
+    Savings,
     Skipped,
+    Starter,
     Status,
     StatusResult,
 )
-from hermes_dedup.store.access import retention
-from hermes_dedup.store.access.lock import is_late, other_users
-from hermes_dedup.store.access.readonly import GLANCE, read_store
+from hermes_dedup.run import retention
+from hermes_dedup.run.retention import Lineage
+from hermes_dedup.store.advice import advising
 from hermes_dedup.store.file import runlog
 from hermes_dedup.store.file.database import beside, require_file
 from hermes_dedup.store.file.failures import explained
@@ -32,62 +33,95 @@ from hermes_dedup.store.file.holders import started_at
 from hermes_dedup.store.file.locate import STORE_NAME, StrPath, profile_name, root_home, store_at
 from hermes_dedup.store.hermes.gateway import would_serve
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.ledger import backlog, journal
+from hermes_dedup.store.ledger import history
+from hermes_dedup.store.ledger.seen import Seen, postponed
+from hermes_dedup.store.readonly import GLANCE, is_late, other_users, read_store
 
-_FINE = (PluginState.NOT_INSTALLED, PluginState.READY)
+_REFUSALS = (
+    *(ErrorCode.UNKNOWN_SESSION, ErrorCode.UNKNOWN_RUN, ErrorCode.NOT_DOUBTFUL),
+    *(ErrorCode.NOT_RESTORABLE, ErrorCode.WRONG_BACKUP),
+)
+
+
+class _Inside(NamedTuple):
+    """What only the store can tell. A writer's lock hides it."""
+
+    schema_version: int | None = None
+    constraint: bool | None = None
+    undone: int | None = None
+    waiting: int | None = None
+    passed_over: tuple[Skipped, ...] = ()
+    savings: Savings | None = None
+    most_saved: SavingChat | None = None
 
 
 def status(path: StrPath) -> StatusResult:
     """Read-only, and quick on a store of any size. What a writer's lock hides is left None."""
-    path = store_at(path)
-    with explained(path):
+    with advising(path := store_at(path)), explained(path):
         require_file(path)
         attempts, holders = runlog.read(path), tuple(other_users(path).found)
+        inside, lineage, latest = _read(path)
         last = attempts[-1] if attempts else None
-        result = StatusResult(
+        at_work = bool(last and last.status == Status.UNFINISHED and last.pid and _still_runs(last.pid, last))
+        if latest and (last is None or latest.started_at > last.ended_at) and not at_work:
+            attempts.append(last := latest)
+        ended = (run for run in reversed(attempts[: -1 if at_work else None]) if not _is_harmless(run))
+        failures, restart = len(list(takewhile(_has_failed, ended))), _unrestarted(attempts, holders)
+        state = plugin.state(path.parent) if path.name == STORE_NAME else PluginState.NOT_INSTALLED
+        found = {
+            Problem.RESTART: restart,
+            Problem.PLUGIN: _lacks_the_plugin(path, state),
+            Problem.LAST_RUN: failures,
+            Problem.PASSED_OVER: inside.passed_over,
+        }
+        return StatusResult(
+            **inside._asdict(),
             path=path,
             profile=profile_name(path.resolve().parent),
             size_bytes=sum(file.stat().st_size for file in (path, beside(path, "-wal")) if file.exists()),
-            in_use_by=tuple(map(str, holders)),
             holders=holders,
             last_run=last,
-            at_work=bool(
-                last and last.status == Status.UNFINISHED and last.pid and _still_runs(last.pid, last)
-            ),
-            restart=_unrestarted(attempts, holders),
-            backups=tuple(retention.listing(path, ())),
-            plugin=plugin.state(path.parent) if path.name == STORE_NAME else PluginState.NOT_INSTALLED,
+            at_work=at_work,
+            restart=restart,
+            failures=failures,
+            backups=tuple(retention.listing(path, lineage)),
+            plugin=state,
+            plugin_reclaims=state != PluginState.NOT_INSTALLED and bool(plugin.reclaims(path.parent)),
+            problems=tuple(problem for problem, there in found.items() if there),
         )
-        ended = attempts[:-1] if result.at_work else attempts
-        result = replace(result, failures=len(list(takewhile(_has_failed, reversed(ended)))))
-        try:
-            result = read_store(path, partial(_from_inside, result=result), patience=GLANCE)
-        except StoreInUse:
-            pass
-        except DedupError as error:
-            error.hint += f" Its newest backup: {result.backups[-1].path}" if result.backups else ""
-            raise
-        found = {
-            Problem.RESTART: result.restart,
-            Problem.PLUGIN: result.plugin not in _FINE and not _served_by_the_root(path),
-            Problem.LAST_RUN: result.failures,
-            Problem.PASSED_OVER: result.passed_over,
-        }
-        return replace(result, problems=tuple(problem for problem, there in found.items() if there))
+
+
+def _read(path: Path) -> tuple[_Inside, Lineage, Attempt | None]:
+    try:
+        return read_store(path, _from_inside, patience=GLANCE)
+    except StoreInUse:
+        return _Inside(), Lineage(), None
+    except DedupError as error:
+        error.hint += "".join(
+            f" Its newest backup: {b.path}." for b in retention.listing(path, Lineage())[-1:]
+        )
+        raise
+
+
+def _is_harmless(run: Attempt) -> bool:
+    """Whoever was refused by hand has been told so, and nothing else waits for that run."""
+    refused = run.status == Status.IN_USE or run.error in _REFUSALS
+    return refused and not run.saved and run.started_by in (None, Starter.MANUAL)
 
 
 def _has_failed(run: Attempt) -> bool:
     return run.status in (Status.FAILED, Status.IN_USE, Status.UNFINISHED)
 
 
-def _served_by_the_root(path: Path) -> bool:
-    """Then only the root's plugin ever runs, and the root's status speaks of that."""
+def _lacks_the_plugin(path: Path, state: PluginState) -> bool:
+    """Where the root's gateway serves a profile, only the root's plugin runs, and only it counts."""
     root = root_home(path.parent)
-    return (
-        root != path.parent
-        and plugin.state(root) != PluginState.NOT_INSTALLED
-        and path in would_serve(root, is_late)
-    )
+    if state == PluginState.READY or path.name != STORE_NAME:
+        return False
+    in_root = plugin.state(root) if root != path.parent else PluginState.NOT_INSTALLED
+    if in_root != PluginState.NOT_INSTALLED and path in would_serve(root, is_late):
+        return False
+    return state != PluginState.NOT_INSTALLED or in_root in (PluginState.READY, PluginState.OUTDATED)
 
 
 def _unrestarted(attempts: Sequence[Attempt], holders: Sequence[Holder]) -> tuple[Holder, ...]:
@@ -117,34 +151,33 @@ def _after(seconds: float, run: Attempt) -> bool:
     return datetime.fromtimestamp(seconds - 2, UTC).isoformat(timespec="seconds") > run.ended_at
 
 
-def _from_inside(store: Store, result: StatusResult) -> StatusResult:
-    last_run, runs = result.last_run, journal.runs(store)
-    # Runs through the Python API, and those of earlier releases, are in the journal alone.
-    if runs and (last_run is None or runs[0].started_at > last_run.ended_at) and not result.at_work:
-        last_run = Attempt(
-            command=runs[0].command,
-            started_at=runs[0].started_at,
-            ended_at=runs[0].started_at,
-            status=Status.OK,
-            outcome=f"{runs[0].removed:,} removed",
-            backup=str(runs[0].backup) if runs[0].backup else None,
-            saved=True,
-        )
-        result = replace(result, failures=0)
-    schedule = Schedule(store, inf, archived=False)
-    postponed = backlog.postponed(store).items()
-    return replace(
-        result,
+def _from_inside(store: Store) -> tuple[_Inside, Lineage, Attempt | None]:
+    """With the latest run in the journal, where alone those of the Python API are."""
+    inside = _Inside(
         schema_version=store.layout.schema_version,
         constraint=store.layout.constraint,
-        undone=journal.undone_rows(store),
-        last_run=last_run,
-        waiting=schedule.remaining,
+        undone=history.undone_rows(store),
+        waiting=Schedule(store, Seen(store)).remaining,
         passed_over=tuple(
             Skipped(session_id=task.session_id, reason=left.reason)
-            for task, left in postponed
+            for task, left in postponed(store).items()
             if left.reason != Postponement.HELD
         ),
-        savings=journal.savings(store),
-        backups=tuple(retention.listing(store.path, runs)),
+        savings=history.savings(store),
+        most_saved=history.most_saved(store),
     )
+    attempts = (
+        Attempt(
+            command=run.command,
+            started_at=run.started_at,
+            ended_at=run.started_at,
+            status=Status.OK,
+            outcome=f"{run.removed:,} removed",
+            backup=str(run.backup) if run.backup else None,
+            saved=True,
+            started_by=run.started_by,
+            run=run.id,
+        )
+        for run in history.runs(store)
+    )
+    return inside, Lineage(history.backups(store)), next(attempts, None)

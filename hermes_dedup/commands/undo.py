@@ -1,36 +1,145 @@
-"""`undo`: put back the rows that a run removed."""
+"""`undo`: put back the rows that a run removed, for as long as their survivors are in the file."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from operator import length_hint
 from pathlib import Path
 
-from hermes_dedup.errors import DedupError, ErrorCode
+from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse
+from hermes_dedup.planning.batches import select_sessions
 from hermes_dedup.planning.obstacles import Obstacles, count_held
-from hermes_dedup.planning.plan import select_sessions
-from hermes_dedup.results import Change, Held, Progress, Run, RunList, Skipped, UndoResult, no_progress
-from hermes_dedup.store.access import room, write
-from hermes_dedup.store.access.readonly import read_store
-from hermes_dedup.store.access.write import Work, WriteOptions
-from hermes_dedup.store.change.reinsertion import reinsert, why_stranded
-from hermes_dedup.store.file.failures import check_failed
+from hermes_dedup.results import (
+    Change,
+    Chat,
+    Held,
+    Progress,
+    RowState,
+    Run,
+    RunList,
+    Skipped,
+    UndoResult,
+    no_progress,
+)
+from hermes_dedup.run import room
+from hermes_dedup.run.job import Once, Receipt, Work, WriteOptions
+from hermes_dedup.run.sequence import perform
+from hermes_dedup.store.advice import advising
+from hermes_dedup.store.change.reinsertion import reinsert
 from hermes_dedup.store.file.locate import StrPath, store_at
-from hermes_dedup.store.hermes import messages
+from hermes_dedup.store.hermes import messages, space
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.ledger import journal, keying, migrate
+from hermes_dedup.store.hermes.sessions import describe
+from hermes_dedup.store.hermes.space import Weight
+from hermes_dedup.store.ledger import history, journal, keying, migrate, seen
+from hermes_dedup.store.ledger.journal import Removed
+from hermes_dedup.store.ledger.merges import Merges
+from hermes_dedup.store.readonly import read_store
 
 _OTHER_SQLITE = "another version of SQLite indexed some of its messages"
+_OLD_HERMES = (
+    "Hermes 0.13 to 0.16 can lose later messages where two prompts follow each other. Update it first."
+)
 
 
 def list_runs(path: StrPath, *, sessions: Collection[str] | None = None) -> RunList:
     """All runs that removed rows, or those that touched these sessions."""
 
     def read(store: Store) -> RunList:
-        runs = [journal.detailed(store, run) for run in journal.runs(store)]
-        if sessions is not None:
-            runs = [run for run in runs if any(chat.session_id in sessions for chat in run.chats)]
-        return RunList(path=store.path, runs=tuple(runs))
+        touched = history.sessions_by_run(store)
+        runs = [
+            run for run in history.runs(store) if sessions is None or set(touched[run.id]) & set(sessions)
+        ]
+        return RunList(path=store.path, runs=tuple(detailed(store, runs)))
 
-    return read_store(store_at(path), read)
+    with advising(path := store_at(path)):
+        return read_store(path, read)
+
+
+def detailed(store: Store, runs: Sequence[Run]) -> list[Run]:
+    """With their chats, and with how much of each can still be undone."""
+    touched, restorable, chats = history.sessions_by_run(store), Counter[int](), {}
+    for session_id in {session_id for run in runs for session_id in touched[run.id]}:
+        merges, chats[session_id] = Merges(store, session_id), Chat(**describe(store, session_id))
+        rows = (row for run in runs for row in merges.of_run(run.id))
+        restorable.update(row.run_id for row in rows if row.stands and not merges.obstacle(row))
+    return [
+        replace(run, chats=tuple(map(chats.__getitem__, touched[run.id])), restorable=restorable[run.id])
+        for run in runs
+    ]
+
+
+def require_run(store: Store, run_id: int) -> Run:
+    for run in history.runs(store):
+        if run.id == run_id:
+            return run
+    hint = "`hermes-dedup undo --list` shows its runs. Each store numbers its own."
+    raise DedupError(ErrorCode.UNKNOWN_RUN, store.path, f"It has no run {run_id}.", hint)
+
+
+def last_command(paths: Iterable[StrPath], *, sessions: Collection[str] | None = None) -> dict[Path, Run]:
+    """The runs that the latest command made in these stores, and that `undo` has not been through.
+
+    A store that is in use may hold a later one, and raises. One that cannot be read at all has none.
+    """
+    latest = {}
+    for path in map(store_at, paths):
+        try:
+            with advising(path):
+                latest[path] = read_store(path, lambda store: next(_pending(store, sessions), None))
+        except StoreInUse:
+            raise
+        except DedupError:
+            continue
+    last = max((run.invoked_at for run in latest.values() if run), default=None)
+    return {path: run for path, run in latest.items() if run and run.invoked_at == last}
+
+
+def _pending(store: Store, sessions: Collection[str] | None) -> Iterator[Run]:
+    """Latest first. A run is passed over once `undo` has said that it cannot go further, until it can."""
+    touched = history.sessions_by_run(store)
+    for run in history.runs(store):
+        own = (Merges(store, name) for name in touched[run.id] if sessions is None or name in sessions)
+        if run.standing and any(
+            row.state == RowState.MERGED or (row.stands and not merges.obstacle(row))
+            for merges in own
+            for row in merges.of_run(run.id)
+        ):
+            yield run
+
+
+@dataclass
+class _Plan:
+    """By session."""
+
+    back: dict[str, list[int]] = field(default_factory=dict)
+    stranded: dict[str, list[Removed]] = field(default_factory=dict)
+    skipped: list[Skipped] = field(default_factory=list)
+    held: list[Held] = field(default_factory=list)
+    copies: Counter[int] = field(default_factory=Counter)  # how many each survivor gets back
+
+    def add(self, merges: Merges, rows: Iterable[Removed], obstacles: Obstacles) -> None:
+        session_id, reasons = merges.session_id, {row: merges.obstacle(row) for row in rows if row.stands}
+        if stranded := [row for row, reason in reasons.items() if reason]:
+            self.stranded[session_id] = stranded
+            self.skipped += (
+                Skipped(session_id=session_id, reason=r) for r in dict.fromkeys(reasons.values()) if r
+            )
+        free = [row for row, reason in reasons.items() if not reason]
+        survivors = Counter(filter(None, (merges.survivor(row.kept_id) for row in free)))
+        if misread := obstacles.to_indexing(survivors):
+            self.held += count_held(session_id, [min(misread.values())] * len(free))
+            self.skipped.append(Skipped(session_id=session_id, reason=_OTHER_SQLITE))
+        elif free:
+            self.back[session_id] = [row.id for row in free]
+            self.copies += survivors
+
+    def weight(self, store: Store) -> Weight:
+        ids = sorted(self.copies)
+        sizes = messages.fetch(store, store.layout.payload, ids, lambda cells: sum(map(length_hint, cells)))
+        return Weight(
+            self.copies.total(), sum(size * self.copies[i] for i, size in zip(ids, sizes, strict=True))
+        )
 
 
 def undo(
@@ -38,92 +147,107 @@ def undo(
     *,
     sessions: Collection[str] | None = None,
     run: int | None = None,
+    row: int | None = None,
     dry_run: bool = False,
     options: WriteOptions | None = None,
     progress: Progress = no_progress,
 ) -> UndoResult:
-    """Reverse the run with this number, or else the latest; with `sessions`, only what it did to those."""
+    """Reverse the run with this number, or else the latest; with `sessions`, only what it did to those.
 
-    def plan(store: Store, progress: Progress) -> Work[UndoResult]:
-        standing = dict(_standing(store, sessions))
-        run_id = next(iter(standing), 0) if run is None else run
-        wanted = standing.pop(run_id, [])
-        known = next((found for found in journal.runs(store) if found.id == run_id), None)
-        if run is not None:
-            _require_reversible(store, run, known, wanted)
-        earlier = next((item for item in standing.items() if item[0] < run_id), None) if wanted else None
-        restored, copies, stranded, held = _sort_out(store, run_id, wanted)
-        before = messages.row_count(store)
-        rows = Change(before=before, after=before + sum(restored.values()))
+    Or put back one `row` for good, with the rest of its repeated turn.
+    """
+    if row is not None and (run is not None or sessions is not None):
+        raise ValueError("a row names its own run and session")
+    chosen = options or WriteOptions()
 
-        def apply(backup: Path | None) -> UndoResult:
-            if restored:
+    def start(store: Store, progress: Progress) -> Once[UndoResult]:
+        plan, notes, pinned = _Plan(), list[str](), dict[str, list[Removed]]()
+        target: Run | None
+        if row is not None:
+            target = _plan_row(store, row, plan, pinned)
+        else:
+            wanted = None if sessions is None else select_sessions(store, sessions)
+            target = _plan_run(store, run, wanted, plan, notes)
+        if (run, row) != (None, None) and not (plan.back or pinned):
+            raise _not_restorable(store, f"run {run}" if row is None else f"row {row}", plan)
+        if plan.back and store.layout.loses_messages:
+            notes.append(_OLD_HERMES)
+
+        def apply(backup: Path | None) -> None:
+            if target:
                 migrate.for_journal(store).apply(store)
-                reinsert(store, run_id, restored, progress)
-            for session in stranded:
-                journal.mark(store, session.session_id, run_id, journal.State.STRANDED)
+            reinsert(store, plan.back, RowState.UNDONE if row is None else RowState.PINNED, progress)
+            for state, marked in ((RowState.STRANDED, plan.stranded), (RowState.PINNED, pinned)):
+                for session_id, rows in marked.items():
+                    journal.mark(store, session_id, rows, state)
+                    seen.forget(store, session_id)
             if store.layout.constraint:
-                keying.key_sessions(store, restored, progress)
-            if (found := messages.row_count(store)) != rows.after:
-                raise check_failed(store.path, f"there would be {found} rows, not {rows.after}")
-            return result
+                keying.key_sessions(store, plan.back, progress)
+            journal.purge(store)
 
-        waiting = [Skipped(session_id=session.session_id, reason=_OTHER_SQLITE) for session in held]
-        result = UndoResult(
-            path=store.path,
-            dry_run=dry_run,
-            run=journal.detailed(store, known) if known and wanted else None,
-            rows=rows,
-            restored=restored,
-            skipped=(*stranded, *waiting),
-            held=tuple(held),
-            notes=(_still_in_effect(*earlier, named=sessions is not None),) if earlier else (),
-        )
-        return Work(result, apply, room.to_restore(store, copies), bool(restored))
+        before, restored = messages.row_count(store), {name: len(ids) for name, ids in plan.back.items()}
+        described = detailed(store, [target])[0] if target else None
 
-    return write.run(path, plan, dry_run=dry_run, options=options, progress=progress)
-
-
-def _standing(store: Store, sessions: Collection[str] | None) -> Iterator[tuple[int, list[str]]]:
-    """The runs that are in effect in these sessions, latest first, each with those that it touched."""
-    wanted = None if sessions is None else select_sessions(store, sessions)
-    for run_id, merged in journal.standing(store).items():
-        if chosen := [session_id for session_id in merged if wanted is None or session_id in wanted]:
-            yield run_id, chosen
-
-
-def _require_reversible(store: Store, run_id: int, run: Run | None, session_ids: Iterable[str]) -> None:
-    if run is None:
-        hint = "`hermes-dedup undo --list` shows its runs. Each store numbers its own."
-        raise DedupError(ErrorCode.UNKNOWN_RUN, store.path, f"It has no run {run_id}.", hint)
-    for session_id in session_ids:
-        if later := journal.later_runs(store, session_id, run_id):
-            cause = f"Run {later[-1]} is in the way: it has since changed the session {session_id}."
-            raise DedupError(
-                ErrorCode.LATER_RUN, store.path, cause, f"Undo that first, with --run {later[-1]}."
+        def result(receipt: Receipt) -> UndoResult:
+            return UndoResult(
+                **receipt.fields(*notes),
+                run=described,
+                row=row,
+                rows=Change(before=before, after=before + sum(restored.values())),
+                restored=restored,
+                skipped=tuple(plan.skipped),
+                held=tuple(plan.held),
             )
 
+        needed = room.to_restore(store, plan.weight(store), space.measure(store)) if restored else 0
+        return Once(
+            Work(apply=apply, room=needed, drastic=bool(restored), vacuum=0 if chosen.vacuum else None),
+            result,
+        )
 
-def _still_in_effect(run_id: int, session_ids: list[str], *, named: bool) -> str:
-    where = f" in {', '.join(session_ids)}" if named else ""
-    return f"Run {run_id} is still in effect{where}. `undo --run {run_id}` reverses that too."
+    return perform(store_at(path), start, dry_run=dry_run, options=chosen, progress=progress)
 
 
-def _sort_out(
-    store: Store, run_id: int, session_ids: Iterable[str]
-) -> tuple[dict[str, int], Counter[int], list[Skipped], list[Held]]:
-    """The rows that come back, by session and by survivor; then the sessions that never can, or not here."""
-    restored: dict[str, int] = {}
-    copies: Counter[int] = Counter()
-    held: list[Held] = []
-    stranded, obstacles = [], Obstacles(store)
-    for session_id in session_ids:
-        entry = journal.entry(store, session_id, run_id)
-        if reason := why_stranded(store, entry):
-            stranded.append(Skipped(session_id=session_id, reason=reason))
-        elif misread := obstacles.to_indexing([row.id for row in entry.kept]):
-            held += count_held(session_id, [min(misread.values())] * len(entry.removed))
-        else:
-            restored[session_id] = len(entry.removed)
-            copies.update(row.kept_id for row in entry.removed)
-    return restored, copies, stranded, held
+def _plan_run(
+    store: Store, run_id: int | None, wanted: Mapping[str, object] | None, plan: _Plan, notes: list[str]
+) -> Run | None:
+    pending = _pending(store, wanted)
+    if not (run := next(pending, None) if run_id is None else require_run(store, run_id)):
+        return None
+    obstacles = Obstacles(store)
+    for session_id in history.sessions_by_run(store)[run.id]:
+        if wanted is None or session_id in wanted:
+            plan.add(merges := Merges(store, session_id), merges.of_run(run.id), obstacles)
+    if plan.back and (earlier := next((other for other in pending if other.id < run.id), None)):
+        where = f" in {', '.join(wanted)}" if wanted else ""
+        notes.append(
+            f"Run {earlier.id} is still in effect{where}. `undo --run {earlier.id}` reverses that too."
+        )
+    return run
+
+
+def _plan_row(store: Store, row_id: int, plan: _Plan, pinned: dict[str, list[Removed]]) -> Run:
+    """Rows of the turn that an undo of their run has put back are only `pinned`."""
+    if (session_id := journal.session_of(store, row_id)) is None:
+        hint = "`hermes-dedup show --run N` lists the rows that a run removed. Each store numbers its own."
+        raise DedupError(ErrorCode.NOT_RESTORABLE, store.path, f"No run has removed a row {row_id}.", hint)
+    merges = Merges(store, session_id)
+    row = next(row for row in reversed(merges.removed) if row.id == row_id)
+    if not (row.stands and (reason := merges.obstacle(row))):
+        turn = merges.turn(row)
+        plan.add(merges, turn, Obstacles(store))
+        if undone := [other for other in turn if other.state in (RowState.UNDONE, RowState.UNPROVED)]:
+            pinned[session_id] = undone
+    else:
+        plan.skipped.append(Skipped(session_id=session_id, reason=reason))
+    return require_run(store, row.run_id)
+
+
+def _not_restorable(store: Store, what: str, plan: _Plan) -> DedupError:
+    if not plan.skipped:
+        cause, hint = f"Nothing of {what} is still removed here.", "`hermes-dedup undo --list` shows what is."
+    else:
+        cause = f"Nothing of {what} can be put back: {plan.skipped[0].reason}."
+        hint = "A backup from before the run has those rows: `hermes-dedup backups` lists them."
+        hint = "Run hermes-dedup with the Python that runs Hermes." if plan.held else hint
+    return DedupError(ErrorCode.NOT_RESTORABLE, store.path, cause, hint)

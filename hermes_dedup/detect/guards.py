@@ -126,7 +126,9 @@ def _turns(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
             start = p
 
 
-def _would_tear(turn: Sequence[Row], first: Mapping[int, Row], end: _End, opening: Row, asked: set[int]) -> bool:
+def _would_tear(
+    turn: Sequence[Row], first: Mapping[int, Row], end: _End, opening: Row, asked: set[int]
+) -> bool:
     """Only the start of a turn may go, or copies from within it. `opening` is the session's first row.
 
     If the user has `asked` for them, so may all that follows a summary, or any prompt without a platform id.

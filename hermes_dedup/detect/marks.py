@@ -63,7 +63,10 @@ def _same_platform_id(t: Timeline, positions: Positions) -> bool:
 def _pair(t: Timeline, positions: Positions) -> bool:
     """Up to 0.16 both writers used their own clock. A whole second is a platform's, and so a send's own."""
     return all(
-        t.fractional(first) and t.fractional(copy) and t.rows[copy].platform_id and not t.rows[first].platform_id
+        t.fractional(first)
+        and t.fractional(copy)
+        and t.rows[copy].platform_id
+        and not t.rows[first].platform_id
         for copy, first in positions
     )
 
@@ -100,8 +103,6 @@ def _kept_times(t: Timeline, positions: Positions) -> set[int]:
     return answers | prompts if jumps_back and (answers or len({t.times[p] for p in prompts}) > 1) else set()
 
 
-
-
 def _among_marked_triples(t: Timeline, unmarked: list[Link], marked: list[Link]) -> list[Link]:
     """One marked triple shows the bug at work, up to an answer that the model gave and that stands alone."""
     triples = [link for link in (*t.taken, *marked, *unmarked) if link.evidence.kind == Kind.TRIPLE]
@@ -112,8 +113,6 @@ def _among_marked_triples(t: Timeline, unmarked: list[Link], marked: list[Link])
         periods[row.id] = period
     proved = {periods[copy.id] for copy, _, evidence in triples if evidence.mark is Mark.FINISH_REASON}
     return [link for link in unmarked if periods[link.copy.id] in proved]
-
-
 
 
 def _surplus(t: Timeline, positions: Positions) -> Positions:

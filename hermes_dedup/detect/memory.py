@@ -5,7 +5,7 @@ rows back in their places, and reach the verdict that one run over all of it wou
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
 
@@ -33,6 +33,12 @@ class Memory:
             return live
         rows = {row.id: row for row in (*live, *self.altered, *(link.copy for link in self.removed))}
         return sorted(rows.values(), key=attrgetter("id"))
+
+    def without(self, back: Collection[int], written: Iterable[Row]) -> tuple["Memory", list[Row]]:
+        """The memory and the live rows, once these removed rows are back."""
+        memory = replace(self, removed=[link for link in self.removed if link.copy.id not in back])
+        stored = {link.original.id: link.original for link in memory.removed}
+        return memory, [stored.get(row.id, row) for row in written if row.id not in memory._survivors]
 
     def as_loaded(self, rule: Callable[[Timeline], list[Link]], t: Timeline) -> Iterable[Link]:
         """A history that Hermes loaded after a run lacks the merged rows. One from before still has them."""
@@ -66,10 +72,14 @@ class Memory:
         But it numbers a history anew when it stores that again, and so each delivery of one message.
         """
         numbered = self.numbered() if links else ()
-        return [
-            Link(copy, original, evidence)
-            for copy, original, evidence in links
-            if not (copy.id in numbered and (original.id in numbered or original.id <= self.keyed))
-            or ABOUT[evidence.kind].history
-            or evidence.kind == Kind.REDELIVERY
-        ] if numbered else links
+        return (
+            [
+                Link(copy, original, evidence)
+                for copy, original, evidence in links
+                if not (copy.id in numbered and (original.id in numbered or original.id <= self.keyed))
+                or ABOUT[evidence.kind].history
+                or evidence.kind == Kind.REDELIVERY
+            ]
+            if numbered
+            else links
+        )

@@ -1,7 +1,7 @@
 """Run the rules over one session, and decide which row of each message stays."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from hermes_dedup.detect.marks import Finding, judged
 from hermes_dedup.detect.memory import Memory
 from hermes_dedup.detect.row import META, Link, Origin, Row
 from hermes_dedup.detect.rules import clone, double_write, echo, pair, redelivery, replay, restart, triple
-from hermes_dedup.detect.rules.doubtful import doubts, real_repeats, repeated_turns
+from hermes_dedup.detect.rules.doubtful import doubts, real_repeats, repeated_turns, spoken_repeats
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import ABOUT, Kind
 
@@ -54,6 +54,7 @@ class Plan:
     doubtful: tuple[Link, ...] = ()
     left: tuple[Link, ...] = ()  # proved copies that were not wanted, with the rest of their turns
     unproved: tuple[Row, ...] = ()  # rows that other rules have merged, and that must come back
+    repeats: int = 0  # prompts and answers that equal an earlier one, and are neither copies nor doubtful
 
 
 def plan_session(
@@ -62,36 +63,37 @@ def plan_session(
     origin: Callable[[], Origin],
     *,
     wanted: Callable[[Link], bool] | None = None,
-    doubtful: bool | Collection[int] = False,
+    doubtful: bool = False,
+    named: Collection[int] = (),
 ) -> Plan:
-    """`live` is in id order. Only `wanted` copies go. `doubtful` rows go too: all, or these."""
+    """`live` is in id order. The `wanted` copies go, perhaps the `doubtful` too, and any that is `named`."""
     t = Timeline.of(memory.as_written(live), origin)
     found, unmarked = _find(t, memory)
     if unproved := _unproved(t, found, memory):
-        back = {row.id for row in unproved}
-        memory = replace(memory, removed=[link for link in memory.removed if link.copy.id not in back])
-        merged, stands_for = {k.copy.id for k in memory.removed}, {k.original.id: k.original for k in memory.removed}
-        live = [stands_for.get(row.id, row) for row in t.rows if row.id not in merged]
+        memory, live = memory.without({row.id for row in unproved}, t.rows)
     proved, held = guard(t.rows, memory.unnumbered(memory.between(live, found)), memory.removed)
     held += memory.between(live, unmarked)
-    unsure = held + memory.between(live, doubts(t.without([*memory.removed, *proved, *held])))
-    standing = proved if wanted is None else list(filter(wanted, proved))
+    rest = t.without([*memory.removed, *proved, *held])
+    unsure = held + memory.between(live, doubts(rest))
+    repeats = len({rest.rows[p].id for p in spoken_repeats(rest)}.difference(link.copy.id for link in unsure))
+    standing = list(filter(wanted, proved))
     if not unsure and len(standing) == len(proved):  # speed
-        return Plan(_choose_survivors(live, proved), unproved=unproved)
+        return Plan(_choose_survivors(live, proved), unproved=unproved, repeats=repeats)
 
     def beside(links: list[Link], more: list[Link]) -> list[Link]:
         """A row is offered or merged only if its turn is whole with the others that go."""
         return guard(t.rows, links + more, memory.removed)[0]
 
     unsure = [link for link in beside(proved, unsure) if link.evidence.kind == Kind.DOUBTFUL]
-    asked = _asked_for(t, [*memory.removed, *proved], unsure, doubtful)
-    merges = beside(standing, asked if wanted is None else list(filter(wanted, asked)))
+    standing += filter(wanted, unsure) if doubtful else ()
+    merges = beside(standing, _named(t.without([*memory.removed, *standing]), proved + unsure, named))
     going = {link.copy.id for link in merges}
     return Plan(
         _choose_survivors(live, merges),
         tuple(link for link in unsure if link.copy.id not in going),
         tuple(link for link in proved if link.copy.id not in going),
         unproved,
+        repeats,
     )
 
 
@@ -134,12 +136,10 @@ def _unproved(t: Timeline, found: Sequence[Link], memory: Memory) -> tuple[Row, 
     )
 
 
-def _asked_for(t: Timeline, gone: list[Link], unsure: list[Link], ids: bool | Collection[int]) -> list[Link]:
-    """Naming any row of a repeated turn takes the turn, even if rows that are `gone` stand in it."""
-    if isinstance(ids, bool):
-        return unsure if ids else []
-    turns = repeated_turns(t.without(gone).rows, unsure)
-    return [link for turn in turns if any(link.copy.id in ids for link in turn) for link in turn]
+def _named(t: Timeline, links: list[Link], ids: Collection[int]) -> list[Link]:
+    """Naming any row of a repeated turn takes the turn."""
+    turns = repeated_turns(t.rows, links) if ids else []
+    return [link for turn in turns if any(link.takes_one_of(ids) for link in turn) for link in turn]
 
 
 def _choose_survivors(rows: Sequence[Row], links: Sequence[Link]) -> tuple[Removal, ...]:

@@ -1,7 +1,7 @@
 """A live message as the rules see it, and what two of them can tell about each other."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum, auto
 from typing import NamedTuple, Self
 
@@ -80,7 +80,7 @@ class Columns(NamedTuple):
 class Origin(NamedTuple):
     """What Hermes records about the session as a whole."""
 
-    calls: int = 0  # the live answers that it paid for, at least
+    calls: int = 0  # answers that it paid for; 0 if some are archived, since nothing says which
     imported: bool = False  # it began as another tool's log
     newer_gateway: bool = False  # one after 0.16 has served it
     codex: bool = False  # the Codex runtime has answered in it
@@ -98,6 +98,7 @@ class Mark(StrEnum):
     ONE_CALL = auto()
     TRIPLED = auto()
     CODEX = auto()
+    CARRIED = auto()  # only in the archive
 
 
 class Evidence(NamedTuple):
@@ -114,6 +115,10 @@ class Link(NamedTuple):
     copy: Row
     original: Row
     evidence: Evidence
+
+    def takes_one_of(self, ids: Collection[int]) -> bool:
+        """Of a pair, either row can be the one that goes."""
+        return self.copy.id in ids or (self.evidence.kind == Kind.PAIR and self.original.id in ids)
 
 
 def by_column(packed: bytes | None) -> dict[bytes, bytes]:

@@ -148,7 +148,6 @@ class Timeline:
     def rewritten(self, p: int) -> bool:
         return self._provenance.get(self.rows[p].id) is Written.REWRITTEN
 
-
     def carried(self, p: int) -> bool:
         """Row `p` is older than one before it, as are those that compaction puts behind its summary."""
         return self.times[p] < self._latest[p]
@@ -199,7 +198,6 @@ class Timeline:
         """The positions where one turn runs into the next within a burst."""
         prompts = (p for p, gap in enumerate(self.gaps) if gap < PAUSE and self.rows[p].role == USER)
         return frozenset(p for p in prompts if self.leaves_no_time(p, 2 * PAUSE) and self.opens_turn(p))
-
 
     @property
     def repeats_times(self) -> bool:

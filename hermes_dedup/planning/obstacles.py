@@ -12,7 +12,7 @@ from hermes_dedup.detect.row import META, USER, Row
 from hermes_dedup.results import Held, Hindrance
 from hermes_dedup.store.hermes import tokenizer
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.messages import referenced
+from hermes_dedup.store.hermes.references import referenced
 
 _TEXTS = attrgetter(
     *(f"{row}.{cell}" for row in ("remove", "keep") for cell in ("content", "tool_calls", "details"))

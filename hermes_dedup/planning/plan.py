@@ -1,160 +1,167 @@
-"""A store's plan and its totals. `scan`, `show`, the dry runs and the writes render or apply it."""
+"""The plan for some sessions, and its totals. Reports render it, and runs apply it."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Self
 
-from hermes_dedup.detect.archive.plan import KIND
-from hermes_dedup.detect.row import META
-from hermes_dedup.errors import DedupError, ErrorCode
-from hermes_dedup.planning.session import Planner, SessionPlan, tokens
-from hermes_dedup.results import (
-    Change,
-    Held,
-    Merge,
-    Progress,
-    ReclaimedSession,
-    RepairResult,
-    SessionReport,
-    Skipped,
-)
-from hermes_dedup.sqltext import as_bytes, decode
-from hermes_dedup.store.hermes import messages, sessions
+from hermes_dedup.kinds import ARCHIVED
+from hermes_dedup.planning.session import Part, Planner, SessionPlan
+from hermes_dedup.results import Change, Held, Merge, Progress, ReclaimedSession, SessionReport, Skipped
+from hermes_dedup.store.hermes import sessions
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import Extent
-from hermes_dedup.store.hermes.space import Weight
+from hermes_dedup.store.hermes.space import Space, Weight
+
+_BYTES_PER_TOKEN = 4
+_META = "session_meta"
 
 
-def select_sessions(store: Store, wanted: Collection[str] | None) -> dict[str, Extent]:
-    """The `wanted` sessions, or all."""
-    if isinstance(wanted, str):
-        raise TypeError("sessions takes a collection of ids, not one string")
-    extents = messages.extents(store)
-    if wanted is None:
-        return extents
-    for session_id in wanted:
-        if session_id not in extents:
-            raise unknown_session(store.path, session_id)
-    return {session_id: extents[session_id] for session_id in wanted}
+def tokens(text: int) -> int:
+    return -(-text // _BYTES_PER_TOKEN)
 
 
-def unknown_session(path: os.PathLike[str] | None, session_id: str) -> DedupError:
-    hint = "`hermes-dedup scan` lists the affected sessions, and `hermes sessions list` all of them."
-    return DedupError(
-        ErrorCode.UNKNOWN_SESSION, path, f"No session with messages matches {session_id!r}.", hint
+def going_weight(session: SessionPlan, space: Space) -> Weight:
+    live, archive = session.live, session.archive
+    return Weight.total(
+        (space.weigh(len(live.going), live.going_text), Weight(len(archive.going), archive.going_text))
     )
 
 
-def plan_store(planner: Planner, extents: Mapping[str, Extent], progress: Progress) -> "StorePlan":
-    planned, skipped = [], []
-    done, total = 0, sum(extent.rows for extent in extents.values())
-    for session_id, extent in extents.items():
-        progress("Reading sessions", done, total)
-        done += extent.rows
-        if isinstance(session := planner.session(session_id, extent), Skipped):
-            skipped.append(session)
-        else:
-            planned.append(session)
-    return StorePlan(tuple(map(planner.concluded, planned)), tuple(skipped), total)
+def report(store: Store, session_id: str, part: Part, *, with_merges: bool = False) -> SessionReport:
+    """Of a deferred session, it says what would go."""
+    live = part.deferred or part
+    spoken = live.before.rows - live.before.roles.get(_META, 0)
+    merges = (Merge(keep=keep, remove=copy, kind=reason.kind) for copy, keep, reason in live.going)
+    return SessionReport(
+        **sessions.describe(store, session_id),
+        rows=spoken,
+        messages=spoken - len(live.going),
+        by_kind=dict(Counter(str(reason.kind) for reason in live.going.reasons)),
+        doubtful=live.before.doubtful,
+        undone=len(live.undone),
+        held=len(live.held),
+        unproved=len(live.unproved),
+        tokens=tokens(live.before.text),
+        tokens_saved=tokens(live.going_text),
+        transcript_messages=sessions.transcript_messages(store.path, session_id),
+        at_risk=bool(part.deferred),
+        merges=tuple(merges) if with_merges else (),
+    )
 
 
 @dataclass(frozen=True)
 class StorePlan:
-    sessions: tuple[SessionPlan, ...] = ()
-    skipped: tuple[Skipped, ...] = ()
-    rows: int = 0  # of all those sessions
+    """It holds all that a result says, which can so be built once the store is closed."""
+
+    sessions: Sequence[SessionPlan]
+    skipped: Sequence[Skipped]
+    reports: Sequence[SessionReport]  # where there is anything to say of the live rows
+    reclaimed: Sequence[ReclaimedSession]
+    rows: int  # of all those sessions
+
+    @classmethod
+    def of(
+        cls,
+        planner: Planner,
+        extents: Mapping[str, Extent],
+        sorts: Collection[bool],
+        progress: Progress,
+        *,
+        with_merges: bool = False,
+    ) -> Self:
+        planned, skipped = [], []
+        done, total = 0, sum(extent.rows for extent in extents.values())
+        for session_id, extent in extents.items():
+            progress("Reading sessions", done, total)
+            done += extent.rows
+            if isinstance(session := planner.session(session_id, extent, sorts), Skipped):
+                skipped.append(session)
+            else:
+                planned.append(session)
+        reports = [
+            report(planner.store, name, live, with_merges=with_merges)
+            for name, _, live, _ in planned
+            if live.going
+            or live.held
+            or live.before.doubtful
+            or live.undone
+            or live.unproved
+            or live.deferred
+        ]
+        reclaimed = [_reclaimed(planner.store, session) for session in planned if session.archive.going]
+        return cls(planned, skipped, reports, reclaimed, total)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(
-            tuple(session for part in parts for session in part.sessions),
-            tuple(session for part in parts for session in part.skipped),
+            [session for part in parts for session in part.sessions],
+            list(dict.fromkeys(session for part in parts for session in part.skipped)),
+            [session for part in parts for session in part.reports],
+            [session for part in parts for session in part.reclaimed],
             sum(part.rows for part in parts),
         )
 
     @cached_property
     def changing(self) -> list[SessionPlan]:
-        return [session for session in self.sessions if session.live.going or session.archive.going]
+        return [session for session in self.sessions if session.changes]
 
-    @property
-    def going(self) -> Weight:
-        return Weight.total(part.going_weight for s in self.changing for part in (s.live, s.archive))
-
-    @property
-    def removed(self) -> int:
-        return sum(len(session.live.going) + len(session.archive.going) for session in self.changing)
+    def going(self, space: Space) -> Weight:
+        return Weight.total(going_weight(session, space) for session in self.changing)
 
     @property
     def held(self) -> tuple[Held, ...]:
         return tuple(held for s in self.sessions for held in (*s.live.obstacles, *s.archive.obstacles))
 
-    def reports(self, *, deferred: bool = False, with_merges: bool = False) -> tuple[SessionReport, ...]:
-        """Worst first."""
-        found = [
-            replace(s.report, merges=_merges(s)) if with_merges else s.report
-            for s in self.sessions
-            if s.report and s.deferred == deferred
-        ]
+    @property
+    def unproved(self) -> dict[str, Sequence[int]]:
+        return {
+            session.session_id: session.live.unproved for session in self.changing if session.live.unproved
+        }
+
+    def worst_first(self, *, at_risk: bool) -> tuple[SessionReport, ...]:
+        found = (session for session in self.reports if session.at_risk == at_risk)
         return tuple(sorted(found, key=lambda r: (-r.duplicates, -r.doubtful, r.session_id)))
 
-    def by_kind(self, *, archived: bool = True) -> dict[str, int]:
-        kinds = Counter(reason.kind for s in self.changing for reason in s.live.going.reasons)
-        kinds[KIND] = archived * sum(len(s.archive.going) for s in self.changing)
+    @cached_property
+    def by_kind(self) -> dict[str, int]:
+        kinds = Counter(str(reason.kind) for s in self.changing for reason in s.live.going.reasons)
+        kinds[ARCHIVED] = sum(len(session.archive.going) for session in self.changing)
         return dict((+kinds).most_common())
 
-    def by_role(self, unread: Mapping[str, int]) -> dict[str, Change]:
-        """`unread` counts the live rows of the sessions that this plan does not cover."""
-        before = Counter(unread) + _named(session.live.roles for session in self.sessions)
-        going = _named(session.live.going_roles for session in self.changing)
-        return {role: Change(before=rows, after=rows - going[role]) for role, rows in sorted(before.items())}
+    def total(self, path: str) -> int:
+        """Of one figure of each session, such as `live.before.rows`."""
+        return int(sum(map(attrgetter(path), self.sessions)))
 
-    def reclaimed(self, store: Store) -> tuple[ReclaimedSession, ...]:
-        """Largest saving first."""
-        return tuple(
-            ReclaimedSession(
-                **sessions.describe(store, s.session_id),
-                rows=Change(before=s.archive.rows, after=s.archive.rows - len(s.archive.going)),
-                text_bytes=Change(before=s.archive.text, after=s.archive.text - s.archive.going_text),
-            )
-            for s in sorted(self.changing, key=lambda s: -s.archive.going_text)
-            if s.archive.going
+    def by_role(self) -> dict[str, Change]:
+        before, after = (
+            _added(map(attrgetter(f"live.{when}.roles"), self.sessions)) for when in ("before", "after")
         )
+        return {
+            role: Change(before=before[role], after=after[role])
+            for role in sorted(before | after)
+            if role != _META
+        }
 
-    def repair_result(
-        self, store: Store, rows: int, *, dry_run: bool, unread: Mapping[str, int] | None = None
-    ) -> RepairResult:
-        """`rows` counts those of the sessions that were named, or of the store."""
-        before = sum(tokens(session.live.text) for session in self.sessions)
-        return RepairResult(
-            path=store.path,
-            dry_run=dry_run,
-            rows=Change(before=rows, after=rows - self.removed),
-            by_role=self.by_role(unread or {}),
-            removed=self.removed,
-            by_kind=self.by_kind(),
-            tokens=Change(
-                before=before, after=before - sum(tokens(s.live.going_text) for s in self.changing)
-            ),
-            sessions=self.reports(with_merges=dry_run),
-            deferred=self.reports(deferred=True, with_merges=dry_run),
-            reclaimed=self.reclaimed(store),
-            skipped=self.skipped,
-            held=self.held,
-            constraint=store.layout.constraint,
-            migrations=(),
-            keyed_sessions=0,
-        )
+    def tokens(self) -> Change:
+        before = sum(tokens(session.live.before.text) for session in self.sessions)
+        saved = (tokens(s.live.before.text - s.live.after.text) for s in self.changing)
+        return Change(before=before, after=before - sum(saved))
 
 
-def _merges(session: SessionPlan) -> tuple[Merge, ...]:
-    return tuple(Merge(keep=keep, remove=copy, kind=reason.kind) for copy, keep, reason in session.live.going)
+def _reclaimed(store: Store, session: SessionPlan) -> ReclaimedSession:
+    before, after = session.archive.before, session.archive.after
+    return ReclaimedSession(
+        **sessions.describe(store, session.session_id),
+        rows=Change(before=before.rows, after=after.rows),
+        text_bytes=Change(before=before.text, after=after.text),
+    )
 
 
-def _named(counts: Iterable[Mapping[bytes, int]]) -> Counter[str]:
-    total: Counter[bytes] = Counter()
+def _added(counts: Iterable[Mapping[str, int]]) -> Counter[str]:
+    total: Counter[str] = Counter()
     for roles in counts:
         total.update(roles)
-    return Counter({decode(as_bytes(role)): rows for role, rows in total.items() if role != META})
+    return total

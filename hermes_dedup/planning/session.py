@@ -3,69 +3,55 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from itertools import chain
-from operator import length_hint
-from typing import NamedTuple, TypeVar
+from operator import attrgetter, length_hint
+from typing import NamedTuple
 
-from hermes_dedup.detect.archive.plan import KIND, Copy, plan_archive, spare_for_display
-from hermes_dedup.detect.plan import Removal
-from hermes_dedup.detect.row import META, Columns, Link
+from hermes_dedup.detect.archive.display import shown_again
+from hermes_dedup.detect.archive.plan import Copy, plan_archive, spare_for_display
+from hermes_dedup.detect.archive.twins import MARKS
+from hermes_dedup.detect.plan import Plan, Removal, plan_session
+from hermes_dedup.detect.row import Columns, Link, Row
 from hermes_dedup.detect.timing import numbers
-from hermes_dedup.planning.live import Judge
-from hermes_dedup.planning.obstacles import Obstacles, count_held
-from hermes_dedup.results import Held, SessionReport, Skipped
+from hermes_dedup.kinds import ARCHIVED, Kind
+from hermes_dedup.planning.obstacles import Obstacle, Obstacles, count_held
+from hermes_dedup.planning.request import Request
+from hermes_dedup.results import Held, Skipped
+from hermes_dedup.sqltext import as_bytes, decode
 from hermes_dedup.store.change.removal import Copies
-from hermes_dedup.store.hermes import messages, sessions
-from hermes_dedup.store.hermes.archived_rows import archived_rows, live_times
+from hermes_dedup.store.hermes import messages, rows, sessions
+from hermes_dedup.store.hermes.archived_rows import archived_rows
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.messages import Extent
-from hermes_dedup.store.hermes.space import Weight
-from hermes_dedup.store.ledger.reclaimed import removed_rows, undone_ids
+from hermes_dedup.store.hermes.messages import BATCH, Extent
+from hermes_dedup.store.ledger import journal
+from hermes_dedup.store.ledger.merges import Merges
+from hermes_dedup.store.ledger.recall import PutBack, Recall, once
+from hermes_dedup.store.ledger.seen import Seen, Summary, Task
 
 # A session is planned in memory. The largest ever reported had 189,000 rows, 81 of them live.
 MAX_LIVE_ROWS = 500_000
-_BYTES_PER_TOKEN = 4
-_TOO_LARGE = "export and delete it in Hermes"
-_NONE = Copies()
-T = TypeVar("T")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Scope:
-    """What to plan."""
-
-    live: bool = True
-    archived: bool = False
-    redo: bool = False  # merge again what was undone
-    doubtful: bool | Collection[int] = False  # merge the doubtful rows too: all, or these
-    unattended: bool = False  # leave the sessions at risk, and the archived copies that were undone
+_NONE, _EMPTY = Copies(), Summary()
 
 
 class Part(NamedTuple):
-    """A session's live rows, or its archived ones. `text` is in bytes."""
+    """A session's live rows, or its archived ones."""
 
-    rows: int = 0
-    text: int = 0
-    other_text: int = 0  # reasoning, and all else that is stored beside it
-    roles: Mapping[bytes, int] = {}
+    before: Summary = _EMPTY
+    after: Summary = _EMPTY
+    read: bool = False  # or else it was not asked for, or an earlier run has seen it as it is
+    settled: bool = True  # no later run has anything to do here, unless the user asks
     going: Copies = _NONE
     going_text: int = 0
-    going_roles: Mapping[bytes, int] = {}
+    again: int = 0  # of the rows that go, those that `undo` had put back
+    unproved: Sequence[int] = ()  # rows that come back
     held: Copies = _NONE
     obstacles: tuple[Held, ...] = ()
     doubtful: Copies = _NONE
     undone: Copies = _NONE
     newest: Mapping[str, float] = {}  # by kind: when its last copy was written
-    at_risk: bool = False  # once the copies are gone, this Hermes can lose later messages
-
-    @property
-    def weight(self) -> Weight:
-        return Weight(self.rows, self.text + self.other_text)
-
-    @property
-    def going_weight(self) -> Weight:
-        return Weight(len(self.going), self.going_text * self.weight.text // max(self.text, 1))
+    deferred: "Part | None" = None  # what is left undone, since Hermes could then lose later messages
 
 
 class SessionPlan(NamedTuple):
@@ -73,136 +59,181 @@ class SessionPlan(NamedTuple):
     extent: Extent
     live: Part
     archive: Part
-    report: SessionReport | None = None  # if there is anything to say of the live rows
-    deferred: bool = False  # its live copies are in its report, but not `going`
 
     @property
-    def judged(self) -> int:
-        """The last row id up to which no live copy will be left. A later run must judge the rest again."""
-        return -1 if self.deferred else min(self.live.held.ids, default=self.extent.last_id + 1) - 1
+    def changes(self) -> bool:
+        return bool(self.live.going or self.archive.going or self.live.unproved)
 
 
 _UNREAD = Part()
 
 
 class Planner:
-    def __init__(self, store: Store, scope: Scope) -> None:
-        self.store, self.scope = store, scope
-        self._judge, self._obstacles = Judge(store), Obstacles(store)
+    """Unless it must show `every_row`, it fetches only sessions that have changed and that hold a repeat."""
 
-    def session(self, session_id: str, extent: Extent) -> SessionPlan | Skipped:
-        if reason := self._refusal(session_id, extent):
+    def __init__(self, store: Store, request: Request, *, every_row: bool = False) -> None:
+        self.store, self.request, self.seen = store, request, Seen(store)
+        self.unconfirmed = journal.unconfirmed_sessions(store)
+        self._every_row = every_row or request.doubtful or bool(request.rows)
+        self._recall, self._obstacles = Recall(store), Obstacles(store)
+        self._columns, self._tally = rows.row_columns(store.layout), rows.tally_query(store.layout)
+        self._restored = journal.restored_through(store) if request.unattended else -1
+
+    def session(self, session_id: str, extent: Extent, sorts: Collection[bool]) -> SessionPlan | Skipped:
+        """`sorts` holds False for its live rows, and True for its archive."""
+        if reason := self._refusal(session_id, extent, live=False in sorts):
             return Skipped(session_id=session_id, reason=reason)
-        live = self._live(session_id, extent) if self.scope.live else _UNREAD
-        archive = self._archive(session_id) if self.scope.archived and live.rows < extent.rows else _UNREAD
+        live = archive = _UNREAD
+        if False in sorts and (self.request.live or session_id in self.unconfirmed):
+            live = self._known(Task(session_id, False), extent) or self._live(session_id, extent)
+        if True in sorts:
+            known = self._known(Task(session_id, True), extent) if not (live.going or live.unproved) else None
+            archive = known or (
+                self._archive(session_id) if live.before.rows < extent.rows else Part(read=True)
+            )
         return SessionPlan(session_id, extent, live, archive)
 
-    def concluded(self, session: SessionPlan) -> SessionPlan:
-        """With its report, and deferred if need be. It is quickest for many sessions in a row."""
-        session_id, extent, live, archive, *_ = session
-        if not (live.going or live.held or live.doubtful or live.undone):
-            return session
-        told, deferred = report(self.store, session_id, live), self.scope.unattended and live.at_risk
-        if deferred:
-            live = live._replace(going=_NONE, going_text=0, going_roles={})
-        return SessionPlan(session_id, extent, live, archive, told, deferred)
-
-    def _refusal(self, session_id: str, extent: Extent) -> str | None:
+    def _refusal(self, session_id: str, extent: Extent, *, live: bool) -> str | None:
         if not messages.is_nameable(session_id):
             return "its id is not valid UTF-8"
-        if self.scope.live and extent.rows > MAX_LIVE_ROWS:
-            live = len(messages.row_ids(self.store, session_id, self.store.layout.live))
-            if live > MAX_LIVE_ROWS:
-                return f"it has {live:,} live rows, and the limit is {MAX_LIVE_ROWS:,}; {_TOO_LARGE}"
+        if live and self.request.live and extent.rows > MAX_LIVE_ROWS:
+            count = len(messages.row_ids(self.store, session_id, self.store.layout.live))
+            if count > MAX_LIVE_ROWS:
+                advice = "export and delete it in Hermes"
+                return f"it has {count:,} live rows, and the limit is {MAX_LIVE_ROWS:,}; {advice}"
         return None
 
+    def _known(self, task: Task, extent: Extent) -> Part | None:
+        summary = None if self._every_row else self.seen.get(task, extent)
+        return Part(summary, summary) if summary and not summary.spared else None
+
     def _live(self, session_id: str, extent: Extent) -> Part:
-        rows, plan = self._judge.session(
-            session_id, extent.rows, redo=self.scope.redo, doubtful=self.scope.doubtful
+        if not (self._every_row or extent.rows > BATCH or session_id in self._recall.journalled):
+            tally = rows.tally(self.store, self._tally, session_id)
+            if tally and not tally.repeats:
+                summary = Summary(sum(tally.roles.values()), tally.text, tally.roles)
+                return Part(summary, summary, read=True)
+        live = rows.live_rows(self.store, self._columns, session_id, extent.rows)
+        plan, put_back, blocked = self._judged(session_id, live)
+        cells = Columns.of(live)
+        before = Summary(
+            len(live), _text(cells), _roles(cells), len(plan.doubtful), plan.repeats, bool(plan.left)
         )
-        cells = Columns.of(rows)
-        whole = len(rows), _text(cells), _bytes(cells.details, cells.extras), _counted(cells.role)
-        if not (plan.removals or plan.doubtful or plan.undone):
-            return Part(*whole)
-        removals, held = plan.removals, self._obstacles.to_merging(rows, plan.removals)
-        if held:
-            removals = tuple(removal for removal in removals if removal.remove.id not in held)
-        going = Columns.of([removal.remove for removal in removals])
-        return Part(
-            *whole,
-            going=_removed(removals),
+        if not (plan.removals or plan.doubtful or plan.left or plan.unproved or blocked):
+            return Part(before, before, read=True)
+        held = self._obstacles.to_merging(live, plan.removals)
+        removals = [removal for removal in plan.removals if removal.remove.id not in held]
+        going, back = Columns.of([removal.remove for removal in removals]), Columns.of(plan.unproved)
+        on_request = any(removal.link.evidence.kind == Kind.DOUBTFUL for removal in removals)
+        part = Part(
+            before,
+            before._replace(
+                rows=len(live) - len(removals) + len(plan.unproved),
+                text=before.text - _text(going) + _text(back),
+                roles=dict(Counter(before.roles) + _roles(back) - _roles(going)),
+            ),
+            read=True,
+            settled=not (held or blocked or on_request) and all(map(self.request.wants, plan.left)),
+            going=_copies(removals),
             going_text=_text(going),
-            going_roles=_counted(going.role),
-            held=_removed([r for r in plan.removals if r.remove.id in held] if held else ()),
-            obstacles=count_held(session_id, held.values()) if held else (),
+            again=sum(i in put_back.undone or i in put_back.pinned for i in going.id),
+            unproved=back.id,
+            held=_copies([removal for removal in plan.removals if removal.remove.id in held]),
+            obstacles=count_held(session_id, [*held.values(), *blocked]),
             doubtful=_linked(plan.doubtful),
-            undone=_linked(plan.undone),
+            undone=_linked(list(filter(self.request.wants, plan.left))),
             newest=_newest(cells, removals),
-            at_risk=bool(removals) and sessions.at_risk(self.store, session_id, rows, going.id),
         )
+        gone = set(going.id)
+        staying = (
+            row.role for row in sorted(chain(live, plan.unproved), key=attrgetter("id")) if row.id not in gone
+        )
+        if (removals or plan.unproved) and sessions.at_risk(self.store, session_id, staying):
+            return part._replace(
+                after=before, settled=False, going=_NONE, going_text=0, again=0, unproved=(), deferred=part
+            )
+        return part
+
+    def _judged(self, session_id: str, live: Sequence[Row]) -> tuple[Plan, PutBack, list[Obstacle]]:
+        """With the obstacle to each unproved row that another SQLite could put back."""
+        request, (memory, put_back) = self.request, self._recall.live(session_id, live)
+
+        def wanted(link: Link) -> bool:
+            undone = (
+                not request.redoes and link.copy.id in put_back.undone and link.original.id in put_back.undone
+            )
+            spared = undone or link.takes_one_of(put_back.pinned) or link.copy.id <= self._restored
+            return request.wants(link) and not spared
+
+        origin = once(lambda: rows.origin(self.store, session_id))
+        judge = partial(
+            plan_session, live, origin=origin, wanted=wanted, doubtful=request.doubtful, named=request.rows
+        )
+        if not (plan := judge(memory=memory)).unproved:
+            return plan, put_back, []
+        merges = Merges(self.store, session_id)
+        removed = [merges.standing[row.id] for row in plan.unproved]
+        misread = self._obstacles.to_indexing({row.kept_id for row in removed} & merges.present)
+        if stuck := {row.id for row in removed if misread or merges.obstacle(row)}:
+            plan = judge(memory=replace(memory, unconfirmed=set(memory.unconfirmed) - stuck))
+        return plan, put_back, [min(misread.values())] * len(stuck) if misread else []
 
     def _archive(self, session_id: str) -> Part:
-        if not (rows := archived_rows(self.store, session_id)):
-            return _UNREAD
-        gone, times = removed_rows(self.store, session_id, rows), live_times(self.store, session_id)
-        copies = plan_archive(sorted(rows + gone), times, {row.id for row in gone})
-        ids = [copy.remove.id for copy in copies]
-        undone = undone_ids(self.store, session_id) if ids and self.scope.unattended else set()
-        obstacles = self._obstacles.to_removing(ids, [c.remove.id for c in copies if c.remove.has_nul])
-        going = copies
-        if obstacles or undone:  # a copy that stays may need its reply or its call to stay too
-            free = [c for c in copies if c.remove.id not in obstacles and c.remove.id not in undone]
-            going = spare_for_display(free, rows, times)
+        request = self.request
+        if not (archived := archived_rows(self.store, session_id)):
+            return Part(read=True)
+        gone, put_back = self._recall.archive(session_id, archived)
+        live = archived_rows(self.store, session_id, live=True)
+        copies = plan_archive(sorted(archived + gone), live, {row.id for row in gone})
+
+        def is_wanted(row_id: int) -> bool:
+            spared = row_id in put_back.pinned or row_id <= self._restored
+            return request.archived and not (spared or (request.unattended and row_id in put_back.undone))
+
+        wanted = [c for c in copies if is_wanted(c.remove.id) or c.remove.id in request.rows]
+        obstacles = self._obstacles.to_removing(
+            [copy.remove.id for copy in wanted], [copy.remove.id for copy in wanted if copy.remove.has_nul]
+        )
+        going = [copy for copy in wanted if copy.remove.id not in obstacles]
+        if len(going) < len(copies):  # a copy that stays may need its reply or its call to stay too
+            going = spare_for_display(going, archived, live)
+        ids = {copy.remove.id for copy in going}
+        before, after = (
+            Summary(
+                len(some),
+                sum(row.size for row in some),
+                repeats=shown_again(some, live),
+                spared=len(wanted) < len(copies),
+            )
+            for some in (archived, [row for row in archived if row.id not in ids])
+        )
         return Part(
-            rows=len(rows),
-            text=sum(row.size for row in rows),
+            before,
+            after,
+            read=True,
+            settled=request.archived and not obstacles,
             going=_archived(going),
-            going_text=sum(copy.remove.size for copy in going),
-            held=_archived(copy for copy in copies if copy.remove.id in obstacles),
+            going_text=before.text - after.text,
+            again=len(ids.intersection(chain(*put_back))),
+            held=_archived(copy for copy in wanted if copy.remove.id in obstacles),
             obstacles=count_held(session_id, obstacles.values()),
         )
 
 
-def report(store: Store, session_id: str, live: Part) -> SessionReport:
-    spoken = live.rows - live.roles.get(META, 0)
-    return SessionReport(
-        **sessions.describe(store, session_id),
-        rows=spoken,
-        messages=spoken - len(live.going),
-        by_kind=_counted([reason.kind for reason in live.going.reasons]),
-        doubtful=len(live.doubtful),
-        undone=len(live.undone),
-        held=len(live.held),
-        tokens=tokens(live.text),
-        tokens_saved=tokens(live.going_text),
-        transcript_messages=sessions.transcript_messages(store.path, session_id),
-        at_risk=live.at_risk,
-    )
-
-
-def tokens(text: int) -> int:
-    return -(-text // _BYTES_PER_TOKEN)
-
-
 def _text(cells: Columns) -> int:
-    """The bytes that the model is sent."""
-    return _bytes(cells.content, cells.tool_calls)
+    """The bytes that the model is sent. A cell that is no text has no length."""
+    return sum(map(length_hint, filter(None, chain(cells.content, cells.tool_calls))))
 
 
-def _bytes(*columns: Iterable[object]) -> int:
-    """A cell that is no text has no length."""
-    return sum(map(length_hint, filter(None, chain(*columns))))
-
-
-def _counted(values: Sequence[T]) -> dict[T, int]:
-    return dict(Counter(values))
+def _roles(cells: Columns) -> Counter[str]:
+    return Counter({decode(as_bytes(role)): count for role, count in Counter(cells.role).items()})
 
 
 def _newest(cells: Columns, removals: Iterable[Removal]) -> dict[str, float]:
     latest: dict[str, int] = {link.evidence.kind: link.copy.id for _, _, link in removals}
     times = numbers(cells.time, 0)
-    dated = {kind: _written_at(times, bisect_left(cells.id, copy)) for kind, copy in latest.items()}
-    return {kind: time for kind, time in dated.items() if time}
+    places = {kind: min(bisect_left(cells.id, copy), len(times) - 1) for kind, copy in latest.items()}
+    return {kind: time for kind, place in places.items() if (time := _written_at(times, place))}
 
 
 def _written_at(times: Sequence[float], place: int) -> float:
@@ -213,17 +244,18 @@ def _written_at(times: Sequence[float], place: int) -> float:
     return next((time for time in times[place:] if time > own), own)
 
 
-def _removed(removals: Sequence[Removal]) -> Copies:
-    return (
-        Copies.of([(gone.id, keep.id, link.evidence[:2]) for gone, keep, link in removals])
-        if removals
-        else _NONE
-    )
+def _copies(removals: Sequence[Removal]) -> Copies:
+    return Copies.of([(gone.id, keep.id, link.evidence[:3]) for gone, keep, link in removals])
 
 
 def _linked(links: Sequence[Link]) -> Copies:
-    return _removed([Removal(link.copy, link.original, link) for link in links]) if links else _NONE
+    return Copies.of([(copy.id, original.id, evidence[:3]) for copy, original, evidence in links])
 
 
 def _archived(copies: Iterable[Copy]) -> Copies:
-    return Copies.of([(copy.remove.id, copy.keep.id, (KIND, copy.evidence)) for copy in copies])
+    return Copies.of(
+        [
+            (copy.remove.id, copy.keep.id, (ARCHIVED, copy.evidence, MARKS.get(copy.evidence)))
+            for copy in copies
+        ]
+    )

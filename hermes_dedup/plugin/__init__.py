@@ -12,11 +12,14 @@ import re
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import dropwhile
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+NAME = "hermes-dedup"
+REPAIRED_BY = "HERMES_DEDUP_UPGRADED_BY"  # in the environment of the run that it starts
 # Both are written at install.
 COMMAND_FILE = "command.json"  # how to run hermes-dedup
 OPTIONS_FILE = "options.json"  # what to add to the repair
@@ -29,7 +32,10 @@ _TIME_LIMIT, _TERMINATE_AFTER, _KILL_AFTER = 0.6, 0.8, 0.1
 _TIMEOUT_SETTING = re.compile(
     rb"""^[^#\n]*\bload_timeout_seconds["']?\s*:\s*["']?(\d*\.?\d+)""", re.MULTILINE
 )
-_REPAIRED_BY = "HERMES_DEDUP_UPGRADED_BY"
+_TAKE_A_VALUE = {
+    *("-p", "--profile", "-m", "--model", "--provider", "--reasoning", "-t", "--toolsets", "-s", "--skills"),
+    *("-z", "--oneshot", "-r", "--resume", "-c", "--continue", "--usage-file", "--in"),
+}
 
 _log = logging.getLogger(__name__)
 
@@ -37,8 +43,8 @@ _log = logging.getLogger(__name__)
 def register(ctx: Any) -> None:
     ctx.register_cli_command("dedup", "Find and merge duplicate messages in state.db", _take_all, _run_cli)
     # Hermes may load its plugins again once it runs.
-    if _starts_gateway(sys.argv[1:]) and os.environ.get(_REPAIRED_BY) != str(os.getpid()):
-        os.environ[_REPAIRED_BY] = str(os.getpid())
+    if _starts_gateway() and os.environ.get(REPAIRED_BY) != str(os.getpid()):
+        os.environ[REPAIRED_BY] = str(os.getpid())
         try:
             _repair()
         except Exception as error:  # no failure of ours may stop Hermes
@@ -49,13 +55,22 @@ def _words(name: str) -> list[str]:
     return list(json.loads(Path(__file__).with_name(name).read_bytes()))
 
 
-def _starts_gateway(arguments: list[str]) -> bool:
+def subcommand(arguments: Sequence[str]) -> list[str]:
+    """The words of a `hermes` command line, from its subcommand on."""
+    words = list(arguments)
+    while words and words[0].startswith("-"):
+        if words.pop(0) in _TAKE_A_VALUE and words and not words[0].startswith("-"):
+            words.pop(0)
+    return words
+
+
+def _starts_gateway() -> bool:
     """With no service manager, `gateway restart` becomes the gateway itself."""
-    words = list(dropwhile(lambda word: word.startswith("--"), arguments))
-    return words[:1] == ["gateway"] and next((w for w in words[1:] if w[:1] != "-"), "run") in (
-        "run",
-        "restart",
-    )
+    as_module = ("-m", "gateway.run") in pairwise(sys.orig_argv[:5])
+    if as_module or Path(sys.argv[0]).parts[-2:] == ("gateway", "run.py"):
+        return True
+    words = subcommand(sys.argv[1:])
+    return words[:1] == ["gateway"] and subcommand(words[1:])[:1] in ([], ["run"], ["restart"])
 
 
 def _allowed_seconds(home: Path) -> float:

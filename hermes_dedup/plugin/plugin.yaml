@@ -1,3 +1,3 @@
 name: hermes-dedup
-version: "2"
+version: "3"
 description: Merges duplicate messages when the gateway starts, and adds `hermes dedup`.

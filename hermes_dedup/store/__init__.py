@@ -1,1 +1,1 @@
-"""Everything that touches the file. Nothing outside this package runs SQL on a store, except `append`."""
+"""What a store holds, and how it is read and changed. `run` decides when a change is committed."""

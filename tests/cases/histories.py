@@ -79,7 +79,8 @@ COPIES = {
         + "30: -U@10 a, -A 1, -U@21.5 a, -A 1, -U@30 b, -A 2",
         "not a later turn that was delivered again": TWO
         + "5: U@20 b\n2: A 2\n30: -U@10 a, -A 1, -U@20 b, -A 2, -U@20 b, -A 2",
-        "not the first turn again, much later": TWO + "9: U a, A 1\n9: -U= a, -A 1, -U= b, -A 2, -U@31.5 a, -A 1",
+        "not the first turn again, much later": TWO
+        + "9: U a, A 1\n9: -U= a, -A 1, -U= b, -A 2, -U@31.5 a, -A 1",
         "not a turn with reasoning that the first lacks": TWO
         + "9: U c\n2: A 3\n30: -U= a, -A 1, -U= b, -A 2, U c, A 3 {reasoning=hm}",
         "not a result for another call": TWO
@@ -102,7 +103,8 @@ COPIES = {
         "not what was sent in other words": TWO + "9: U c {api_content=d}\n30: -U= a, -A 1, -U= b, -A 2, U d",
         "with a reply joined to a call": between("9: a Soon.\n2: C ls {reasoning=hm}, T x\n2: A 3")
         + r"30: -U= a, -C ls {content=1\nSoon.} {reasoning=hm}, -T x, -A 3, -U= b, -A 2",
-        "without a call that has no result": between("9: U c\n2: C ls") + "30: -U= a, -A 1, -U= c, -U= b, -A 2",
+        "without a call that has no result": between("9: U c\n2: C ls")
+        + "30: -U= a, -A 1, -U= c, -U= b, -A 2",
         "without a result that has no call": between("9: T x") + "30: -U= a, -A 1, -U= b, -A 2",
         "with a redacted prompt, whose turn stays": between("@30: U confirm reboot\n2: A 3")
         + "30: -U@10 a, -A 1, U@30 expired, ?A 3, -U@50 b, -A 2",
@@ -146,7 +148,9 @@ COPIES = {
         "not joined replies with reasoning of their own": TWO
         + "9: U c\n2: A 3\n9: a 4\n"
         + r"30: -U= a, -A 1, -U= b, -A 2, U c, A 3\n4 {reasoning=hm}",
-        "not a prompt joined to a reply": TWO + "9: U c\n2: A 3\n" + r"30: -U= a, -A 1, -U= b, -A 2, U c\n\n3",
+        "not a prompt joined to a reply": TWO
+        + "9: U c\n2: A 3\n"
+        + r"30: -U= a, -A 1, -U= b, -A 2, U c\n\n3",
         "with empty reasoning for none": TWO + "30: -U= a, -A 1 {reasoning=}, -U= b, -A 2",
         "not a result whose call id is empty": TWO
         + "9: U c\n2: C ls, T x\n"
@@ -235,7 +239,7 @@ COPIES = {
 
 # Copies that bear no mark. Real repeats can look just so, and the user decides.
 UNMARKED = {
-        "replay, the whole history": """
+    "replay, the whole history": """
             30: U go
             2: C ls, T x
             2: A So.
@@ -244,30 +248,30 @@ UNMARKED = {
             90: ?U go, ?C ls, ?T x, ?A So., ?U hi, ?A Hi.
             30: U hi
             2: A Hi.""",
-        "replay, in one bulk insert, with a real repeat": """
+    "replay, in one bulk insert, with a real repeat": """
             30: U ok, A Done.
             30: U ok, A Done.
             30: U hi, A Hi.
             30: U go, A So.
             90/0.000001: ?U ok, ?A Done., ?U ok, ?A Done., ?U hi, ?A Hi., ?U go, ?A So.""",
-        "replay, of a rewritten history": "30/0.000001: U a, A 1, U b, A 2\n90: ?U a, ?A 1, ?U b, ?A 2",
-        "replay, by a gateway, after each tool step": """
+    "replay, of a rewritten history": "30/0.000001: U a, A 1, U b, A 2\n90: ?U a, ?A 1, ?U b, ?A 2",
+    "replay, by a gateway, after each tool step": """
             @10: U go
             2.5: C ls, T x, ?U@10 go, ?C ls, ?T x
             2: C pwd, T y, ?U@10 go, ?C ls, ?T x, ?C pwd, ?T y
             2: A So.""",
-        "replay, from the first turn on": """
+    "replay, from the first turn on": """
             30: U a
             2: A 1
             9: ?U a, ?A 1, U b
             2: A 2
             9: ?U a, ?A 1, ?U b, ?A 2, U c
             2: A 3""",
-        "replay, a compaction, committed and then flushed": """
+    "replay, a compaction, committed and then flushed": """
             @90.5/0.000001: U summary, A Understood., U@20 b, A 2
             0.01: ?U summary, ?A Understood., ?U@20 b, ?A 2""",
-        "replay, by a gateway, of one turn with a tool step": "@10: U go\n2.5: C ls, T x\n2: A So.\n"
-        + "30: ?U@10 go, ?C ls, ?T x, ?A So.",
+    "replay, by a gateway, of one turn with a tool step": "@10: U go\n2.5: C ls, T x\n2: A So.\n"
+    + "30: ?U@10 go, ?C ls, ?T x, ?A So.",
 }
 
 LOOK_ALIKES = {

@@ -3,9 +3,6 @@
 from tests.cases.common import EARLIER, NOTE, SWITCH
 from tests.support.script import PAIR
 
-
-
-
 COPIES = {
     "pair": {
         "agent then gateway": PAIR,
@@ -63,14 +60,14 @@ WITH_IDS = "@10: U#1 a\n3.2: A 1\n@100.3: U go\n@900: ?U#2 go\n"
 
 # Copies that bear no mark. Real repeats can look just so, and the user decides.
 UNMARKED = {
-        "echo, after waiting for the turn before": "@100: U#1 hi\n90.3: ?U hi\n3: A hello",
-        "echo, whole second, then the echo": "@100: U#1 hi\n6.87: ?U hi, A hello",
-        "echo, from one instant": "30: U#1 hi, ?U hi\n3: A hello",
-        "double write, milliseconds apart": "30: U hi\n0.043: ?U hi\n3: A hello",
-        "double write, three times": EARLIER + "30: U hi, ?U hi, ?U hi\n3: A hello",
-        "double write, one timestamp": EARLIER + "30/0: U hi, ?U hi\n3: A hello",
-        "double write, a doubled resend": "30: U hi, ?U hi\n9: ?U hi, ?U hi\n3: A hello",
-        "double write, every prompt of a stretch": """
+    "echo, after waiting for the turn before": "@100: U#1 hi\n90.3: ?U hi\n3: A hello",
+    "echo, whole second, then the echo": "@100: U#1 hi\n6.87: ?U hi, A hello",
+    "echo, from one instant": "30: U#1 hi, ?U hi\n3: A hello",
+    "double write, milliseconds apart": "30: U hi\n0.043: ?U hi\n3: A hello",
+    "double write, three times": EARLIER + "30: U hi, ?U hi, ?U hi\n3: A hello",
+    "double write, one timestamp": EARLIER + "30/0: U hi, ?U hi\n3: A hello",
+    "double write, a doubled resend": "30: U hi, ?U hi\n9: ?U hi, ?U hi\n3: A hello",
+    "double write, every prompt of a stretch": """
             30: U a
             1.4: ?U a
             3: A 1
@@ -80,7 +77,7 @@ UNMARKED = {
             30: U c
             6: ?U c
             3: A 3""",
-        "double write, three times, with no reply": EARLIER + "30: U hi, ?U hi, ?U hi",
+    "double write, three times, with no reply": EARLIER + "30: U hi, ?U hi, ?U hi",
 }
 
 LOOK_ALIKES = {

@@ -12,7 +12,8 @@ COPIES = {
         "a real repeat, each tripled": "30: U ok\n2: A Done., -U ok, -A Done., -U ok, -a Done.\n" * 3,
         "no reply": "30: U hi\n0.6: -U hi, M, -U hi" + PROOF,
         "not a double tap once the bug was fixed": PROOF + "\n" + EARLIER + "30: U hi\n2: ?U hi, ?U hi",
-        "no reply, and the next send at once": "30: U hi\n1: -U hi, -U hi\n0.05: U hi\n2: -U hi, -U hi" + PROOF,
+        "no reply, and the next send at once": "30: U hi\n1: -U hi, -U hi\n0.05: U hi\n2: -U hi, -U hi"
+        + PROOF,
         "after a send that was stored once": "30: U hi\n90: U hi\n1: A Hi., -U hi, -A Hi., -U hi, -a Hi.",
         "a failed send, then a failed triple": "30: U hi\n90: U hi\n1: -U hi, -U hi" + PROOF,
         "the gateway apologises": "30: U hi\n3: -U hi, -U hi, a Truncated." + PROOF,
@@ -43,9 +44,11 @@ COPIES = {
             0.001: -U go, -c ls, -T x, -c ls, -T x, -a So.""",
         "rewritten: six blocks are two turns": """
             30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi.
-            0.001: U ok, a So., -U ok, -a So., -U ok, -a So., U ok, a So., -U ok, -a So., -U ok, -a So.""" + PROOF,
+            0.001: U ok, a So., -U ok, -a So., -U ok, -a So., U ok, a So., -U ok, -a So., -U ok, -a So."""
+        + PROOF,
         "rewritten: nine blocks are three turns": "30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi.\n"
-        + "0.001: U ok, a So., -U ok, -a So., -U ok, -a So.\n" * 3 + PROOF,
+        + "0.001: U ok, a So., -U ok, -a So., -U ok, -a So.\n" * 3
+        + PROOF,
         "rewritten: /retry cut a block": """
             30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi., U why, a So., -U why, -a So.
             0.05: U why
@@ -56,7 +59,8 @@ COPIES = {
         "a pause before, and no session_meta": "30: U hi\n0.5: A Hi.\n0.3: -U hi, -A Hi., -U hi, -a Hi.",
         "no live log": EARLIER + "30: U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi." + PROOF,
         "no live log, after a real turn": EARLIER
-        + "30: U hi\n2: A Hi.\n9: U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi." + PROOF,
+        + "30: U hi\n2: A Hi.\n9: U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi."
+        + PROOF,
         "an equal one is queued": "30: U hi\n2: A Hi., -U hi, -A Hi., -U hi, -a Hi., U hi\n2: A Hi.",
         "a failed send, and an equal one at once": PROOF + "\n30: U hi\n2: -U hi, -U hi, ?U hi\n2: A Hi.",
         "/retry, and its turn fails": "30: U a, a 1, U b, a 2\n0.05: U hi\n2: -U hi, -U hi" + PROOF,
@@ -70,13 +74,16 @@ COPIES = {
             30: U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi., U ok, A So., -U ok, -A So., -U ok, -a So.""",
         "rewritten: a later stretch proves too little": """
             30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi., U why, a Thus.
-            0.001: U ok, a So., ?U ok, ?a So., ?U ok, ?a So.""" + PROOF,
+            0.001: U ok, a So., ?U ok, ?a So., ?U ok, ?a So."""
+        + PROOF,
         "rewritten: an apology is no lone reply": """
             30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi., U go, ?U go, ?U go, a Sorry.
-            0.001: U ok, a So., -U ok, -a So., -U ok, -a So.""" + PROOF,
+            0.001: U ok, a So., -U ok, -a So., -U ok, -a So."""
+        + PROOF,
         "rewritten: a real turn follows": """
             30: U hi, a Hi., -U hi, -a Hi., M
-            30: U hi, a Hi.""" + PROOF,
+            30: U hi, a Hi."""
+        + PROOF,
         "rewritten: a first send that failed": "30: U hi, -U hi, M, -U hi" + PROOF,
         "a pause before, and a lock between": "30: U hi\n2: A Hi.\n0.6: -U hi, -A Hi.\n0.15: -U hi, -a Hi.",
         "a first turn from a fast model": "30: U hi\n0.5: A Hi., -U hi, -A Hi., -U hi, -a Hi.",
@@ -84,7 +91,8 @@ COPIES = {
         + "5: ?U hi, ?a Hi.",
         "a failed turn, and the next after a pause": EARLIER + "30: U hi\n2: -U hi, -U hi\n9: U more" + PROOF,
         "no live log, behind an equal turn": EARLIER
-        + "30: U hi, A Hi., U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi." + PROOF,
+        + "30: U hi, A Hi., U hi, A Hi., -U hi, -A Hi., -U hi, -a Hi."
+        + PROOF,
         "rewritten: its last turn is sent again": """
             30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi., U ok, a So.
             9: U ok, a So.
@@ -103,15 +111,15 @@ COPIES = {
 UNMARKED = {
     "triple, with no reply": "30: U hi\n0.6: ?U hi, M, ?U hi",
     "triple, with no live log": EARLIER + "30: U hi, A Hi., ?U hi, ?A Hi., ?U hi, ?a Hi.",
-        "restart, after a call": "30: U go, C ls\n0.4: ?U go, ?C ls, T x, A So.",
-        "restart, twice": "30: U go, C ls\n0.4: ?U go, ?C ls\n0.4: ?U go, ?C ls, T x, A So.",
-        "restart, by the next turn's flush": "30: U go, C ls\n90: ?U go, ?C ls, T x, A So., U hi, A Hi.",
-        "restart, logged, then flushed": "30: U hi\n2: A Hi., ?U hi, ?A Hi.",
-        "restart, agent, then gateway": EARLIER + "30: U hi, A Hi., ?U hi, ?a Hi.",
-        "restart, with one timestamp": EARLIER + "30/0: U hi, A Hi., ?U hi, ?A Hi.",
-        "triple, flushed three times": "30: U hi\n2: A Hi., ?U hi, ?A Hi., ?U hi, ?A Hi., ?U hi, ?a Hi.",
-        "triple, a queued message follows": "30: U hi\n2: A Hi., ?U hi, ?A Hi., ?U hi, ?A Hi., U more\n2: A So.",
-        "triple, rewritten: without session_meta": """
+    "restart, after a call": "30: U go, C ls\n0.4: ?U go, ?C ls, T x, A So.",
+    "restart, twice": "30: U go, C ls\n0.4: ?U go, ?C ls\n0.4: ?U go, ?C ls, T x, A So.",
+    "restart, by the next turn's flush": "30: U go, C ls\n90: ?U go, ?C ls, T x, A So., U hi, A Hi.",
+    "restart, logged, then flushed": "30: U hi\n2: A Hi., ?U hi, ?A Hi.",
+    "restart, agent, then gateway": EARLIER + "30: U hi, A Hi., ?U hi, ?a Hi.",
+    "restart, with one timestamp": EARLIER + "30/0: U hi, A Hi., ?U hi, ?A Hi.",
+    "triple, flushed three times": "30: U hi\n2: A Hi., ?U hi, ?A Hi., ?U hi, ?A Hi., ?U hi, ?a Hi.",
+    "triple, a queued message follows": "30: U hi\n2: A Hi., ?U hi, ?A Hi., ?U hi, ?A Hi., U more\n2: A So.",
+    "triple, rewritten: without session_meta": """
             30: U go, c ls, T x, a So., ?U go, ?c ls, ?T x, ?a So., ?U go, ?c ls, ?T x, ?a So.
             0.001: U hi, a Hi., ?U hi, ?a Hi., ?U hi, ?a Hi., U ok, a So., ?U ok, ?a So., ?U ok, ?a So.""",
 }

@@ -82,7 +82,7 @@ PHASES = {
 def test_a_hermes_that_opens_the_store_in_any_phase_stores_its_next_message(
     damaged, monkeypatch, command, phase, mode
 ):
-    monkeypatch.setattr("hermes_dedup.store.access.backup._PAGES_PER_STEP", 5)
+    monkeypatch.setattr("hermes_dedup.run.backup._PAGES_PER_STEP", 5)
     stores.set_journal_mode(damaged, mode)
     target = damaged if command is upgrade else upgrade(damaged).backup
     before = stores.said(damaged)

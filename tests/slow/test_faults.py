@@ -122,7 +122,7 @@ def test_a_failure_at_every_statement(tmp_path, fuse, command, layout, way):
 INTERRUPTED = """
 import contextlib, os, sys
 from hermes_dedup.cli import main, runner
-from hermes_dedup.store.access import lock
+from hermes_dedup.run import lock
 from hermes_dedup.store.hermes import reindex
 phase, number = sys.argv.pop(), int(sys.argv.pop())
 reindex.REFILL_SHARE = float(sys.argv.pop())

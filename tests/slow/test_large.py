@@ -10,8 +10,8 @@ from functools import partial
 import pytest
 
 from hermes_dedup import scan
-from hermes_dedup.store.access.readonly import read_store
 from hermes_dedup.store.hermes.messages import BATCH, other_ids
+from hermes_dedup.store.readonly import read_store
 from tests.store.test_odd_stores import NO_FTS, round_trip
 from tests.support import hermes, stores
 

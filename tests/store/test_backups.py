@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from hermes_dedup import DedupError, StoreInUse, WriteOptions, repair, restore, undo, upgrade
-from hermes_dedup.store.access.lock import lock_store
+from hermes_dedup.run.lock import lock_store
 from tests.support import script, stores
 from tests.support.stores import cli
 
@@ -96,7 +96,7 @@ def test_it_is_as_careful_as_any_write(damaged):
 
 
 def test_an_interrupted_restore_changes_nothing(damaged, monkeypatch):
-    monkeypatch.setattr("hermes_dedup.store.access.backup._PAGES_PER_STEP", 5)
+    monkeypatch.setattr("hermes_dedup.run.backup._PAGES_PER_STEP", 5)
     backup = repair(damaged).backup
     present = stores.state(damaged)
 
@@ -174,7 +174,7 @@ def test_a_backup_is_never_written_to(damaged, name):
 @pytest.mark.parametrize("rival", ["hermes", "restore"])
 @pytest.mark.parametrize("ruin", [os.unlink, lambda store: store.write_text("x" * 999)])
 def test_whoever_makes_the_store_during_a_restore_keeps_it(damaged, monkeypatch, rival, ruin):
-    monkeypatch.setattr("hermes_dedup.store.access.backup._PAGES_PER_STEP", 5)
+    monkeypatch.setattr("hermes_dedup.run.backup._PAGES_PER_STEP", 5)
     older, newer = repair(damaged).backup, undo(damaged).backup
     ruin(damaged)
     theirs = []
@@ -266,7 +266,7 @@ def test_the_runtime_epoch_never_falls(tmp_path, then, now, after):
 
 @pytest.mark.parametrize("stop", [KeyboardInterrupt, DedupError("time_limit", None, "Out of time.", "")])
 def test_a_backup_that_is_stopped_leaves_its_cause_and_no_file(damaged, monkeypatch, stop):
-    monkeypatch.setattr("hermes_dedup.store.access.backup._PAGES_PER_STEP", 5)
+    monkeypatch.setattr("hermes_dedup.run.backup._PAGES_PER_STEP", 5)
 
     def progress(task, done, _):
         if task == "Backing up" and done:

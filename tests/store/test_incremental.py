@@ -6,7 +6,7 @@ import pytest
 
 from hermes_dedup import WriteOptions, list_runs, repair, scan, status, undo, upgrade
 from hermes_dedup.planning.session import Planner
-from hermes_dedup.store.access.guard import Guard
+from hermes_dedup.run.guard import Guard
 from tests.rules.test_archive_rules import CASES
 from tests.store.test_reclaim import write
 from tests.store.test_upgrade import AT_RISK

@@ -16,7 +16,8 @@ import re
 EPOCH = 1_780_000_000
 _LINE = re.compile(r"(@?)([\d.]+)(?:/([\d.]+))?: (.*)")
 _ROW = re.compile(
-    r"([-?]?)([UAaCcTM])(?:#([^\s@~=]+))?(?:@([\d.]+)|(=))?(?:~(\w))? ?(.*?)((?: ?\{\w+=.*?\}+)*)\Z", re.DOTALL
+    r"([-?]?)([UAaCcTM])(?:#([^\s@~=]+))?(?:@([\d.]+)|(=))?(?:~(\w))? ?(.*?)((?: ?\{\w+=.*?\}+)*)\Z",
+    re.DOTALL,
 )
 _ROLES = {"U": "user", "A": "assistant", "C": "assistant", "T": "tool", "M": "session_meta"}
 

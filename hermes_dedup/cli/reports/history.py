@@ -2,33 +2,64 @@
 
 from collections.abc import Sequence
 
+from hermes_dedup.cli.reports import Context, View, remarks
 from hermes_dedup.cli.reports.words import CHATS, command, count, list_chats, listed, local, size, store_names
 from hermes_dedup.cli.terminal import Terminal
-from hermes_dedup.results import Backup, BackupList, DowngradeResult, RestoreResult, Run, RunList, UndoResult
+from hermes_dedup.results import (
+    Backup,
+    BackupList,
+    DowngradeResult,
+    RestoreResult,
+    Run,
+    RunList,
+    Starter,
+    UndoResult,
+    WriteResult,
+)
 
+_STARTERS: dict[str | None, str] = {
+    Starter.PLUGIN: " by the plugin",
+    Starter.INCREMENTAL: " --incremental",
+    Starter.MANUAL: " by hand",
+}
 _LISTED = 8  # runs or backups, over all stores
-FORGETS = (
+_FORGETS = (
     "Merged rows stay merged, and no `undo` reaches them after a downgrade. Without the memory of what was "
     "merged, a later repair can take an unanswered message for a copy of its resend."
 )
 
 
-def undo(out: Terminal, result: UndoResult) -> None:
+def _undo(out: Terminal, result: UndoResult) -> None:
     if (run := result.run) is None:
         out.say("There is nothing to undo.")
         return
-    verb = ("Would undo" if result.dry_run else "Undid") if result.restored else "Cannot undo"
-    out.say(f"{verb} run {run.id} ({run.command}, {local(run.started_at)}).")
     rows = f"{count(sum(result.restored.values()), 'row')} in {count(len(result.restored), 'chat')}"
+    if result.row is None:
+        verb = ("Would undo" if result.dry_run else "Undid") if result.restored else "Cannot undo"
+        out.say(f"{verb} run {run.id} ({run.command}, {local(run.started_at)}).")
     out.say(f"{'Would restore' if result.dry_run else 'Restored'} {rows}.", "bold")
     if result.restored:
         restored = [chat for chat in run.chats if chat.session_id in result.restored]
         list_chats(out, [(chat, count(result.restored[chat.session_id], "row")) for chat in restored])
         out.say(f"Rows: {result.rows.before:,} before, {result.rows.after:,} after.")
+    if result.row is not None:
+        out.say(f"From then on, only `repair --row {result.row}` removes that row and the rest of its turn.")
+    elif result.restored:
         out.say("The plugin and `upgrade` now leave these copies. `repair` and `reclaim` remove them again.")
+    _compacted(out, result)
 
 
-def runs(out: Terminal, results: Sequence[RunList]) -> None:
+def _compacted(out: Terminal, result: WriteResult) -> None:
+    if result.file_bytes:
+        out.say(f"The file went from {size(result.file_bytes.before)} to {size(result.file_bytes.after)}.")
+
+
+def introduce(run: Run) -> str:
+    how = run.command + _STARTERS.get(run.started_by, "")
+    return f"Run {run.id}: {how}, {local(run.started_at)}, {_state(run)}"
+
+
+def _runs(out: Terminal, results: Sequence[RunList], context: Context) -> None:
     if not (lists := [result for result in results if result.runs]):
         out.say("No run has removed rows.")
         return
@@ -36,7 +67,7 @@ def runs(out: Terminal, results: Sequence[RunList]) -> None:
     for result in lists:
         out.line(str(result.path), "bold")
         for run in result.runs[:limit]:
-            out.say(f"Run {run.id}: {run.command}, {local(run.started_at)}, {_state(run)}", indent=2)
+            out.say(introduce(run), indent=2, hang=2)
             kinds = ", ".join(f"{rows:,} {kind}" for kind, rows in run.by_kind.items())
             chats = listed([chat.session_id for chat in run.chats], CHATS - 1)
             out.say(
@@ -46,18 +77,26 @@ def runs(out: Terminal, results: Sequence[RunList]) -> None:
             )
         if earlier := result.runs[limit:]:
             out.say(f"and {count(len(earlier), 'earlier run')}; --json lists them all.", "dim", indent=2)
+    out.line(f"To read one: {command('show', '--run', lists[0].runs[0].id, *context.naming(lists[0].path))}")
 
 
 def _state(run: Run) -> str:
-    if run.sessions_skipped == run.sessions:
-        return "cannot be undone"
-    if run.sessions_undone == run.sessions:
+    if not run.standing:
         return "undone"
-    return "partly undone" if run.sessions_undone else "in effect"
+    state = "in effect" if run.standing == run.removed else "partly undone"
+    if lost := run.standing - (run.restorable or 0):
+        which = f"{lost:,} of its rows cannot be put back" if run.restorable else "cannot be undone"
+        return f"{which}: Hermes has deleted or edited the survivors"
+    return state
 
 
-def backups(
-    out: Terminal, results: Sequence[BackupList], selection: Sequence[str], *, keep: int | None
+def backups_view(keep: int | None, folder: str | None) -> View[BackupList]:
+    where = ("--backup-dir", folder) if folder else ()
+    return View(lambda out, results, context: _backups(out, results, (*context.selection, *where), keep))
+
+
+def _backups(
+    out: Terminal, results: Sequence[BackupList], selection: Sequence[str], keep: int | None
 ) -> None:
     kept, deleted = [b for r in results for b in r.backups], [b for r in results for b in r.deleted]
     if keep is not None:
@@ -86,7 +125,7 @@ def backups(
                 "Only a backup from before a restore has what that took out. It goes with --before-restore."
             )
         if any(sum(not entry.before_restore for entry in result.backups) > keep for result in results):
-            out.say("A backup that has no session in common with its store may be another's, and stays.")
+            out.say("A backup that nothing shows to be of this store may be another's, and stays.")
 
 
 def _amount(entries: Sequence[Backup]) -> str:
@@ -104,7 +143,7 @@ def _taken_by(entry: Backup) -> str:
     return f"before {verb}" if verb else "of an unknown run"
 
 
-def restore(out: Terminal, result: RestoreResult) -> None:
+def _restore(out: Terminal, result: RestoreResult) -> None:
     out.line(f"{'Would restore' if result.dry_run else 'Restored'} {result.source}", "bold green")
     if result.newer_messages is None:
         out.say(f"The store could not be read. The backup has {count(result.rows.after, 'row')}.")
@@ -115,16 +154,44 @@ def restore(out: Terminal, result: RestoreResult) -> None:
             f"{newer}, written since that backup, will go." if result.dry_run else f"Taken out: {newer}.",
             "bold",
         )
-    out.say("If you use the plugin or another start-up step, it will merge this backup's copies again.")
+    _compacted(out, result)
+    out.say("The plugin and `upgrade` leave this backup's copies. `repair` and `reclaim` remove them again.")
     if result.backup and result.newer_messages is not None:
         out.line(f"To reverse it: {command('restore', result.backup, result.path)}")
 
 
-def downgrade(out: Terminal, result: DowngradeResult) -> None:
+def _downgrade(out: Terminal, result: DowngradeResult) -> None:
     if result.migrations:
         out.say(
             f"{'Would remove' if result.dry_run else 'Removed'} everything that hermes-dedup added.", "bold"
         )
-        out.say(f"That includes the undo history ({count(result.runs_forgotten, 'run')}). {FORGETS}")
+        out.say(f"That includes the undo history ({count(result.runs_forgotten, 'run')}). {_FORGETS}")
     else:
         out.say("hermes-dedup has added nothing to this store.")
+    _compacted(out, result)
+
+
+def _would(result: WriteResult) -> str:
+    return "to be " * result.dry_run
+
+
+RUNS = View(_runs)
+UNDO = remarks.written(
+    _undo,
+    lambda r: [f"{sum(r.restored.values()):,} {_would(r)}restored{f' of run {r.run.id}' if r.run else ''}"],
+    lambda result: result.restored,
+    left=lambda out, results, _: remarks.skipped(
+        out, [s for r in results for s in r.skipped], "Not all is back in"
+    ),
+    skipped=lambda result: bool(result.skipped),
+    skipping_fails=False,  # it has done all that it can
+)
+RESTORE = remarks.written(
+    _restore, lambda r: [f"{_would(r)}restored from {r.source.name}"], lambda result: True
+)
+DOWNGRADE = remarks.written(
+    _downgrade,
+    lambda result: [f"{_would(result)}downgraded" if result.migrations else "nothing to remove"],
+    lambda result: result.migrations,
+    opening=lambda out, results: out.say(_FORGETS) if any(result.migrations for result in results) else None,
+)

@@ -1,43 +1,50 @@
-"""What several commands say alike: which rows they left and why, and who is in the way."""
+"""What several commands say alike: which rows they left and why, who is in the way, and how a write ends."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
 
-from hermes_dedup.cli.reports.words import CHATS, command, count, listed
+from hermes_dedup.cli.reports import Context, View
+from hermes_dedup.cli.reports.words import CHATS, by_remark, command, count, listed, size, store_names
 from hermes_dedup.cli.terminal import Terminal
-from hermes_dedup.results import Held, Hindrance, SessionReport, Skipped
+from hermes_dedup.results import NEWEST_SCHEMA, Held, Hindrance, Holder, SessionReport, Skipped, WriteResult
+from hermes_dedup.store.advice import while_stopped
+
+W = TypeVar("W", bound=WriteResult)
 
 _HINDRANCES = {
     Hindrance.TOKENIZER: "Another version of SQLite indexed them, and this one "
     f"({sqlite3.sqlite_version}) would corrupt the search index {{name}}. To get them too, install "
     "hermes-dedup with the Python that runs Hermes, and run it again from there.",
-    Hindrance.REFERENCED: "The foreign key {name} refers to copies among them. Point it at the rows that "
+    Hindrance.REFERENCED: "The column {name} refers to copies among them. Point it at the rows that "
     "stay, which `hermes-dedup show` names, and run again.",
 }
-AT_RISK = (
-    "After a merge, Hermes 0.13 to 0.16 can lose their later messages. Upgrade Hermes to 0.17 or newer, "
-    "or send /new in those chats."
-)
+AT_RISK = "Hermes 0.13 to 0.16 could then lose their later messages. Update Hermes, or send /new in them."
+NEWER_SCHEMA = f"Its schema is newer than {NEWEST_SCHEMA}, the newest that we know. Update hermes-dedup."
 
 
-def left_alone(out: Terminal, sessions: Sequence[SessionReport]) -> None:
-    if doubtful := sorted((s for s in sessions if s.doubtful), key=lambda s: -s.doubtful):
-        rows = f"{count(sum(s.doubtful for s in doubtful), 'row')} in {count(len(doubtful), 'chat')}"
-        look = command("show", doubtful[0].session_id)
-        out.say(f"Doubtful, and left alone: {rows}, which may be real repeats. Look with `{look}`.")
-    if undone := sum(session.undone for session in sessions):
-        out.say(f"Not counted: {count(undone, 'row')} that `undo` put back. Only `repair` merges them again.")
+def left_alone(out: Terminal, sessions: Mapping[Path, Sequence[SessionReport]], context: Context) -> None:
+    """`sessions` are by store."""
+    every = [(session, path) for path, own in sessions.items() for session in own]
+    if doubtful := sorted((entry for entry in every if entry[0].doubtful), key=lambda e: -e[0].doubtful):
+        rows = f"{count(sum(s.doubtful for s, _ in doubtful), 'row')} in {count(len(doubtful), 'chat')}"
+        worst, path = doubtful[0]
+        look = command("show", worst.session_id, *context.naming(path))
+        out.say(f"Doubtful, and left alone: {rows}, which may be real. Look with `{look}`.")
+    if undone := sum(session.undone for session, _ in every):
+        out.say(f"Not counted: {count(undone, 'row')} that you put back.")
+    if risky := [session for session, _ in every if session.at_risk]:
+        rows = count(sum(session.duplicates + session.unproved for session in risky), "row")
+        out.say(
+            f"Not merged: {rows} in {listed([s.session_id for s in risky], CHATS - 1)}. {AT_RISK}", "yellow"
+        )
 
 
-def at_risk(out: Terminal, sessions: Sequence[SessionReport], title: str) -> None:
-    if risky := [session.session_id for session in sessions if session.at_risk]:
-        out.say(f"{title}: {listed(risky, 2 * CHATS)}. {AT_RISK}", "yellow")
-
-
-def skipped(out: Terminal, sessions: Sequence[Skipped]) -> None:
+def skipped(out: Terminal, sessions: Sequence[Skipped], verb: str = "Skipped session") -> None:
     for reason in dict.fromkeys(session.reason for session in sessions):
         ids = [session.session_id for session in sessions if session.reason == reason]
-        out.say(f"Skipped session {listed(ids, CHATS)}: {reason}.", "yellow")
+        out.say(f"{verb} {listed(ids, CHATS)}: {reason}.", "yellow")
 
 
 def held(out: Terminal, entries: Sequence[Held]) -> None:
@@ -48,10 +55,84 @@ def held(out: Terminal, entries: Sequence[Held]) -> None:
         out.say(f"Held back: {rows}. {_HINDRANCES[reason].format(name=name)}", "yellow")
 
 
-def running(out: Terminal, users: Sequence[str]) -> None:
-    if users:
-        out.say(
-            f"Hermes seems to be running: {users[0]}. Before a command that writes, close any CLI or TUI and "
-            "run `hermes gateway stop`; afterwards, run `hermes gateway start`.",
-            "yellow",
+def running(holders: Mapping[Path, Sequence[Holder]]) -> str:
+    in_use = [path for path, own in holders.items() if own]
+    return f"Hermes seems to be running. {while_stopped(*in_use)}" if in_use else ""
+
+
+def written(
+    one: Callable[[Terminal, W], None],
+    words: Callable[[W], Sequence[object]],
+    changed: Callable[[W], object],
+    *,
+    opening: Callable[[Terminal, Sequence[W]], None] = lambda out, results: None,
+    left: Callable[[Terminal, Sequence[W], Context], None] = lambda out, results, context: None,
+    closing: Callable[[Terminal, Sequence[W], Context], None] = lambda out, results, context: None,
+    recorded: Callable[[W], Mapping[str, Any]] = lambda result: {},
+    skipped: Callable[[W], bool] = lambda result: False,
+    **more: Any,
+) -> View[W]:
+    """The view of a command that writes. `one` reports a single store. `words` name no chat."""
+
+    def is_change(result: W) -> bool:
+        return bool(result.pruned or result.file_bytes or changed(result))
+
+    def headline(result: W) -> str:
+        parts = (
+            *words(result),
+            result.file_bytes and f"{size(result.file_bytes.before)} to {size(result.file_bytes.after)}",
+            result.pruned and f"{count(len(result.pruned), 'older backup')} deleted",
+            result.held and "some held back",
+            skipped(result) and "some skipped",
         )
+        return ", ".join(str(part) for part in parts if part)
+
+    def text(out: Terminal, results: Sequence[W], context: Context) -> None:
+        names, home = store_names([result.path for result in results])
+        if context.stores == 1:
+            out.line(str(results[0].path), "dim")
+            one(out, results[0])
+        else:
+            opening(out, results)
+            if home:
+                out.line(str(home), "dim")
+            for result in filter(is_change, results):
+                out.say(f"{names[result.path]}: {headline(result)}", indent=2, hang=2)
+            if same := [names[result.path] for result in results if not is_change(result)]:
+                out.say(f"Unchanged: {listed(same, 8)}.", indent=2)
+        left(out, results, context)
+        _ending(out, results, names)
+        closing(out, results, context)
+
+    def brief(result: W) -> str | None:
+        backup = f"; backup: {result.backup}" if result.backup else ""
+        return headline(result) + backup if is_change(result) or skipped(result) else None
+
+    def record(result: W) -> dict[str, Any]:
+        return {
+            "outcome": headline(result),
+            "backup": result.backup and str(result.backup),
+            **recorded(result),
+        }
+
+    return View(text, brief, skipped=skipped, recorded=record, **more)
+
+
+def _ending(out: Terminal, results: Sequence[WriteResult], names: Mapping[Path, str]) -> None:
+    """The warnings have come first."""
+    held(out, [entry for result in results for entry in result.held])
+    notes = [(names[r.path], note) for r in results for note in r.notes if note not in r.warnings]
+    for sentence in by_remark(notes) if len(results) > 1 else (note for _, note in notes):
+        out.say(sentence)
+    if results[0].dry_run:
+        if sentence := running({result.path: result.holders for result in results}):
+            out.say(sentence, "yellow")
+        out.say(
+            "This was a dry run: nothing was written. To do it, stop Hermes and leave out --dry-run.", "bold"
+        )
+    if pruned := sum(len(result.pruned) for result in results):
+        out.say(f"Deleted {count(pruned, 'older backup')}.")
+    if len(results) == 1 and results[0].backup:
+        out.line(f"Backup: {results[0].backup}")
+    elif any(result.backup for result in results):
+        out.say("Each changed store was backed up first. `hermes-dedup backups` lists the files.")

@@ -3,21 +3,21 @@
 from collections.abc import Iterator, Sequence
 
 import hermes_dedup
-from hermes_dedup.cli.reports.remarks import AT_RISK
+from hermes_dedup.cli.reports import Context, View
+from hermes_dedup.cli.reports.remarks import AT_RISK, NEWER_SCHEMA
 from hermes_dedup.cli.reports.words import (
     CHATS,
     ago,
     by_remark,
     command,
     count,
-    hermes,
     listed,
     size,
     store_names,
 )
 from hermes_dedup.cli.terminal import Terminal
-from hermes_dedup.commands.plugin import NAME
 from hermes_dedup.errors import ErrorCode
+from hermes_dedup.plugin import NAME
 from hermes_dedup.results import (
     Attempt,
     Holder,
@@ -25,11 +25,11 @@ from hermes_dedup.results import (
     PluginState,
     Postponement,
     Problem,
+    Starter,
     Status,
     StatusResult,
 )
-from hermes_dedup.store.access.write import RESTART
-from hermes_dedup.store.file.locate import profile_name
+from hermes_dedup.store import advice
 
 _PLUGIN = {
     PluginState.NOT_INSTALLED: "not installed",
@@ -47,23 +47,29 @@ _ENDINGS: dict[str | None, str] = {
 _WHILE_STOPPED = "while Hermes is stopped, and then start Hermes again"
 
 
-def report(out: Terminal, results: Sequence[StatusResult], selection: Sequence[str]) -> None:
+def _report(out: Terminal, results: Sequence[StatusResult], context: Context) -> None:
     names, home = store_names([result.path for result in results])
-    if waiting := [names[result.path] for result in results if result.restart]:
-        out.say(f"{RESTART} ({', '.join(waiting)})", "bold red")
+    for sentence in by_remark((names[r.path], advice.restart(r.path)) for r in results if r.restart):
+        out.say(sentence, "bold red")
     troubled = [names[result.path] for result in results if result.problems]
-    verdict = f"Needs attention: {', '.join(troubled)}." if troubled else "Nothing needs attention."
+    waiting = sum(result.waiting or 0 for result in results)
+    verdict = (
+        f"{count(waiting, 'chat is', 'chats are')} waiting to be judged."
+        if waiting
+        else "Nothing needs attention."
+    )
+    verdict = f"Needs attention: {', '.join(troubled)}." if troubled else verdict
     out.say(f"hermes-dedup {hermes_dedup.__version__}. {verdict}", "bold yellow" if troubled else "bold")
     if home:
         out.line(str(home), "dim")
     for result in results:
         out.say(f"{names[result.path]}: {'; '.join(_facts(result))}.", hang=2)
-        if history := list(_history(result)):
+        if history := list(_history(out, result)):
             out.say(" ".join(history), indent=2)
-    for sentence in by_remark((names[r.path], advice) for r in results for advice in _advice(r)):
+    for sentence in by_remark((names[r.path], words) for r in results for words in _advice(r, context)):
         out.say(sentence, "yellow")
-    if not troubled and not any(result.last_run for result in results):
-        out.line(f"Next: {command('scan', *selection)}", "bold")
+    if waiting:
+        out.line(f"To see whether they hold copies: {command('scan', *context.selection)}", "bold")
 
 
 def _facts(result: StatusResult) -> Iterator[str]:
@@ -72,72 +78,79 @@ def _facts(result: StatusResult) -> Iterator[str]:
         yield f"schema {result.schema_version}{' with the constraint' if result.constraint else ''}"
     if result.holders:
         yield f"held by {_holder(result.holders[0])}"
-    yield f"plugin {_PLUGIN[result.plugin]}"
+    yield f"plugin {_PLUGIN[result.plugin]}{', with --reclaim' * result.plugin_reclaims}"
 
 
 def _holder(holder: Holder) -> str:
     return f"pid {holder.pid}" if holder.pid else "a gateway" if holder.lock else "a program"
 
 
-def _history(result: StatusResult) -> Iterator[str]:
+def _history(out: Terminal, result: StatusResult) -> Iterator[str]:
     if run := result.last_run:
         ending = (
             "still at work"
             if result.at_work
             else _ENDINGS.get(run.error) or _ENDINGS.get(run.status, run.status)
         )
-        yield f"Last run: {run.command}, {ending}, {ago(run.ended_at)}."
+        how = run.command + " by the plugin" * (run.started_by == Starter.PLUGIN)
+        yield f"Last run: {how}, {ending}, {ago(run.ended_at)}."
         if run.restart and not result.restart:
             yield "A Hermes that it kept waiting had to be restarted."
     if result.failures > 1:
         yield f"{result.failures:,} failures in a row."
-    if result.waiting and ((run and run.remaining) or result.plugin != PluginState.NOT_INSTALLED):
-        yield f"{count(result.waiting, 'session')} waiting for the next run."
+    if result.waiting:
+        yield f"{count(result.waiting, 'chat')} waiting to be judged."
     if (saved := result.savings) and saved.rows:
-        about = f"about {f'{saved.tokens:,} tokens and ' * bool(saved.tokens)}{size(saved.bytes)}"
-        yield f"Saved so far: {count(saved.rows, 'row')}, {about}."
+        freed = f", about {size(saved.bytes)}" if saved.bytes else ""
+        yield f"Removed so far: {count(saved.rows, 'row')}{freed}."
+    if chat := result.most_saved:
+        name = f'"{out.fit(chat.title, 30).rstrip()}"' if chat.title else chat.session_id
+        tokens = round(chat.tokens_saved, 2 - len(str(chat.tokens_saved)))
+        yield f"That saves about {tokens:,} tokens a request in {name}."
     if result.undone:
         yield f"Undone: {count(result.undone, 'row')}."
     if result.backups:
         yield f"{count(len(result.backups), 'backup')}, {size(sum(b.size_bytes for b in result.backups))}."
 
 
-def _advice(result: StatusResult) -> Iterator[str]:
+def _advice(result: StatusResult, context: Context) -> Iterator[str]:
+    store = context.naming(result.path)
+    if result.newer_schema:
+        yield NEWER_SCHEMA
     if Problem.PLUGIN in result.problems and result.plugin == PluginState.NOT_ENABLED:
-        yield f"Run `{hermes(result.profile, f'plugins enable {NAME}')}`."
+        yield f"Run `{advice.hermes(result.path.parent, 'plugins', 'enable', NAME)}`."
     elif Problem.PLUGIN in result.problems:
-        yield "Run `hermes-dedup plugin install` again."
+        yield f"Run `{command('plugin', 'install', *context.selection)}`."
     if Problem.LAST_RUN in result.problems and result.last_run and not result.at_work:
-        yield _after_failure(result.last_run)
-    for reason, advice in (
-        (
-            Postponement.TIME,
-            f"They did not fit in the time. Run `hermes-dedup repair --reclaim` {_WHILE_STOPPED}.",
-        ),
-        (
-            Postponement.FAILED,
-            "Repairing them failed. `hermes-dedup repair --reclaim --session ID` says why.",
-        ),
-        (Postponement.AT_RISK, AT_RISK),
+        yield _after_failure(
+            result.last_run, command("repair", *["--reclaim"] * result.plugin_reclaims, *store)
+        )
+    by_hand = command("repair", "--reclaim", *store)
+    for reason, words in (
+        (Postponement.TIME, f"They did not fit in the time. Run `{by_hand}` {_WHILE_STOPPED}."),
+        (Postponement.ROOM, "The disk has too little free space for them."),
+        (Postponement.FAILED, f"Repairing them failed. `{by_hand} --session ID` says why."),
+        (Postponement.AT_RISK, f"Their copies are not merged. {AT_RISK}"),
     ):
         if ids := [session.session_id for session in result.passed_over if session.reason == reason]:
-            yield f"Passed over: {listed([*dict.fromkeys(ids)], CHATS)}. {advice}"
+            yield f"Passed over: {listed([*dict.fromkeys(ids)], CHATS)}. {words}"
 
 
-def _after_failure(run: Attempt) -> str:
+def _after_failure(run: Attempt, by_hand: str) -> str:
     """Running `undo` again would reverse an older run too, so that is advised only if nothing was saved."""
-    cause = run.outcome.removeprefix(RESTART).strip()
+    cause = f"{run.outcome} Free some space." if run.error == ErrorCode.DISK_FULL else run.outcome
     if run.saved is None:
         return f"{cause} `hermes-dedup undo --list` shows whether its change was saved.".strip()
-    if run.saved:
-        return f"{cause} What it had changed is saved.".strip()
-    limit = " without a time limit" if run.error == ErrorCode.TIME_LIMIT else ""
-    return (
-        f"{cause} Nothing was changed. Run your {run.command} command again{limit}, {_WHILE_STOPPED}.".strip()
-    )
+    state = "What it had changed is saved." if run.saved else "Nothing was changed."
+    if run.started_by in (Starter.PLUGIN, Starter.INCREMENTAL):
+        step = f" The next start goes on. Or run `{by_hand}` {_WHILE_STOPPED}."
+    else:
+        limit = " without a time limit" if run.error == ErrorCode.TIME_LIMIT else ""
+        step = "" if run.saved else f" Run your {run.command} command again{limit}, {_WHILE_STOPPED}."
+    return f"{cause} {state}{step}".strip()
 
 
-def plugin(out: Terminal, results: Sequence[PluginResult]) -> None:
+def _plugin(out: Terminal, results: Sequence[PluginResult], context: Context) -> None:
     if not (changed := [result for result in results if result.changed]):
         out.say("The plugin is not installed.")
         return
@@ -149,10 +162,14 @@ def plugin(out: Terminal, results: Sequence[PluginResult]) -> None:
         return
     out.say("Hermes's config was not changed. Enable the plugin in each profile that starts a gateway:")
     for result in changed:
-        out.line(f"  {hermes(profile_name(result.path.parents[1]), f'plugins enable {NAME}')}")
+        out.line(f"  {advice.hermes(result.path.parents[1], 'plugins', 'enable', NAME)}")
     archived = "and archived copies" if changed[0].reclaim else "(with --reclaim, archived copies too)"
     out.say(
-        "Or add it to `plugins.enabled` in config.yaml. From `hermes gateway restart` on, each start "
-        f"spends up to 6 seconds on removing duplicates {archived}. It takes no backup, and `undo` reverses "
-        "it. `hermes-dedup status` shows how far it has come."
+        "Answer no if Hermes asks about built-in tools. Then restart the gateway. Each start spends up to 6 "
+        f"seconds on removing duplicates {archived}. It takes no backup; `undo --list` shows what it has "
+        "removed and can put back, and `status` how far it has come."
     )
+
+
+STATUS = View(_report, found=lambda result: bool(result.problems))
+PLUGIN = View(_plugin)

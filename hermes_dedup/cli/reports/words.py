@@ -1,9 +1,5 @@
 """Phrases that several reports use."""
 
-import re
-import shlex
-import subprocess
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -13,7 +9,8 @@ from rich.filesize import decimal
 
 from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.results import Chat, SessionReport
-from hermes_dedup.store.file.locate import DEFAULT_PROFILE, STORE_NAME, profile_name, root_home
+from hermes_dedup.store.advice import pasteable
+from hermes_dedup.store.file.locate import STORE_NAME, profile_name, root_home
 
 _TITLE_WIDTH = 36
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
@@ -39,19 +36,7 @@ def listed(words: Sequence[str], limit: int) -> str:
 
 
 def command(*words: object) -> str:
-    """To be pasted into this system's shell."""
-    return " ".join(
-        map(_for_windows if sys.platform == "win32" else shlex.quote, ["hermes-dedup", *map(str, words)])
-    )
-
-
-def _for_windows(word: str) -> str:
-    """Both cmd and PowerShell take double quotes. The space makes the library add them."""
-    return word if re.fullmatch(r"[\w:./\\=+-]+", word) else '"' + subprocess.list2cmdline([f" {word}"])[2:]
-
-
-def hermes(profile: str, words: str) -> str:
-    return f"hermes {words}" if profile == DEFAULT_PROFILE else f"hermes -p {profile} {words}"
+    return pasteable("hermes-dedup", *words)
 
 
 def ago(time: str | None) -> str:

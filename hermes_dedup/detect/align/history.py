@@ -47,7 +47,6 @@ class Match:
         return len({t.keys[original] for original in answered})
 
 
-
 Proof = Callable[[Timeline, Match], Evidence | None]
 MayBeNew = Callable[[Timeline, Match, list[tuple[int, int]]], bool]  # of a match's last turn
 
@@ -220,7 +219,3 @@ def _stands_for(t: Timeline, p: int, original: int) -> bool:
     if row.role == other.role == TOOL:
         return loading.keeps_details(row, other)
     return row.role == other.role == USER and t.times[p] == t.times[original]
-
-
-
-

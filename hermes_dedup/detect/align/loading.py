@@ -32,8 +32,6 @@ def only_adds_notes(noted: object, plain: object) -> bool:
     return whole.endswith(end) and bool(_NOTES.fullmatch(whole.removesuffix(end)))
 
 
-
-
 def without_notes(content: object) -> str:
     return _NOTES.sub("", _text(content), count=1)
 
@@ -80,9 +78,3 @@ def may_be_dropped(rows: Sequence[Row], p: int) -> bool:
 
 def _is_review(row: Row) -> bool:
     return loaded_text(row.content).startswith(_REVIEW)
-
-
-
-
-
-

@@ -81,9 +81,5 @@ def positions(blocks: list[range]) -> list[tuple[int, int]]:
     return [*zip(second, turn, strict=False), *(pair for b in rest for pair in zip(b, whole, strict=True))]
 
 
-
-
 def has_finish_reason(t: Timeline, block: range) -> bool:
     return any(row.finish_reason for row in t.rows[block.start : block.stop])
-
-

@@ -74,3 +74,15 @@ def _staying(entries: Sequence[Entry], stays: Callable[[Entry], bool]) -> Iterat
             )
             for result in step[1:]:
                 yield result, first.role == TOOL or not set(result[0].calls) <= set(first.calls)
+
+
+def shown_again(rows: Sequence[Archived], live: Sequence[Archived]) -> int:
+    """How many prompts and answers it shows once more, under another time than an archived one's."""
+    times: dict[int | None, set[float]] = defaultdict(set)
+    for row in rows:
+        if row.compacted and row.face is not None and not row.calls:
+            times[row.face].add(row.time)
+    for row in live:
+        if row.face in times:
+            times[row.face].add(row.time)
+    return sum(len(own) - 1 for own in times.values())

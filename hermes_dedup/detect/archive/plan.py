@@ -9,7 +9,6 @@ from hermes_dedup.detect.archive.row import Archived
 from hermes_dedup.detect.archive.twins import Twin, carried, same_time, same_uid
 
 
-
 class Copy(NamedTuple):
     remove: Archived
     keep: Archived
@@ -67,8 +66,8 @@ def _uids_carried_from(rows: Sequence[Archived]) -> int:
     return min(again, default=len(rows))
 
 
-
-
-def spare_for_display(copies: Sequence[Copy], rows: Sequence[Archived], live: Sequence[Archived]) -> list[Copy]:
+def spare_for_display(
+    copies: Sequence[Copy], rows: Sequence[Archived], live: Sequence[Archived]
+) -> list[Copy]:
     going = needless({copy.remove.id for copy in copies}, rows, live)
     return [copy for copy in copies if copy.remove.id in going]

@@ -22,5 +22,3 @@ class Archived(NamedTuple):
     def fractional(self) -> bool:
         """Two messages never get the same fractional time, but a platform's whole seconds repeat."""
         return self.time % 1 > 0
-
-

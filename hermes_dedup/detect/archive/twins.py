@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from hermes_dedup.detect.archive.row import Archived
-from hermes_dedup.detect.row import TOOL
+from hermes_dedup.detect.row import TOOL, Mark
 
 SAME_TIME = "equal row with the very same timestamp, beside the same message"
 SAME_UID = "equal row with the same message uid"
 CARRIED = "equal row, carried over in its place by a compaction"
+MARKS = {SAME_TIME: Mark.KEPT_TIME, SAME_UID: Mark.UID, CARRIED: Mark.CARRIED}
 
 # A batch stamps its rows 1 µs apart, give or take a float's rounding. Separate commits take far longer.
 _LEAST_STEP, _MOST_STEP = 0.5e-6, 1.5e-6

@@ -55,7 +55,10 @@ def _uncleared(t: Timeline, links: list[Link]) -> list[Link]:
     origin, all_paid = t.origin(), _all_paid(t)
 
     def really_ran(turn: list[Link]) -> bool:
-        if any(copy.time == original.time or (copy.uid and copy.uid == original.uid) for copy, original, _ in turn):
+        if any(
+            copy.time == original.time or (copy.uid and copy.uid == original.uid)
+            for copy, original, _ in turn
+        ):
             return False
         answers = (link.copy for link in turn if link.copy.role == ASSISTANT)
         return any(a.is_failure_notice or (all_paid if a.from_model else origin.imported) for a in answers)
@@ -67,22 +70,27 @@ def _all_paid(t: Timeline) -> bool:
     return sum(row.from_model for row in t.rows) <= t.origin().calls
 
 
+def spoken_repeats(t: Timeline) -> list[int]:
+    """The positions of the prompts and answers that equal an earlier one."""
+    return [p for p in t.repeats if t.rows[p].role == USER or t.rows[p].is_reply]
+
+
 def real_repeats(t: Timeline) -> dict[int, str]:
-    """Why each prompt or answer that equals an earlier one is real, by id."""
-    spoken = (p for p in t.repeats if t.rows[p].role == USER or t.rows[p].is_reply)
-    return {t.rows[p].id: _why_real(t, p, t.repeats[p]) for p in spoken}
+    """Why each of those is real, by id."""
+    all_paid = _all_paid(t)
+    return {t.rows[p].id: _why_real(t, p, all_paid) for p in spoken_repeats(t)}
 
 
-def _why_real(t: Timeline, p: int, before: int) -> str:
+def _why_real(t: Timeline, p: int, all_paid: bool) -> str:
     row = t.rows[p]
     answer = p if row.is_reply or p + 1 == len(t.rows) else p + 1
-    if separate_sends(row, t.rows[before]):
+    if separate_sends(row, t.rows[t.repeats[p]]):
         return "each was sent under a platform id of its own"
     if t.rows[answer].is_failure_notice:
         return "Hermes noted a failure for each send"
     if t.rows[answer].role == ASSISTANT and t.paused(answer):
         return "the model took its time for each answer"
-    if t.rows[answer].from_model and _all_paid(t):
+    if t.rows[answer].from_model and all_paid:
         return "Hermes counted a call to the model for each answer"
     return "they were imported so" if t.origin().imported else "they bear no mark of copying"
 

@@ -9,8 +9,9 @@ from hermes_dedup.detect.row import USER, Evidence, Mark
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import Kind
 
-GATEWAY = Evidence(Kind.RESTART, "the turn again {gap}, all with the gateway's one timestamp", Mark.FINISH_REASON)
-
+GATEWAY = Evidence(
+    Kind.RESTART, "the turn again {gap}, all with the gateway's one timestamp", Mark.FINISH_REASON
+)
 
 
 def gateway_copies(t: Timeline) -> Iterator[Finding]:
@@ -22,18 +23,6 @@ def gateway_copies(t: Timeline) -> Iterator[Finding]:
             turn, copy = range(2 * start - stop, start), range(start, stop)
             if turn.start >= 0 and _stored_by_gateway(t, turn, copy):
                 yield Finding(GATEWAY, turns.positions([turn, copy]))
-
-
-
-
-
-
-
-
-
-
-
-
 
 
 def _stored_by_gateway(t: Timeline, turn: range, copy: range) -> bool:

@@ -3,7 +3,7 @@
 import json
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -16,12 +16,7 @@ from hermes_dedup.store.hermes import cells, reindex, sessions
 from hermes_dedup.store.hermes.cells import Cells
 from hermes_dedup.store.hermes.layout import MUTABLE_COLUMNS, PER_COPY_COLUMNS, Store
 from hermes_dedup.store.hermes.messages import row_ids
-from hermes_dedup.store.ledger.journal import Kept, Recorder, Removed
-
-
-class Reason(NamedTuple):
-    kind: str
-    evidence: str  # may name {gap}, the time from one row to the other
+from hermes_dedup.store.ledger.journal import Kept, Reason, Recorder, Removed
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +28,12 @@ class Copies:
     reasons: Sequence[Reason] = ()
 
     @classmethod
-    def of(cls, found: Sequence[tuple[int, int, tuple[str, str]]]) -> Self:
+    def of(cls, found: Sequence[tuple[int, int, tuple[str, str, str | None]]]) -> Self:
         """Each is the copy's id, its original's, and the fields of its `Reason`."""
         if not found:
             return cls()
         ids, originals, reasons = zip(*found, strict=True)
-        shared = {fields: Reason(*map(str, fields)) for fields in set(reasons)}
+        shared = {fields: Reason(*fields) for fields in set(reasons)}
         return cls(array("q", ids), array("q", originals), [*map(shared.__getitem__, reasons)])
 
     def __len__(self) -> int:
@@ -54,7 +49,8 @@ class Order(NamedTuple):
     session_id: str
     live: Copies
     archived: Copies
-    judged: int  # the last row id up to which no live copy will be left
+    last_row_id: int
+    newest: Mapping[str, float]  # by kind: when its last copy was written
     savings: Savings
 
 
@@ -78,7 +74,7 @@ class _Legacy:
 def remove(store: Store, run: Recorder, orders: Sequence[Order], progress: Progress) -> None:
     ids = sorted(i for order in orders for i in (*order.live.ids, *order.archived.ids))
     legacy, done = _Legacy(), 0
-    for session_id, live, archived, judged, savings in orders:
+    for session_id, live, archived, last_row_id, newest, savings in orders:
         tool_calls = 0
         for copies in (live, archived):
             for message in _messages(store, copies):
@@ -88,12 +84,12 @@ def remove(store: Store, run: Recorder, orders: Sequence[Order], progress: Progr
                 if copies is live:
                     tool_calls += len(message.copies) * count_tool_calls(message.own.get("tool_calls"))
                 taken = _bequeath(message, legacy) if copies is live else {}
-                run.add(session_id, _kept(message, taken), _removed(run, message, taken))
+                run.add(session_id, _kept(run, message, taken), _removed(run, message, taken))
         left = len(row_ids(store, session_id, store.layout.live)) - len(live)
         taken_off = sessions.subtract(
             store, session_id, rows=len(live), tool_calls=tool_calls, rows_left=left
         )
-        run.close_session(session_id, savings, judged, taken_off)
+        run.close_session(session_id, savings, last_row_id, taken_off, newest)
     reindex.delete_rows(store, ids, progress)
     for row_id, values in legacy.values.items():
         cells.update_row(store, row_id, values)
@@ -139,16 +135,17 @@ def _removed(run: Recorder, message: _Message, taken: Cells) -> Iterator[Removed
     survivor = message.own | taken
     for copy, unequal in message.copies.items():
         packed = cells.pack(differences(message.own | unequal, survivor) if taken else unequal, survivor)
-        kind, evidence = message.reasons[copy]
-        yield Removed(copy, message.id, kind, packed, run.number(evidence))
+        reason = message.reasons[copy]
+        yield Removed(copy, run.id, message.id, reason.kind, packed, run.number(reason))
 
 
-def _kept(message: _Message, taken: Cells) -> Kept:
+def _kept(run: Recorder, message: _Message, taken: Cells) -> Kept:
     survivor = message.own | taken
     replaced = differences(message.own, survivor) if taken else {}
     platform_id = survivor.get(PLATFORM_ID)
     return Kept(
         id=message.id,
+        run_id=run.id,
         content_hash=cells.payload_hash(survivor),
         platform_id=None if platform_id is None else as_bytes(platform_id),
         filled=json.dumps([name for name, value in survivor.items() if value is not None]),

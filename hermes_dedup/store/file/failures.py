@@ -8,14 +8,9 @@ from pathlib import Path
 
 from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse
 
-_LITTLE_MEMORY = 16_000_000
-
 CHECK_PATH = "Name Hermes's state.db, or the folder that holds it."
 AS_OWNER = "Run as the store's owner, on a writable file system."
-FREE_SPACE = (
-    "Free some space, or put the backup on another disk with --backup-dir, and run again. "
-    "SQLITE_TMPDIR moves the temporary copy that a vacuum makes."
-)
+FREE_SPACE = "Free some space, and run again."
 
 
 @contextmanager
@@ -37,12 +32,6 @@ def explained(path: Path) -> Iterator[None]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise DedupError(ErrorCode.DISK_FULL, path, cause, FREE_SPACE) from error
         raise DedupError(ErrorCode.NO_ACCESS, path, cause, "Check the path and its permissions.") from error
-    except (ValueError, ImportError, RuntimeError, SystemError):
-        try:  # hashing, importing and starting a thread each have their own word for a lack of memory
-            bytes(_LITTLE_MEMORY)
-        except MemoryError:
-            raise _out_of_memory(path) from None
-        raise
 
 
 def primary_code(error: sqlite3.Error) -> int:
@@ -50,7 +39,7 @@ def primary_code(error: sqlite3.Error) -> int:
 
 
 def damaged(path: Path, detail: str) -> DedupError:
-    hint = "Restore a backup, or run `hermes sessions recover` first."
+    hint = "Restore a backup: `hermes-dedup backups` lists them."
     return DedupError(ErrorCode.DAMAGED, path, f"The database is damaged: {detail}.", hint)
 
 
@@ -76,11 +65,7 @@ def _out_of_memory(path: Path) -> DedupError:
 
 
 def in_use(path: Path, cause: str) -> StoreInUse:
-    hint = (
-        "Run `hermes gateway stop`, close any CLI, TUI or dashboard, or let the other run finish. Then try "
-        "again, and run `hermes gateway start`. Or let the gateway repair the store as it starts: "
-        "`hermes-dedup plugin install`."
-    )
+    hint = "Stop Hermes and close any CLI, TUI or dashboard, or let the other run finish. Then try again."
     return StoreInUse(ErrorCode.IN_USE, path, cause, hint)
 
 

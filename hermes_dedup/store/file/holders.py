@@ -7,10 +7,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from hermes_dedup.plugin import subcommand
 from hermes_dedup.results import Holder
 from hermes_dedup.store.file.locate import expand, root_home
 
@@ -22,8 +22,11 @@ _PSUTIL_PATIENCE = 0.5  # seconds; its list of open files can take minutes
 
 # Hermes is a Python program, and nothing in a process shows which modules it has loaded.
 _PYTHON = re.compile(r"python|hermes", re.IGNORECASE)
-_OURS = re.compile(r"(?:^|[\\/])(?:hermes[-_])?dedup(?:\.exe)?$")
-_HERMES = re.compile(r"(?:^|[\\/])hermes(?:-agent|-acp)?(?:\.exe)?$|hermes_(?:cli|state)\b|tui_gateway")
+_OURS = re.compile(r"(?:^|[\\/])hermes[-_]dedup(?:\.exe)?$")
+_HERMES = re.compile(
+    r"(?:^|[\\/])(?:hermes(?:-agent|-acp)?(?:\.exe)?|gateway[.\\/]run(?:\.py)?|run_agent(?:\.py)?)$"
+    r"|hermes_(?:cli|state)\b|tui_gateway|acp_adapter"
+)
 
 
 class Users(NamedTuple):
@@ -50,10 +53,13 @@ def hermes_finder(path: Path) -> Callable[[], list[Holder]]:
 
 
 def _is_ours(command: Sequence[str]) -> bool:
-    """`hermes-dedup`, or `hermes dedup`, but not Hermes with a profile of that name."""
-    return any(
-        _OURS.search(word) and flag not in ("-p", "--profile") for flag, word in pairwise(["", *command[:5]])
-    )
+    """`hermes-dedup`, or `hermes dedup`, but not Hermes with a profile or a session of that name."""
+    for n, word in enumerate(command[:4]):
+        if _OURS.search(word):
+            return True
+        if _HERMES.search(word):
+            return subcommand(command[n + 1 :])[:1] == ["dedup"]
+    return False
 
 
 def _may_be_hermes(program: str, command: Sequence[str]) -> bool:

@@ -21,8 +21,10 @@ def configured_path(variable: str) -> Path | None:
 
 
 def hermes_home() -> Path:
-    if configured := configured_path("HERMES_HOME"):
-        return configured
+    return configured_path("HERMES_HOME") or usual_home()
+
+
+def usual_home() -> Path:
     suffix = os.environ.get("HERMES_DATA_DIR_SUFFIX", "")
     if sys.platform == "win32":
         return (configured_path("LOCALAPPDATA") or expand("~/AppData/Local")) / f"hermes{suffix}"

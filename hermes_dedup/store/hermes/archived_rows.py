@@ -47,8 +47,8 @@ def archived_rows(store: Store, session_id: str, *, live: bool = False) -> list[
 
     layout = store.layout
     ids = row_ids(store, session_id, f"{layout.live} = {live:d} AND role != 'session_meta'")
-    columns = f"{layout.select('id', 'timestamp', 'compacted', 'message_uid', 'absorbed_message_uids')}, {_compared(store)}"
-    return list(fetch(store, columns, ids, reduce))
+    own = layout.select("id", "timestamp", "compacted", "message_uid", "absorbed_message_uids")
+    return list(fetch(store, f"{own}, {_compared(store)}", ids, reduce))
 
 
 def _uids(cell: object) -> tuple[bytes, ...]:
@@ -74,5 +74,3 @@ def _without_summary(text: bytes) -> bytes:
     before, joined, _ = text.partition(_END_OF_PRIOR)
     prompt = before.split(_PRIOR, 1)[-1] if joined else text.partition(_END_OF_SUMMARY)[2]
     return prompt.strip() or text
-
-

@@ -47,23 +47,29 @@ def would_serve(home: Path, is_late: IsLate) -> list[Path]:
 
 
 def _multiplexes(home: Path) -> bool:
-    for setting in (
-        os.environ.get("GATEWAY_MULTIPLEX_PROFILES"),
-        _gateway_setting(home, "multiplex_profiles"),
-    ):
-        if isinstance(setting, str | int) and (word := str(setting).strip().lower()) in _SWITCH:
-            return _SWITCH[word]
-    return False
+    config, name = _config(home), "multiplex_profiles"
+    settings = (
+        os.environ.get(f"GATEWAY_{name.upper()}"),
+        _lookup(config, name),
+        _lookup(config, "gateway", name),
+    )
+    words = (str(setting).strip().lower() for setting in settings)
+    return next((_SWITCH[word] for word in words if word in _SWITCH), False)
 
 
 def _joins(home: Path) -> bool:
-    return not (home / "gateway.parked").exists() and _gateway_setting(home, "standalone") is not True
+    """Hermes reads `standalone` from the `gateway` section alone, and a word in it as a switch."""
+    setting = _lookup(_config(home), "gateway", "standalone")
+    standalone = _SWITCH.get(setting.strip().lower()) if isinstance(setting, str) else setting
+    return not (standalone or (home / "gateway.parked").exists())
 
 
-def _gateway_setting(home: Path, name: str) -> object:
-    """From the top of the config, or from its `gateway` section."""
-    config = _config(home)
-    return _lookup(config, "gateway", name) if _lookup(config, name) is None else _lookup(config, name)
+def home_of(store: Path, is_late: IsLate) -> Path:
+    """The home in which the gateway runs that serves this store, or would."""
+    if lock := next(held_locks(store, is_late), None):
+        return lock.parent
+    root = root_home(store.parent)
+    return root if store in would_serve(root, is_late) else store.parent
 
 
 def enables_plugin(home: Path, name: str) -> bool:

@@ -30,6 +30,7 @@ class Layout:
     revisions: tuple[str, ...]  # ours that are applied
     has_keys: bool  # the key columns are there, and ours
     constraint: bool  # and so are their index and their trigger
+    notes_changes: bool  # our trigger tells us when Hermes edits a row
 
     @classmethod
     def of(cls, db: Database) -> Self:
@@ -48,11 +49,13 @@ class Layout:
             revisions=applied,
             has_keys=has_keys,
             constraint=has_keys and objects >= _KEY_OBJECTS,
+            notes_changes="hermes_dedup_changed" in objects,
         )
 
     @property
     def has_journal(self) -> bool:
-        return revisions.JOURNAL in self.revisions
+        """At its newest revision, so that it can be written to."""
+        return set(self.revisions).issuperset(revisions.journal_branch())
 
     @property
     def is_late(self) -> bool:
@@ -107,4 +110,16 @@ class Store(Database):
     layout: Layout
 
     def inspect(self) -> None:
+        """Our tables then read as at the newest revision, through temporary views where they are older."""
+        self.drop_views()
         self.layout = Layout.of(self)
+        for name, wanted in () if self.layout.has_journal else revisions.TABLES.items():
+            table = f"hermes_dedup_{name}"
+            present = self.columns(table) if self.layout.revisions else []
+            listed = ", ".join(c if c in present else f"NULL AS {c}" for c in wanted.split())
+            source = f"FROM main.{table}" if present else "WHERE 0"
+            self.execute(f"CREATE TEMP VIEW {table} AS SELECT {listed} {source}")
+
+    def drop_views(self) -> None:
+        for name in self.column("SELECT name FROM sqlite_temp_master WHERE type = 'view'"):
+            self.execute(f"DROP VIEW temp.{name}")

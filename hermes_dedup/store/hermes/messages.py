@@ -2,12 +2,11 @@
 
 import json
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from hermes_dedup.sqltext import as_bytes, quote
+from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.file.database import Record
 from hermes_dedup.store.hermes.layout import Store
 
@@ -23,10 +22,16 @@ class Extent(NamedTuple):
     last_id: int
 
 
-def extents(store: Store) -> dict[str, Extent]:
+def extents(store: Store, *, latest_first: bool = False) -> dict[str, Extent]:
     """By session, whether or not it has a row in `sessions`."""
-    found = store.query("SELECT session_id, count(*), max(id) FROM messages GROUP BY session_id")
+    order = "ORDER BY max(timestamp) DESC, 3 DESC" if latest_first else ""
+    found = store.query(f"SELECT session_id, count(*), max(id) FROM messages GROUP BY session_id {order}")
     return {session_id: Extent(rows, last) for session_id, rows, last in found if isinstance(session_id, str)}
+
+
+def extent(store: Store, session_id: str) -> Extent:
+    sql = "SELECT count(*), coalesce(max(+id), -1) FROM messages WHERE session_id = ?"
+    return Extent(*store.query(sql, (session_id,))[0])
 
 
 def is_nameable(session_id: str) -> bool:
@@ -34,19 +39,14 @@ def is_nameable(session_id: str) -> bool:
     return session_id.encode(errors="replace") == as_bytes(session_id)
 
 
-def last_row_id(store: Store, session_id: str) -> int:
-    return int(store.value("SELECT coalesce(max(+id), -1) FROM messages WHERE session_id = ?", (session_id,)))
-
-
-def delete_orphans(store: Store, index: str, *others: str) -> bool:
-    """Delete from these tables the sessions that `index` lists and that have no messages. Were there any?"""
+def delete_orphans(store: Store, index: str, *others: str) -> None:
+    """Delete from these tables the sessions that `index` lists and that have no messages."""
     gone = store.query(
         f"SELECT DISTINCT session_id FROM {index} AS s"
         " WHERE NOT EXISTS (SELECT 1 FROM messages WHERE session_id = s.session_id)"
     )
     for table in (index, *others):
         store.connection.executemany(f"DELETE FROM {table} WHERE session_id = ?", gone)
-    return bool(gone)
 
 
 def row_count(store: Store) -> int:
@@ -81,19 +81,3 @@ def fetch(
     """These columns of these rows, with text as bytes, for sorted `ids` in id order."""
     sql = f"SELECT {columns} FROM messages WHERE id {IN_BATCH} ORDER BY id"
     return chain.from_iterable(store.query_bytes(sql, (batch,), each) for batch in batches(ids))
-
-
-def referenced(store: Store) -> dict[int, str]:
-    """The rows that a fork's foreign keys refer to, each with such a key's name."""
-    keys = defaultdict(list)
-    for table, number, own, parent in store.query(
-        """SELECT t.name, k.id, k."from", k."to" FROM sqlite_master AS t, pragma_foreign_key_list(t.name) AS k
-        WHERE t.type = 'table' AND t.rootpage AND lower(k."table") = 'messages'"""
-    ):
-        keys[table, number].append((own, parent or "id"))
-    found: dict[int, str] = {}
-    for (table, _), columns in keys.items():
-        match = " AND ".join(f"m.{quote(parent)} = r.{quote(own)}" for own, parent in columns)
-        ids = store.column(f"SELECT DISTINCT m.id FROM {quote(table)} AS r JOIN messages AS m ON {match}")
-        found |= dict.fromkeys(ids, f"{table}.{', '.join(own for own, _ in columns)}")
-    return found

@@ -83,8 +83,6 @@ def delete_rows(store: Store, ids: Sequence[int], progress: Progress) -> None:
     search.require_indexed(store, ids)
     refilled, staying = _refillable(store, ids)
     idle = [*triggers.display_triggers(store, "delete"), *(feed.delete_trigger for feed in refilled)]
-    # The text of a copy stays in the file anyway, and overwriting it would double the journal.
-    store.execute("PRAGMA secure_delete = OFF")
     with triggers_suspended(store, idle), search.merging_paused(store, search.maintained(store)):
         for number, batch in enumerate(batches(ids)):
             progress("Removing copies", number * BATCH, len(ids))

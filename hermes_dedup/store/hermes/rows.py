@@ -1,9 +1,11 @@
-"""Reading a session's live messages as the rules see them."""
+"""Reading a session's live messages as the rules see them, or only counting them."""
 
 from collections.abc import Callable, Iterable, Mapping
 from itertools import repeat
 from operator import itemgetter
+from typing import NamedTuple
 
+from hermes_dedup.detect.align.loading import NOTE_STARTS
 from hermes_dedup.detect.row import PAYLOAD, Origin, Row
 from hermes_dedup.keys import KEY_COLUMNS, PAYLOAD_COLUMNS
 from hermes_dedup.sqltext import as_bytes, quote
@@ -24,7 +26,15 @@ _UNDERSTOOD = {
     *DERIVED_COLUMNS,
     *KEY_COLUMNS,
 }
-_ORIGIN_COLUMNS = ("id", "source", "api_call_count", "origin_json", "model_config", "billing_provider", "billing_mode")
+_ORIGIN_COLUMNS = (
+    "id",
+    "source",
+    "api_call_count",
+    "origin_json",
+    "model_config",
+    "billing_provider",
+    "billing_mode",
+)
 # These values say no more than NULL does.
 _BLANK = {"observed": "0", "display_kind": f"'{HIDDEN}'"}
 
@@ -84,12 +94,12 @@ def origin(store: Store, session_id: str) -> Origin:
     records = store.query(f"SELECT {', '.join(names)} FROM sessions WHERE id = ?", (session_id,))
     own = dict(zip(names, records[0], strict=True)) if records else {}
     calls, config = own.get("api_call_count"), str(own.get("model_config"))
-    archived = f"NOT {store.layout.live} AND {store.layout.select('finish_reason')} NOT NULL"
+    archived = f"SELECT 1 FROM messages WHERE session_id = ? AND NOT {store.layout.live} LIMIT 1"
     subscription = own.get("billing_mode") == "subscription_included"
-    # The ordinary agent records a subscription only for this provider, and only a gateway drops finish_reason.
+    # The ordinary agent has a subscription only with this provider, and only a gateway drops finish_reason.
     only_codex = own.get("billing_provider") != "openai-codex" or own.get("source") in ("cli", "tui", "acp")
     return Origin(
-        calls=calls - len(row_ids(store, session_id, archived)) if calls and isinstance(calls, int) else 0,
+        calls=calls if isinstance(calls, int) and not store.query(archived, (session_id,)) else 0,
         imported='"imported_from"' in str(own.get("origin_json")),
         newer_gateway='"gateway_runtime"' in config,
         codex='"codex_app_server"' in config or (subscription and only_codex),
@@ -97,3 +107,35 @@ def origin(store: Store, session_id: str) -> Origin:
     )
 
 
+class Tally(NamedTuple):
+    """A session's live rows in figures."""
+
+    roles: dict[str, int]
+    text: int  # the bytes that the model is sent
+    repeats: bool  # something in it stands twice, so that the rules must read it
+
+
+_ROLES = ("user", "assistant", "tool", "session_meta")
+
+
+def tally_query(layout: Layout) -> str:
+    """Every link that the rules can find needs one of these repeats. Change it together with them."""
+    calls, call_id, uid = (layout.select(name) for name in ("tool_calls", "tool_call_id", "message_uid"))
+    spoken = "FILTER (WHERE role != 'session_meta')"
+    noted = " OR ".join(f"instr(CAST(content AS BLOB), CAST('{start}' AS BLOB)) = 1" for start in NOTE_STARTS)
+    return f"""SELECT count(*), {", ".join(f"count(*) FILTER (WHERE role = '{role}')" for role in _ROLES)},
+        total(length(CAST(content AS BLOB))) + total(length(CAST({calls} AS BLOB))),
+        min(
+            count(DISTINCT CAST(coalesce({call_id}, {calls}, content) AS BLOB)) {spoken},
+            count(DISTINCT timestamp) FILTER (WHERE role != 'session_meta' AND timestamp < '')
+        ) < count(*) {spoken}
+        OR count(DISTINCT CAST({uid} AS BLOB)) < count({uid})
+        OR count(*) FILTER (WHERE role = 'user' AND ({noted}))
+        FROM messages WHERE session_id = ? AND {layout.live}"""
+
+
+def tally(store: Store, query: str, session_id: str) -> Tally | None:
+    """Without fetching a row. `query` comes from `tally_query`. None if a role is not one of Hermes's."""
+    [(rows, *counts, text, repeats)] = store.query(query, (session_id,))
+    roles = {role: count for role, count in zip(_ROLES, counts, strict=True) if count}
+    return Tally(roles, int(text), bool(repeats)) if sum(counts) == rows else None

@@ -1,6 +1,8 @@
 """How large a search index is, and how much of it speaks of rows that are gone, from FTS5's own pages.
 
-No SQL reports either. The format is described at the head of SQLite's fts5_index.c.
+No SQL reports either, and to `dbstat` the entries of removed rows are as full as any. They can be
+most of a file that the plugin has repaired, so without this `scan` would find nothing to gain. The
+format is described at the head of SQLite's fts5_index.c.
 """
 
 import json

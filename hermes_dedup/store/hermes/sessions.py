@@ -2,15 +2,18 @@
 
 import json
 import os
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 from typing import TypedDict
 
-from hermes_dedup.detect.row import META, USER, Row
+from hermes_dedup.detect.row import META, USER
 from hermes_dedup.sqltext import readable
 from hermes_dedup.store.hermes.layout import Store
+
+PRUNE_DAYS = 90
 
 
 class Description(TypedDict):
@@ -47,12 +50,12 @@ def _by_id(store: Store, name: str) -> dict[str, str]:
     }
 
 
-Births = set[tuple[object, ...]]
+Births = frozenset[tuple[object, ...]]
 
 
 def births(store: Store) -> Births:
     """Each session's id and start. Two files that share one of these are of one store."""
-    return set(store.query(f"SELECT id, {_column(store, 'started_at')} FROM sessions"))
+    return frozenset(store.query(f"SELECT id, {_column(store, 'started_at')} FROM sessions"))
 
 
 def _column(store: Store, name: str) -> str:
@@ -82,26 +85,48 @@ def subtract(store: Store, session_id: str, *, rows: int, tool_calls: int, rows_
     return json.dumps(taken)
 
 
-def add_back(store: Store, session_id: str, taken: str) -> None:
-    amounts = json.loads(taken)
+def add_back(store: Store, session_id: str, amounts: Mapping[str, int]) -> None:
     for column in ("message_count", "tool_call_count"):
-        if column in amounts:
+        if amounts.get(column) and column in store.layout.session_columns:
             sql = f"UPDATE sessions SET {column} = {column} + ? WHERE id = ?"
             store.execute(sql, (amounts[column], session_id))
 
 
-def at_risk(store: Store, session_id: str, live: Iterable[Row], going: Iterable[int]) -> bool:
-    """Once these rows go, this Hermes loses later messages: two user rows meet in exactly one place.
+def counts_undone_rows(store: Store, session_id: str) -> bool:
+    """After /undo, 0.19 leaves the counters as they were. Compaction and later versions count anew."""
+    live = store.value(
+        f"SELECT count(*) FROM messages WHERE session_id = ? AND {store.layout.live}", (session_id,)
+    )
+    sql = f"SELECT 1 FROM sessions WHERE id = ? AND {_column(store, 'message_count')} > ?"
+    return bool(store.query(sql, (session_id, live)))
+
+
+def at_risk(store: Store, session_id: str, roles: Iterable[bytes]) -> bool:
+    """With live rows of these roles, this Hermes loses later messages: user rows meet in exactly one place.
 
     An unanswered last message becomes such a place as soon as the user writes again.
     """
     if not store.layout.loses_messages:
         return False
-    gone = set(going)
-    spoken = [row.role for row in live if row.role != META and row.id not in gone]
+    spoken = [role for role in roles if role != META]
     places = sum(a == b == USER for a, b in pairwise(spoken))
     ended = store.value(f"SELECT {_column(store, 'ended_at')} FROM sessions WHERE id = ?", (session_id,))
-    return (places == 1 or (places == 0 and spoken[-1] == USER)) and ended is None
+    return (places == 1 or (places == 0 and spoken[-1:] == [USER])) and ended is None
+
+
+def prunable(store: Store) -> list[str]:
+    """Those that `hermes sessions prune` deletes, unless it is given another age."""
+    started, ended = _column(store, "started_at"), _column(store, "ended_at")
+    sql = f"SELECT id FROM sessions WHERE {ended} NOT NULL AND {started} < ?"
+    return store.column(sql, (time.time() - PRUNE_DAYS * 86_400,))
+
+
+def calls(store: Store) -> dict[str, int]:
+    return dict(
+        store.query(
+            f"SELECT id, CAST(ifnull({_column(store, 'api_call_count')}, 0) AS INTEGER) FROM sessions"
+        )
+    )
 
 
 def transcript_messages(store_path: Path, session_id: str) -> int | None:

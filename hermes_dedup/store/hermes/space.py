@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from operator import length_hint
 from typing import NamedTuple, Self
 
+from hermes_dedup import revisions
 from hermes_dedup.sqltext import quote
 from hermes_dedup.store.file.failures import primary_code
 from hermes_dedup.store.hermes import search, segments
@@ -13,12 +14,11 @@ from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import fetch, row_count
 
 # A rewrite of the file and a stop of Hermes are worth this share of the file, or this many bytes.
-_WORTH_SHARE, _WORTH_BYTES = 0.1, 100_000_000
+WORTH_SHARE, _WORTH_BYTES = 0.1, 100_000_000
 
 _ROW_BYTES = 50  # of a message, beside its text
 _ENTRY_BYTES = 35  # of a row in an ordinary index
 _JOURNAL_BYTES = 150  # of a removed row, with its share of its survivor's entry
-_OUR_TABLES = 10
 _HOLES = 0.3  # of the tables, for each part of a search index that is dead
 _TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage"
 _SAMPLE, _TABLE_SAMPLE = 2000, 200
@@ -45,6 +45,13 @@ class Space:
     parts: dict[str, int]  # they add up to the file's size
     cost: float  # bytes of the file for each byte of a message, with the search indexes
     tables: int  # bytes that hold messages and their text, and that removing a row leaves holes in
+    inline: int  # bytes of the search indexes that are their own copy of the text
+    tool_share: float  # of all text
+    stored: float  # bytes of a live row's text, with its reasoning, for each that the model is sent
+
+    def weigh(self, rows: int, sent: int) -> Weight:
+        """Of live rows."""
+        return Weight(rows, int(sent * self.stored))
 
     def freed_by(self, removed: Weight) -> int:
         return max(int(removed.size * self.cost) - removed.rows * _JOURNAL_BYTES, 0)
@@ -59,12 +66,12 @@ class Space:
         # Rows that went before have left holes in pages too, unless whole pages became free.
         unused = dead + max(self.parts["free_pages"], int(self.tables * max(shares) * _HOLES))
         in_use = 1 - (unused - self.parts["free_pages"]) / max(store.content_size(), 1)
-        new_tables = 0 if store.layout.has_journal else _OUR_TABLES * store.page_size()
+        new_tables = 0 if store.layout.revisions else len(revisions.TABLES) * store.page_size()
         return unused + max(int(self.freed_by(removed) * in_use) - new_tables, 0)
 
 
 def worth_compacting(given_back: int, size: int) -> bool:
-    return given_back >= min(_WORTH_SHARE * size, _WORTH_BYTES)
+    return given_back >= min(WORTH_SHARE * size, _WORTH_BYTES)
 
 
 def is_replicated(store: Store) -> bool:
@@ -73,8 +80,10 @@ def is_replicated(store: Store) -> bool:
 
 
 def measure(store: Store, known: tuple[Weight, Weight] | None = None) -> Space:
-    """`known` weighs all live and all archived messages. Otherwise a sample does."""
-    live, archived = known or _sample(store)
+    """`known` weighs what the live messages send, and all archived ones. Otherwise a sample does."""
+    live, archived, tool_share, stored = _sample(store)
+    if known:
+        live, archived = Weight(known[0].rows, int(known[0].text * stored)), known[1]
     indexes = _indexes(store)
     terms = min(sum(segments.size(store, i) for i in indexes), store.content_size())
     messages, rows = live.size + archived.size, live.rows + archived.rows
@@ -97,27 +106,32 @@ def measure(store: Store, known: tuple[Weight, Weight] | None = None) -> Space:
         "free_pages": store.size() - store.used(),
     }
     tables = int((messages + copies + entries) * scale)
-    return Space(
-        parts | {"other": store.size() - sum(parts.values())}, (tables + terms) / max(messages, 1), tables
-    )
+    parts["other"] = store.size() - sum(parts.values())
+    return Space(parts, (tables + terms) / max(messages, 1), tables, int(copies * scale), tool_share, stored)
 
 
 def _indexes(store: Store) -> list[search.Index]:
     return [index for index in search.indexes(store) if store.columns(f"{index.name}_data")]
 
 
-def _sample(store: Store) -> tuple[Weight, Weight]:
-    rows = row_count(store)
+def _sample(store: Store) -> tuple[Weight, Weight, float, float]:
+    """All live and all archived messages, and then `Space.tool_share` and `Space.stored`."""
+    rows, layout = row_count(store), store.layout
     sql = f"SELECT id FROM messages WHERE abs(id % {_HASHES}) * {_HASH} % {_HASHES} < ?"
     ids = sorted(store.column(sql, (_HASHES * _SAMPLE / max(rows, 1),)))
-    columns = f"{store.layout.live}, {store.layout.payload}, {store.layout.select('api_content')}"
-    sample = list(fetch(store, columns, ids, lambda row: (row[0], sum(map(length_hint, row[1:])))))
-
-    def weigh(live: bool) -> Weight:
-        sizes = [size for is_live, size in sample if is_live == live]
-        return Weight(len(sizes) * rows // max(len(ids), 1), sum(sizes) * rows // max(len(ids), 1))
-
-    return weigh(True), weigh(False)
+    columns = f"{layout.live}, role = 'tool', {layout.payload}, {layout.select('api_content')}"
+    counts, text, tool, sent = [0, 0], [0, 0], 0, 0
+    for live, is_tool, *sizes in fetch(
+        store, columns, ids, lambda row: (*row[:2], *map(length_hint, row[2:]))
+    ):
+        counts[live] += 1
+        text[live] += sum(sizes)
+        tool += sum(sizes) if is_tool else 0
+        sent += sum(sizes[:2]) * live
+    archived, alive = (
+        Weight(*(n * rows // max(len(ids), 1) for n in pair)) for pair in zip(counts, text, strict=True)
+    )
+    return alive, archived, tool / max(sum(text), 1), text[1] / sent if sent else 1
 
 
 def _weigh(store: Store, table: str) -> int:

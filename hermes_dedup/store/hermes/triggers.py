@@ -63,7 +63,7 @@ def require_harmless(store: Store) -> None:
     for verb, harmful in (("delete", ("delete", "update")), ("update", ("delete",))):
         for name, writes in fired_by(store, verb).items():
             for write in sorted(writes - _BOOKKEEPING, key=str):
-                if write.verb in harmful and write.table not in indexes:
+                if write.verb in harmful and write.table not in {*indexes, "hermes_dedup_seen"}:
                     raise _foreign(store, name, write)
 
 

@@ -1,1 +1,1 @@
-"""Our own tables: the journal, the keys, what was judged, and their migrations."""
+"""Our own tables: the journal, the keys, what runs have seen, and their migrations."""

@@ -1,53 +1,75 @@
-"""Giving live messages their keys, and knowing which sessions need that."""
+"""Giving live messages their keys, and telling ours from those of a writer."""
 
-from collections import Counter
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Callable, Collection
 
-from hermes_dedup.detect.memory import RULES
 from hermes_dedup.detect.row import META
 from hermes_dedup.keys import CLEAR_KEYS, content_hash, dedup_key
 from hermes_dedup.results import Progress
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.messages import Extent, fetch, row_ids
+from hermes_dedup.store.hermes.messages import extent, fetch, row_ids
 from hermes_dedup.store.hermes.triggers import update_triggers_suspended
-from hermes_dedup.store.ledger import judged
 
 _UNKEYED = (None, None, None)
+_KEYED = 0  # the `rules` of our mark in hermes_dedup_judged
 
 
-class Census(NamedTuple):
-    stale: dict[str, Extent]  # the sessions that need work
-    roles: Counter[str]  # live messages in all the others
-
-
-def census(store: Store) -> Census:
-    """Find what the present rules have not judged, or what lacks its keys, from indexes alone."""
+def stale_sessions(store: Store) -> set[str]:
+    """Those that lack keys, or have gaps in their positions, or a writer's that we have not noted."""
     unkeyed = "SELECT id FROM messages WHERE turn_seq IS NULL AND role != 'session_meta'"
     archived = f"SELECT id FROM messages WHERE NOT {store.layout.live}"
     stale = set(store.column(f"SELECT session_id FROM messages WHERE id IN ({unkeyed} EXCEPT {archived})"))
-    groups = store.query(
-        "SELECT session_id, role, count(*), count(turn_seq), max(CAST(turn_seq AS INTEGER)), max(id)"
-        " FROM messages WHERE typeof(session_id) = 'text' GROUP BY session_id, role"
-    )
-    seen = judged.marks(store)
-    sizes: dict[str, Extent] = {}
-    keyed: Counter[str] = Counter()
-    positions: Counter[str] = Counter()
-    for session_id, _, rows, with_keys, last_position, last_row_id in groups:
-        so_far = sizes.get(session_id, Extent(0, last_row_id))
-        sizes[session_id] = Extent(so_far.rows + rows, max(so_far.last_id, last_row_id))
-        keyed[session_id] += with_keys
-        if with_keys:
-            positions[session_id] = max(positions[session_id], last_position + 1)
-        if any(last_row_id > seen.get(session_id, {}).get(mark, -1) for mark in (RULES, judged.KEYED)):
+    keyed = keyed_through(store)
+    for session_id, with_keys, last_position, last_row_id in store.query(
+        "SELECT session_id, count(turn_seq), coalesce(max(CAST(turn_seq AS INTEGER)), -1), max(id)"
+        " FROM messages GROUP BY session_id"
+    ):
+        if with_keys != last_position + 1 or last_row_id > keyed(session_id):
             stale.add(session_id)
-    stale.update(session_id for session_id in sizes if keyed[session_id] != positions[session_id])
-    roles: Counter[str] = Counter()
-    for session_id, role, _, with_keys, *_ in groups:
-        if with_keys and session_id not in stale:
-            roles[str(role)] += with_keys
-    return Census({session_id: rows for session_id, rows in sizes.items() if session_id in stale}, roles)
+    return stale
+
+
+def keyed_through(store: Store) -> Callable[[str], int]:
+    """For each session, the last row id to which we have given keys. A key alone does not say whose it is."""
+    marks = dict(
+        store.query(f"SELECT session_id, last_row_id FROM hermes_dedup_judged WHERE rules = {_KEYED}")
+    )
+    if (
+        not store.layout.constraint
+        or (checkpoint := store.value("SELECT last_row_id FROM hermes_dedup_checkpoint")) is None
+    ):
+        return lambda session_id: int(marks.get(session_id, -1))
+    # The first release had one mark for all sessions, and also keyed each session that it merged.
+    first = """SELECT session_id, max(last_row_id) FROM hermes_dedup_sessions
+        WHERE run_id IN (SELECT id FROM hermes_dedup_runs WHERE rules IS NULL) GROUP BY 1"""
+    merged = dict(store.query(first))
+    return lambda session_id: int(max(checkpoint, marks.get(session_id, -1), merged.get(session_id, -1)))
+
+
+def numbered(store: Store, session_id: str, keyed: int) -> frozenset[int]:
+    """The ids of the rows that their writer numbered. `keyed` comes from `keyed_through`."""
+    noted = store.column("SELECT id FROM hermes_dedup_numbered WHERE session_id = ?", (session_id,))
+    return frozenset(noted + _newly_numbered(store, session_id, keyed))
+
+
+def _newly_numbered(store: Store, session_id: str, keyed: int) -> list[int]:
+    # The `+` keeps SQLite on our unique index, which answers this without reading a message.
+    return (
+        row_ids(store, session_id, f"turn_seq NOT NULL AND +id > {keyed:d}") if store.layout.has_keys else []
+    )
+
+
+def _note_numbered(store: Store, session_ids: Collection[str]) -> None:
+    """Which keys are the writers' own, while they can still be told from ours."""
+    keyed = keyed_through(store)
+    for session_id in session_ids:
+        ids = _newly_numbered(store, session_id, keyed(session_id))
+        sql = "INSERT OR IGNORE INTO hermes_dedup_numbered VALUES (?, ?)"
+        store.connection.executemany(sql, ((session_id, row_id) for row_id in ids))
+        store.execute(
+            "INSERT INTO hermes_dedup_judged VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
+            " SET last_row_id = excluded.last_row_id WHERE last_row_id < excluded.last_row_id",
+            (session_id, _KEYED, extent(store, session_id).last_id),
+        )
 
 
 def clear_collisions(store: Store) -> None:
@@ -60,7 +82,7 @@ def clear_collisions(store: Store) -> None:
 def key_sessions(store: Store, session_ids: Collection[str], progress: Progress) -> None:
     if not session_ids:
         return
-    judged.before_keying(store, session_ids)
+    _note_numbered(store, session_ids)
     with update_triggers_suspended(store):
         for done, session_id in enumerate(session_ids):
             progress("Writing keys", done, len(session_ids))

@@ -15,7 +15,7 @@ from hermes_dedup.sqltext import quote
 from hermes_dedup.store.file import schema
 from hermes_dedup.store.file.database import Database
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.ledger import judged, keying
+from hermes_dedup.store.ledger import keying
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -36,12 +36,11 @@ class Migration:
 
     def apply(self, store: Store) -> None:
         if self.revisions:
-            judged_so_far = judged.from_checkpoint(store)
+            store.drop_views()
             if self.heal and store.layout.has_keys:
                 keying.clear_collisions(store)
             _checked(store, self._change)
             store.inspect()
-            judged.adopt(store, judged_so_far)
 
     def _change(self, db: Database) -> None:
         if self.heal:
@@ -75,6 +74,7 @@ def require_removable(store: Store) -> None:
 
 
 def remove_all(store: Store) -> None:
+    store.drop_views()
     _checked(store, _remove_all)
     store.inspect()
 
@@ -88,6 +88,7 @@ def _heal(db: Database) -> None:
     """Add what is missing, and drop nothing. The revisions, run on a bare store, show what belongs."""
     with closing(Database(db.path, "mode=memory")) as model:
         model.execute(f"CREATE TABLE messages ({', '.join(map(quote, _hermes_columns(db)))})")
+        model.execute("CREATE TABLE sessions (id)")
         _alembic(model, "upgrade", *db.column(f"SELECT version_num FROM {VERSION_TABLE}"))
         present = db.columns("messages")
         for name, kind in model.query("SELECT name, type FROM pragma_table_info('messages')"):

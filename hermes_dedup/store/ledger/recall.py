@@ -1,20 +1,22 @@
-"""Building a session's `Memory` from the journal and from what was judged."""
+"""What the journal tells the rules and the planner of a session: its merges, and what the user has said."""
 
-from collections.abc import Callable, Iterator, Sequence
-from operator import attrgetter
-from typing import Any, TypeVar
+import json
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from hermes_dedup.detect.align.loading import without_notes
+from hermes_dedup.detect.archive.row import Archived
 from hermes_dedup.detect.memory import Memory
 from hermes_dedup.detect.row import Evidence, Link, Row
 from hermes_dedup.keys import content_hash
 from hermes_dedup.kinds import ABOUT, Kind
+from hermes_dedup.results import RowState
 from hermes_dedup.sqltext import as_bytes, decode
 from hermes_dedup.store.hermes import cells
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import fetch
-from hermes_dedup.store.ledger import journal, judged
-from hermes_dedup.store.ledger.journal import Entry, State
+from hermes_dedup.store.ledger import journal, keying
+from hermes_dedup.store.ledger.journal import Kept, Removed
 
 T = TypeVar("T")
 
@@ -27,6 +29,13 @@ _FIELDS = {
     "message_uid": "uid",
 }
 _JOURNALLED: dict[str, Evidence] = {kind: Evidence(kind, "") for kind in ABOUT}
+
+
+class PutBack(NamedTuple):
+    """Ids of the rows that `undo` has put back."""
+
+    undone: Collection[int] = frozenset()  # with their survivors
+    pinned: Collection[int] = frozenset()
 
 
 def once(query: Callable[[], T]) -> Callable[[], T]:
@@ -44,64 +53,87 @@ def once(query: Callable[[], T]) -> Callable[[], T]:
 class Recall:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._journalled = journal.sessions(store)
-        self._marks = judged.marks(store)
+        self.journalled = journal.sessions(store)
+        self._keyed = keying.keyed_through(store)
 
-    def memory(self, session_id: str, live: Sequence[Row]) -> Memory:
-        seen = self._marks.get(session_id, {})
-        through = {rules: last for rules, last in seen.items() if rules != judged.KEYED}
-        numbered = once(lambda: judged.numbered(self._store, session_id, seen))
-        if session_id not in self._journalled:
-            return Memory(judged=through, numbered=numbered)
-        entries = journal.entries(self._store, session_id)
-        standing = [entry for entry in entries if entry.state != State.UNDONE]
-        undone = [entry for entry in entries if entry.state == State.UNDONE]
-        for entry in standing:
-            through[entry.rules] = max(through.get(entry.rules, -1), entry.last_row_id)
-        removed, altered, erased = _unmerge(standing, live)
-        placed = {row.id for row in live}.union(link.copy.id for link in removed)
-        moved = [row for entry in standing for row in entry.kept if row.id not in placed]
-        return Memory(
+    def live(self, session_id: str, live: Sequence[Row]) -> tuple[Memory, PutBack]:
+        keyed = self._keyed(session_id)
+        numbered = once(lambda: keying.numbered(self._store, session_id, keyed))
+        if session_id not in self.journalled:
+            return Memory(numbered=numbered, keyed=keyed), PutBack()
+        rows = journal.removed(self._store, session_id, archived=False)
+        kept = journal.kept(self._store, session_id)
+        standing = [row for row in rows if row.stands]
+        survivors = {row.kept_id for row in standing}
+        removed, altered, erased = _unmerge(standing, [row for row in kept if row.id in survivors], live)
+        moved = survivors.difference((row.id for row in live), (link.copy.id for link in removed))
+        memory = Memory(
             removed=removed,
             altered=altered,
+            unconfirmed={row.id for row in standing if row.unconfirmed},
             erased=erased,
-            paired={as_bytes(row.platform_id) for row in moved if row.platform_id},
-            undone=frozenset(self._undone_ids(undone, live) if undone else ()),
-            judged=through,
+            paired={as_bytes(row.platform_id) for row in kept if row.id in moved and row.platform_id},
             numbered=numbered,
+            keyed=keyed,
+        )
+        undone, pinned = ([row for row in rows if row.state == s] for s in (RowState.UNDONE, RowState.PINNED))
+        return memory, PutBack(
+            self._found_again(undone, kept, live).union(row.kept_id for row in undone),
+            self._found_again(pinned, kept, live),
         )
 
-    def _undone_ids(self, entries: Sequence[Entry], live: Sequence[Row]) -> Iterator[int]:
+    def _found_again(self, rows: Sequence[Removed], kept: Sequence[Kept], live: Sequence[Row]) -> set[int]:
         """A rewrite gives rows new ids, so the messages whose ids are gone are found by their payload."""
-        ids = [row.id for row in live]
-        present = set(ids)
-        for entry in entries:
-            yield from (row_id for row in entry.removed for row_id in (row.id, row.kept_id))
-        moved = [row for entry in entries for row in entry.kept if row.id not in present]
-        if not moved:
-            return
-        hashes = {row.content_hash for row in moved}
-        for row_id, content, *rest in fetch(self._store, f"id, {self._store.layout.payload}", ids):
+        ids = {row.id for row in rows}
+        if not (gone := ids and ids.difference(row.id for row in live)):
+            return ids
+        moved = {(row.kept_id, row.run_id) for row in rows if row.id in gone}
+        hashes = {row.content_hash for row in kept if (row.id, row.run_id) in moved}
+        columns = f"id, {self._store.layout.payload}"
+        for row_id, content, *rest in fetch(self._store, columns, [row.id for row in live]):
             if any(content_hash((text, *rest)) in hashes for text in (content, without_notes(content))):
-                yield row_id
+                ids.add(row_id)
+        return ids
+
+    def archive(self, session_id: str, present: Sequence[Archived]) -> tuple[list[Archived], PutBack]:
+        """The archived rows that earlier runs removed, rebuilt for the rules to see."""
+        rows = journal.removed(self._store, session_id) if session_id in self.journalled else []
+        known = {row.id: row for row in present} if rows else {}
+        rebuilt = []
+        for removed in reversed(rows):  # a later run may remove a survivor
+            twin = known.get(removed.kept_id) if removed.archived and removed.stands else None
+            if twin and removed.id not in known:
+                own = json.loads(removed.differences)
+                time, uid = own.get("timestamp"), own.get("message_uid", twin.uid)
+                known[removed.id] = row = twin._replace(
+                    id=removed.id,
+                    time=time if isinstance(time, int | float) else twin.time,
+                    compacted=own.get("compacted", twin.compacted) == 1,
+                    uid=uid and as_bytes(uid),
+                )
+                rebuilt.append(row)
+        states = RowState.UNDONE, RowState.PINNED
+        return rebuilt, PutBack(*({row.id for row in rows if row.state == state} for state in states))
 
 
-def _unmerge(entries: Sequence[Entry], live: Sequence[Row]) -> tuple[list[Link], list[Row], set[str]]:
+def _unmerge(
+    standing: Sequence[Removed], kept: Sequence[Kept], live: Sequence[Row]
+) -> tuple[list[Link], list[Row], set[str]]:
     """Goes back through the runs, and makes each removed row anew from its survivor. See `Memory`."""
     rows = {row.id: row for row in live}
     survivors = dict(rows)
     removed, erased = [], set()
-    for entry in sorted(entries, key=attrgetter("run_id"), reverse=True):
-        for row in entry.removed:
-            if row.kept_id not in rows or row.id in rows:
-                erased.add(row.kind)
-                continue
-            rows[row.id] = _with_cells(rows[row.kept_id], row.differences, id=row.id)
-            survivors[row.id] = survivors[row.kept_id]
-            removed.append((row.id, _JOURNALLED.get(row.kind, _JOURNALLED[Kind.DOUBTFUL])))
-        for kept in entry.kept:
-            if kept.id in rows and kept.replaced != "{}":
-                rows[kept.id] = _with_cells(rows[kept.id], kept.replaced)
+    steps: list[Removed | Kept] = [*standing, *(row for row in kept if row.replaced != "{}")]
+    for step in sorted(steps, key=lambda step: -step.run_id):
+        if isinstance(step, Kept):
+            if step.id in rows:
+                rows[step.id] = _with_cells(rows[step.id], step.replaced)
+        elif step.kept_id not in rows or step.id in rows:
+            erased.add(step.kind)
+        else:
+            rows[step.id] = _with_cells(rows[step.kept_id], step.differences, id=step.id)
+            survivors[step.id] = survivors[step.kept_id]
+            removed.append((step.id, _JOURNALLED.get(step.kind, _JOURNALLED[Kind.DOUBTFUL])))
     links = [Link(rows[row_id], survivors[row_id], evidence) for row_id, evidence in removed]
     return links, [rows[row.id] for row in live if rows[row.id] is not row], erased
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 import pytest
 
 from hermes_dedup import StoreInUse, WriteOptions, repair, upgrade
-from hermes_dedup.store.access import lock
+from hermes_dedup.run import lock
 from hermes_dedup.store.file import holders
 from tests.support import script, stores
 
@@ -157,7 +157,7 @@ def during():
 @pytest.mark.parametrize("mode", JOURNAL_MODES)
 @pytest.mark.parametrize("phase", ["Reading sessions", "Backing up", "Committing"])
 def test_a_run_gives_way_to_a_hermes_that_starts(damaged, during, monkeypatch, mode, phase):
-    monkeypatch.setattr("hermes_dedup.store.access.guard._HERMES_WAITS", 60)
+    monkeypatch.setattr("hermes_dedup.run.guard._HERMES_WAITS", 60)
     stores.set_journal_mode(damaged, mode)
     old = stores.state(damaged)
     with pytest.raises(StoreInUse, match="Hermes has started") as raised:
@@ -171,7 +171,7 @@ def test_it_gives_way_in_the_middle_of_the_rules(damaged, during, monkeypatch):
     rules = {"__name__": "hermes_dedup.detect.endless"}
     exec("def plan_session(*_, **__):\n    while True: pass", rules)
     monkeypatch.setattr("hermes_dedup.planning.live.plan_session", rules["plan_session"])
-    monkeypatch.setattr("hermes_dedup.store.access.guard._LOOK_EVERY", 0.5)
+    monkeypatch.setattr("hermes_dedup.run.guard._LOOK_EVERY", 0.5)
     with pytest.raises(StoreInUse, match="Hermes has started"):
         repair(damaged, progress=during("Reading sessions", HERMES, damaged))
 
@@ -194,7 +194,7 @@ def test_a_mere_reader_stops_nothing(damaged, during, reader):
 
 
 def test_a_hermes_that_had_to_wait_too_long_must_be_restarted(damaged, during, monkeypatch):
-    monkeypatch.setattr("hermes_dedup.store.access.guard._HERMES_WAITS", 0.1)
+    monkeypatch.setattr("hermes_dedup.run.guard._HERMES_WAITS", 0.1)
     with pytest.raises(StoreInUse) as raised:
         repair(damaged, progress=during("Backing up", HERMES, damaged, linger=0.2))
     assert raised.value.cause.startswith("Restart Hermes now")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from hermes_dedup import reclaim, undo
-from hermes_dedup.store.access import room
+from hermes_dedup.run import room
 from tests.store.test_undo import NO_BACKUP
 from tests.support import stores
 

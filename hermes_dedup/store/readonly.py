@@ -9,8 +9,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from hermes_dedup.errors import DedupError
+from hermes_dedup.results import Holder
 from hermes_dedup.store.file.database import READ_PATIENCE, Database, beside, require_file
 from hermes_dedup.store.file.failures import explained, in_use, primary_code
+from hermes_dedup.store.file.holders import Users, processes
+from hermes_dedup.store.hermes.gateway import held_locks
 from hermes_dedup.store.hermes.layout import Store
 
 T = TypeVar("T")
@@ -109,3 +112,13 @@ def signature(*files: Path) -> list[tuple[int, int, int]]:
             status = file.stat()
             found.append((status.st_ino, status.st_size, status.st_mtime_ns))
     return found
+
+
+def is_late(path: Path) -> bool:
+    return bool(glance(path, lambda store: store.layout.is_late))
+
+
+def other_users(path: Path) -> Users:
+    """Call it while we have no connection of our own: one of our caller's counts too."""
+    found, complete = processes(path) if path.exists() else ([], True)
+    return Users([*(Holder(lock=str(lock)) for lock in held_locks(path, is_late)), *found], complete)

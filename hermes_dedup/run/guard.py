@@ -15,13 +15,12 @@ from types import FrameType
 
 from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.results import Holder, Progress
-from hermes_dedup.store.access.lock import is_late
-from hermes_dedup.store.access.readonly import signature
 from hermes_dedup.store.file.database import Database
 from hermes_dedup.store.file.failures import explained, in_use
 from hermes_dedup.store.file.holders import hermes_finder
 from hermes_dedup.store.hermes import gateway
 from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.readonly import is_late, signature
 
 _LOOK_EVERY = 0.15  # seconds
 _HERMES_WAITS = 1.5  # seconds, with a margin
@@ -169,3 +168,25 @@ class Guard:
             )
             self._struck = DedupError(ErrorCode.TIME_LIMIT, self._path, "The time limit ran out.", hint)
         return self._struck is not None
+
+
+@contextmanager
+def following(db: Database, task: str, progress: Progress) -> Iterator[None]:
+    """Reports progress from inside the statements on another file, so that what ends a run ends those too."""
+    stopped: list[BaseException] = []
+
+    def report() -> bool:
+        try:
+            progress(task, 0, 0)
+        except BaseException as stop:
+            stopped.append(stop)
+        return bool(stopped)
+
+    db.connection.set_progress_handler(report, 100 * _INSTRUCTIONS)
+    try:
+        with explained(db.path):
+            yield
+    finally:
+        db.connection.set_progress_handler(None, 0)
+        if stopped:
+            raise stopped[0]

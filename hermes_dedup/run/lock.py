@@ -11,28 +11,15 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from hermes_dedup.errors import DedupError, ErrorCode, StoreInUse
-from hermes_dedup.results import Holder
-from hermes_dedup.store.access.readonly import glance
 from hermes_dedup.store.file.database import require_file
 from hermes_dedup.store.file.failures import AS_OWNER, explained, in_use
-from hermes_dedup.store.file.holders import Users, processes
 from hermes_dedup.store.file.locate import is_home
-from hermes_dedup.store.hermes.gateway import held_locks
 from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.readonly import other_users
 
 # Two runs that start together can each see the other and step back. This is time to sort that out.
 _GRACE = 0.5
-_CACHE_KIB = 32 * 1024
-
-
-def other_users(path: Path) -> Users:
-    """Call it while we have no connection of our own: one of our caller's counts too."""
-    found, complete = processes(path) if path.exists() else ([], True)
-    return Users([*(Holder(lock=str(lock)) for lock in held_locks(path, is_late)), *found], complete)
-
-
-def in_use_by(path: Path) -> tuple[str, ...]:
-    return tuple(map(str, other_users(path).found))
+CACHE_KIB = 32 * 1024
 
 
 def require_unused(path: Path) -> bool:
@@ -41,10 +28,6 @@ def require_unused(path: Path) -> bool:
     if users.found:
         raise in_use(path, f"It is in use: {'; '.join(map(str, users.found))}.")
     return users.complete
-
-
-def is_late(path: Path) -> bool:
-    return bool(glance(path, lambda store: store.layout.is_late))
 
 
 class LockedStore(Store):
@@ -76,7 +59,8 @@ def _acquire(path: Path) -> LockedStore:
         store.execute("BEGIN EXCLUSIVE")
         store.execute("ROLLBACK")  # in this locking mode the lock stays
         store.execute("PRAGMA synchronous = FULL")
-        store.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+        store.execute("PRAGMA secure_delete = ON")  # or a freed page would keep a chat that is deleted later
+        store.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
         store.execute("PRAGMA journal_size_limit = 0")  # in this locking mode a journal would keep its size
         # In WAL mode even an idle connection would have kept us from the lock.
         store.unseen_hermes = not (certain or store.in_wal_mode()) and is_home(path.resolve().parent)

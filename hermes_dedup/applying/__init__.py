@@ -1,1 +1,0 @@
-"""A plan in, a changed store out: in one transaction, or step by step."""

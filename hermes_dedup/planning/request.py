@@ -1,0 +1,52 @@
+"""What a command asks of a store. Previews, runs and reports all plan from this alone."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from hermes_dedup import plugin
+from hermes_dedup.detect.row import Link
+from hermes_dedup.results import Starter
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    command: str = "repair"
+    sessions: Collection[str] | None = None  # by default all, or those of the `rows`
+    live: bool = True
+    archived: bool = False
+    keys: bool = False  # add the constraint, and key every message
+    doubtful: bool = False  # merge the doubtful rows too
+    rows: Collection[int] = ()  # and these, even if the user has put them back
+    incremental: bool = False  # only what is new, and in steps
+    vacuum: bool | None = False  # None: if it is worth it, and breaks no replica
+
+    def __post_init__(self) -> None:
+        if isinstance(self.sessions, str):
+            raise TypeError("sessions takes a collection of ids, not one string")
+        if self.doubtful and self.sessions is None:
+            raise ValueError("include_doubtful needs sessions: doubtful rows are never merged store-wide")
+        if self.incremental and (self.rows or self.sessions is not None or self.vacuum):
+            raise ValueError("an incremental repair takes no sessions or rows, and does not vacuum")
+
+    def wants(self, link: Link) -> bool:
+        """A proved copy that is not wanted is offered again by the next run."""
+        return self.live
+
+    @property
+    def unattended(self) -> bool:
+        """Such a run leaves whatever the user has put back, by `undo` or by `restore`."""
+        return self.incremental or self.keys
+
+    @property
+    def redoes(self) -> bool:
+        """It merges again what `undo` has put back, but for single rows."""
+        return self.command in ("repair", "reclaim") and not (
+            self.incremental or (self.rows and not self.sessions)
+        )
+
+    @property
+    def started_by(self) -> Starter:
+        if self.unattended and plugin.REPAIRED_BY in os.environ:
+            return Starter.PLUGIN
+        return Starter.INCREMENTAL if self.incremental else Starter.MANUAL

@@ -1,0 +1,1 @@
+"""Lock, prepare, transact, finish: one order for every write."""

@@ -1,1 +1,0 @@
-"""Opening, locking, backing up and committing."""
