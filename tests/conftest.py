@@ -43,10 +43,10 @@ def damaged(request, tmp_path):
 
 @pytest.fixture
 def small_disk(tmp_path):
-    """A real file system of 16 MB."""
+    """A real file system of 24 MB."""
     disk = tmp_path / "disk"
     disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk]
+    mount = ["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", disk]
     if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
         pytest.skip("needs the right to mount a tmpfs")
     yield disk

@@ -20,6 +20,7 @@ from hermes_dedup.store.change import removal
 from hermes_dedup.store.change.reinsertion import reinsert
 from hermes_dedup.store.hermes import messages, search, space, triggers
 from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.rows import sent_bytes
 from hermes_dedup.store.hermes.space import Space
 from hermes_dedup.store.ledger import journal, keying, migrate, seen
 from hermes_dedup.store.ledger.journal import Removed
@@ -52,6 +53,7 @@ class Removing:
         self._batches: Whole | Schedule | None = None
         self._interludes: list[Callable[[float], Step]] = []  # each is told the time that is left
         self._pages_checked = False
+        self._put_aside: StorePlan | None = None  # of the next batch, which waits for that check
         self._done: list[StorePlan] = []
         self._failed: list[Skipped] = []
         self._migrations: list[str] = []
@@ -103,7 +105,7 @@ class Removing:
         return Step(check, seconds / 2, lambda error: error.code == ErrorCode.TIME_LIMIT)
 
     def _recover(self, batch: Batch, error: DedupError) -> bool:
-        reason = _POSTPONING.get(error.code)
+        reason, self._put_aside = _POSTPONING.get(error.code), None
         if reason == Postponement.ROOM and room.is_used_up(self._store.path):
             reason = None
         if not (reason and isinstance(self._batches, Schedule)):
@@ -124,8 +126,11 @@ class Removing:
         store, request, batches = self._store, self._request, self._batches
         assert batches
         migration = migrate.for_keys(store) if request.keys else migrate.Migration()
-        plan = plan_batch(self._planner, batch, self._progress, with_merges=self._dry_run)
+        plan, self._put_aside = self._put_aside, None
+        plan = plan or plan_batch(self._planner, batch, self._progress, with_merges=self._dry_run)
         if plan.changing and isinstance(batches, Schedule) and not self._pages_checked:
+            self._progress("Checking the file", 0, 0)
+            self._put_aside = plan
             batches.again(batch)
             self._interludes.append(self._check)
             return None
@@ -229,7 +234,9 @@ class Removing:
         store, left = self._store, dict[Task, Postponed | None]()
         for session_id, extent, live, archive in plan.sessions:
             if archive.going:
-                seen.archive_shrank(store, session_id, len(archive.going))
+                seen.archive_shrank(store, session_id, extent)
+            if live.going or live.unproved:  # a survivor can take the text of its copy
+                live = live._replace(after=live.after._replace(text=sent_bytes(store, session_id)))
             for task, part in ((Task(session_id, False), live), (Task(session_id, True), archive)):
                 if part.read:
                     reason = Postponement.AT_RISK if part.deferred else part.obstacles and Postponement.HELD

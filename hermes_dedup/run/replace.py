@@ -97,6 +97,8 @@ def recreating(store: Path, source: Store, progress: Progress, note: Callable[[S
         before, remains = signature(*files), [file for file in files if file.exists()]
         backup.clear_partials(path)
         with backup.partial_copy(source, path, path.parent, "Restoring", progress) as partial:
+            if not partial.exists():  # another restore has cleared it away
+                raise taken
             with closing(Store(partial, "mode=rw")) as copy:
                 copy.execute("PRAGMA secure_delete = ON")
                 copy.execute("BEGIN")

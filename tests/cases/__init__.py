@@ -3,7 +3,7 @@
 from tests.cases import histories, messages, turns
 from tests.cases.common import NOTE
 
-__all__ = ["CASES", "NOTE"]
+__all__ = ["CASES", "NOTE", "by_codex"]
 
 CASES = {
     f"{kind or 'keep'}: {name}": (kind, text)
@@ -11,3 +11,8 @@ CASES = {
     for kind, cases in {**module.COPIES, None: module.UNMARKED | module.LOOK_ALIKES}.items()
     for name, text in cases.items()
 }
+
+
+def by_codex(name):
+    """The session's row records that the Codex runtime has answered in it."""
+    return "Codex" in name

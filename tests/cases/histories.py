@@ -72,7 +72,7 @@ COPIES = {
         + "30: -U= a, -A 1, -U= b, -A 2, U c, A 3",
         "a part, and then other turns": "30: U a, A 1\n30: U b, A 2\n30: U c, A 3\n"
         + "30: -U= a, -A 1, -U= b, -A 2, U d, A 4",
-        "a new turn that repeats an earlier copy": "30: U a, A 1\n30: U b, A 2\n30: -U= a, -A 1, -U= b, -A 2\n"
+        "a new turn like an earlier copy": "30: U a, A 1\n30: U b, A 2\n30: -U= a, -A 1, -U= b, -A 2\n"
         + "30: -U= a, -A 1, -U= b, -A 2, U a, A 1, U c, A 3",
         "not an equal first turn from another writer": "@10: U a\n2.5: A 1\n9: ?U a, ?A 1\n@30: U b\n"
         + "2.5: A 2\n"
@@ -86,8 +86,8 @@ COPIES = {
         "not a result for another call": TWO
         + "9: U c\n2: C ls, T x\n2: A 3\n"
         + "30: -U= a, -A 1, -U= b, -A 2, U c, C ls, T x {tool_call_id=other}, A 3",
-        "without the name of the tool": TWO
-        + "9: U c\n2: C ls, T x {tool_name=ls}\n2: A 3\n30: -U= a, -A 1, -U= b, -A 2, -U= c, -C ls, -T x, -A 3",
+        "without the name of the tool": TWO + "9: U c\n2: C ls, T x {tool_name=ls}\n2: A 3\n"
+        "30: -U= a, -A 1, -U= b, -A 2, -U= c, -C ls, -T x, -A 3",
         "not another call": TWO + "9: U c\n2: C ls, T x\n30: -U= a, -A 1, -U= b, -A 2, U c, C pwd, T x",
         "not a send with another platform id": TWO
         + "9: U#1 c\n2: A 3\n30: -U= a, -A 1, -U= b, -A 2, U#2 c, A 3",

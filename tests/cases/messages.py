@@ -114,7 +114,7 @@ LOOK_ALIKES = {
     "Codex, and two resends that failed": "30: U a\n9: ?U a, a No. {display_kind=failed_turn}\n"
     + "30: U b\n9: ?U b, a No. {display_kind=failed_turn}",
     "Codex, and two resends that the agent answered": "30: U a\n9: ?U a, A 1\n30: U b\n9: ?U b, A 2",
-    "Codex, and two resends with their ids": "@10: U a\n@19: ?U#1 a\n0.1: a 1\n@50: U b\n@59: ?U#2 b\n0.1: a 2",
+    "Codex, and resends with their ids": "@10: U a\n@19: ?U#1 a\n0.1: a 1\n@50: U b\n@59: ?U#2 b\n0.1: a 2",
     "Codex, and an import": "30: U a, ?U a, a 1, U b, ?U b, a 2",
     "a report in the words of the last answer": "30: U a\n2: A 1, ?a 1",
     "a report in the words of the answer to a resend": "30: U a\n9: U a\n2: A 1\n90: a 1",

@@ -12,7 +12,7 @@ from tests.support.stores import cli, cli_json
 
 
 def test_scan_names_the_damage_and_a_next_command_that_works(damaged):
-    output = cli("scan").stdout
+    output = cli("scan", "-v").stdout
     assert output.startswith("Found 9 duplicate rows.")
     for words in ("16 rows", "15 rows for 6 messages, 2.5x", "hermes-agent#860", "Fixed in Hermes 0.17.0"):
         assert words in output
@@ -27,8 +27,8 @@ def test_check_fails_on_duplicates_but_not_on_doubtful_or_undone_rows(damaged):
     assert str(damaged.parent / "backups") in cli("repair").stdout
     assert "Doubtful, and left alone: 1 row" in cli("scan", "--check").stdout
     assert "Restored 9 rows" in cli("undo").stdout
-    assert re.search(r"Run 1: repair, .*, undone\n +Removed 9 rows", cli("undo", "--list").stdout)
-    assert "9 rows that `undo` put back" in cli("scan", "--check").stdout
+    assert re.search(r"Run 1: repair by hand, .*, undone\n +Removed 9 rows", cli("undo", "--list").stdout)
+    assert "9 rows that you put back" in cli("scan", "--check").stdout
     assert "Removed 1 " in cli("repair", "--session", "res", "--include-doubtful").stdout
     assert "undo history (2 runs)" in cli("downgrade").stdout
 
@@ -93,6 +93,14 @@ def test_show_folds_clean_stretches(tmp_path):
     output = cli("show", "s").stdout
     assert "... 34 rows without duplicates ..." in output
     assert "q10" not in output
+    assert "q10" in cli("show", "s", "--full").stdout
+
+
+def test_show_says_why_equal_rows_are_real(tmp_path):
+    stores.create(tmp_path / "home", s="".join(f"30: U#{n} ok\n2: A Done.\n" for n in range(9)))
+    output = cli("show", "s").stdout
+    assert "8 rows repeat earlier ones for real: each was sent under a platform id of its own" in output
+    assert "8 rows repeat earlier ones for real: the model took its time" in output
 
 
 @pytest.mark.parametrize(
@@ -132,7 +140,7 @@ def test_the_transcript_is_a_cross_check_that_never_fails(damaged, content, coun
     transcript = damaged.parent / "sessions" / "s.jsonl"
     transcript.parent.mkdir()
     transcript.write_bytes(content)
-    assert ("JSONL" in cli("scan").stdout) == bool(count)
+    assert ("JSONL" in cli("scan", "-v").stdout) == bool(count)
     assert hermes_dedup.repair(damaged).sessions[0].transcript_messages == count
     assert transcript.read_bytes() == content
 

@@ -42,7 +42,7 @@ def test_many_stores_lead_with_the_totals_and_fold_the_clean_ones(home):
         lines = cli(command).stdout.splitlines()
         assert lines[0] == f"{first} in 8 stores."
         assert [line.count("clean") for line in lines if "clean" in line] == [6]
-    assert lines[-1] == f"To reverse it: {words.command('undo', '--run', 1, work(home))}"
+    assert lines[-1] == f"To reverse it: {words.command('undo', home)}"
 
 
 def test_quiet_prints_only_changes_and_errors(home):
@@ -58,7 +58,9 @@ def test_quiet_prints_only_changes_and_errors(home):
 
 
 def test_status_follows_a_store_through_its_runs(home):
-    assert cli("status", "--check").stdout.splitlines()[-1] == f"Next: {words.command('scan', home)}"
+    first, *_, last = cli("status", "--check").stdout.splitlines()
+    assert first.endswith("9 chats are waiting to be judged.")
+    assert last.endswith(words.command("scan", home))
     cli("upgrade")
     cli("undo", "-p", "work")
     before = stores.files(home)
@@ -66,17 +68,18 @@ def test_status_follows_a_store_through_its_runs(home):
     output = cli("status", "--check").stdout
 
     assert stores.files(home) == before
-    assert re.search(r"\ndefault: .*\n.*upgrade, ok.* Saved so far: 9 rows, about \d\d tokens", output)
-    assert re.search(r"\nwork: .*constraint.*\n.*undo, ok, just now. Undone: 2 rows. 2 backups", output)
+    assert re.search(r"\ndefault: .*\n.*upgrade, ok.* Removed so far: 9 rows", output)
+    assert re.search(r"\nwork: .*constraint.*\n.*undo, ok, just now.* Undone: 2 rows. 2 backups", output)
     with stores.connect(work(home)):
         cli("repair", "-p", "work", expect=4)
+        cli("status", "--check")  # whoever ran it has been told
+        cli("repair", "--incremental", "-p", "work", expect=4)
         output = cli("status", "--check", expect=3).stdout
     assert re.search(r"Needs attention: work.(?s:.*)work: .*held by .*\n.*repair, refused", output)
-    assert output.endswith(
-        "Run your repair command again, while Hermes is stopped, and then start Hermes again.\n"
-    )
+    assert "The next start goes on." in output
     cli("upgrade", "-p", "work", "--time-limit", "0", expect=1)
-    assert re.search(r"timed out.* 2 failures in a row", cli("status").stdout)
+    assert re.search(r"timed out.* 2 failures in a row", output := cli("status").stdout)
+    assert "Run your upgrade command again without a time limit" in output
     cli("upgrade", "-p", "work")
     assert status(work(home)).problems == ()
 
@@ -213,12 +216,12 @@ def ctrl_c(monkeypatch):
             if task == phase and seen.count(phase) == nth:
                 raise KeyboardInterrupt
 
-        monkeypatch.setattr("hermes_dedup.cli.runner.progress_bar", lambda _: nullcontext(progress))
+        monkeypatch.setattr("hermes_dedup.cli.runner.progress_bar", lambda *_: nullcontext(progress))
 
     return strike_at
 
 
-@pytest.mark.parametrize(("phase", "saved"), [("Committing", False), ("Saved", True), ("Vacuuming", True)])
+@pytest.mark.parametrize(("phase", "saved"), [("Committing", False), ("Vacuuming", True)])
 def test_an_interrupted_run_says_whether_it_is_saved_and_so_does_status(damaged, ctrl_c, phase, saved):
     repair(damaged)
     ctrl_c(phase)
@@ -233,7 +236,7 @@ def test_a_rerun_is_advised_only_for_the_stores_that_were_not_changed(home, ctrl
     cli("repair")
     with stores.connect(work(home)):
         error = cli("undo", *both, expect=4).stderr
-    cli("repair")
+    cli("undo", "-p", "work"), cli("repair")
     ctrl_c("Committing", 2)
     for said in (error, cli("undo", *both, expect=1).stderr):
         assert f"saved in {home / 'state.db'}. Nothing was changed in {work(home)}; name only those" in said
@@ -275,6 +278,21 @@ def test_which_stores_a_gateway_serves(tmp_path, monkeypatch, layout, config, va
     (home / "profiles" / "apart" / "config.yaml").write_text("gateway: {standalone: true}")
     report = cli_json("upgrade", "--served", "--dry-run", home)
     assert [Path(store["path"]).parent.name for store in report["stores"]] == served
+
+
+@pytest.mark.parametrize(
+    ("config", "served"),
+    [
+        ("gateway: {standalone: 'yes'}", False),
+        ("gateway: {standalone: 1}", False),
+        ("gateway: {standalone: 'false'}", True),
+        ("standalone: true", True),
+    ],
+)
+def test_standalone_is_read_as_hermes_reads_it(tmp_path, config, served):
+    stores.create(tmp_path, "schema31")
+    stores.create(tmp_path / "profiles" / "work", "schema31").with_name("config.yaml").write_text(config)
+    assert len(paths("upgrade", "--served", "--dry-run", tmp_path)) == 1 + served
 
 
 def test_a_killed_run_is_not_at_work_because_its_pid_is_in_use_again(damaged):

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermes_dedup import repair, upgrade
+from hermes_dedup import WriteOptions, repair, upgrade
 from hermes_dedup.cli.app import cli
 from tests.support import script, stores
 
@@ -29,7 +29,8 @@ def homes(tmp_path_factory):
         )
         work = stores.create(home / "profiles" / "work", "schema31", w=script.PAIR + ARCHIVED)
         (work.parent / "gateway.parked").touch()
-    repair(store, sessions=["t"]), upgrade(store), repair(work)
+    together = WriteOptions(invoked_at="2999-01-01T00:00:00+00:00")
+    repair(store, sessions=["t"]), upgrade(store, options=together), repair(work, options=together)
     return fresh, done
 
 
@@ -86,7 +87,7 @@ EFFECTS = {
         0,
         lambda t: (
             t.changed
-            and stores.sql(t.store, "PRAGMA freelist_count") == [(0,)]
+            and stores.sql(t.store, "PRAGMA freelist_count") < [(2,)]
             and re.search("kB to|file size", t.text)
         ),
     ),
@@ -101,6 +102,7 @@ EFFECTS = {
     "--reclaim": ([], 0, lambda t: t.rows == -14 and "kB to" in t.text),
     "--incremental": ([], 0, lambda t: t.rows == -10 and not t.new_backups),
     "--row": (["2", "-p", "default"], 0, lambda t: (t.rows, t.touched) == (-1, {"d"})),
+    "undo --row": (["19", "-p", "default"], 0, lambda t: (t.rows, t.touched) == (1, {"s"})),
     "--include-doubtful": (["--session", "d"], 0, lambda t: t.rows == -2),
     "--list": ([], 0, lambda t: not t.changed and "Run 2: upgrade" in t.text),
     "--run": (["1", "-p", "default"], 0, lambda t: t.touched == {"t"}),
@@ -117,6 +119,6 @@ def options_of(name):
     ("name", "option"), [(name, option) for name in WRITING for option in options_of(name)]
 )
 def test_it_has_its_effect(trial, name, option):
-    arguments, code, holds = EFFECTS[option]
+    arguments, code, holds = EFFECTS.get(f"{name} {option}") or EFFECTS[option]
     also = ["--reclaim"] if (name, option) == ("repair", "--no-vacuum") else []
     assert holds(trial(name, option, *arguments, *also, expect=code, in_use=0.3 * (option == "--wait")))

@@ -1,14 +1,17 @@
 """The installed plugin, loaded as Hermes would load it, and what `status` says of it."""
 
 import json
+import re
 import runpy
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
 import pytest
 
 from hermes_dedup import plugin, scan
+from hermes_dedup.store.file import holders
 from tests.support import script, stores
 from tests.support.stores import cli, cli_json
 
@@ -121,16 +124,57 @@ def test_it_is_not_installed_from_uvs_cache(damaged, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "starts"),
     [
-        ("gateway run --replace", True),
-        ("--yolo gateway", True),
-        ("gateway restart", True),
-        ("gateway status", False),
-        ("-z gateway", False),
-        ("chat -q gateway run", False),
+        ("hermes gateway run --replace", True),
+        ("hermes --yolo gateway", True),
+        ("hermes --provider X gateway run", True),
+        ("hermes gateway -p work restart", True),
+        ("-m gateway.run", True),
+        ("src/gateway/run.py", True),
+        ("hermes gateway status", False),
+        ("hermes -z gateway", False),
+        ("hermes chat -q gateway run", False),
     ],
 )
-def test_only_a_starting_gateway_counts(line, starts):
-    assert plugin._starts_gateway(line.split()) == starts
+def test_only_a_starting_gateway_counts(monkeypatch, line, starts):
+    monkeypatch.setattr(sys, "orig_argv", ["python", *line.split()])
+    monkeypatch.setattr(sys, "argv", ["-m"] if line.startswith("-m") else line.split())
+    assert plugin._starts_gateway() == starts
+    assert holders._names_hermes(sys.orig_argv)
+
+
+@pytest.mark.parametrize(
+    ("line", "ours"),
+    [
+        ("hermes-dedup repair", True),
+        ("-m hermes_dedup scan", True),
+        ("hermes -p work dedup scan", True),
+        ("hermes --resume dedup", False),
+        ("hermes -p dedup", False),
+        ("hermes --resume hermes-dedup", False),
+    ],
+)
+def test_only_our_own_commands_are_taken_for_ours(line, ours):
+    assert holders._may_be_hermes("python3", ["python3", *line.split()]) != ours
+
+
+def test_installing_again_keeps_the_options_and_a_new_profile_gets_them(damaged, folder):
+    work = damaged.parent / "profiles" / "work"
+    cli("plugin", "install", "--reclaim")
+    stores.create(work, s=script.PAIR)
+    assert "plugin install" in cli("status", "--check", expect=3).stdout
+    cli("plugin", "install")
+    work.joinpath("config.yaml").write_text(ENABLED)
+    assert cli("status", "--check").stdout.count("plugin enabled, with --reclaim") == 2
+    cli("plugin", "install", "--no-reclaim")
+    assert "--reclaim" not in cli("status").stdout
+
+
+def test_its_runs_are_known_as_its_own_and_do_not_hide_the_bug(damaged, start_gateway):
+    stores.write(damaged, f"@{time.time() - script.EPOCH}: U now\n2: U#2 now, a Yes.", "recent")
+    start_gateway()
+    assert re.search(r"Run 1: repair by the plugin.*\n.*8 triple, 2 pair", cli("undo", "--list").stdout)
+    assert re.search(r"still happening\? Yes.*\n +pair: .*#42039.*\n.* 2 merged, last on", cli("scan").stdout)
+    assert re.search(r"Removed so far: 10 rows.* about 1 token a request in recent", cli("status").stdout)
 
 
 def test_install_and_remove_touch_only_our_folder(damaged):

@@ -38,7 +38,7 @@ def follow(output, label):
 def test_a_kind_is_dated_by_when_its_newest_copy_was_written(tmp_path, text, day):
     [kind] = scan(stores.create(tmp_path, s=text)).kinds
     assert kind.newest[:10] == {0: "2026-05-28", 30: "2026-06-27"}[day]
-    assert ("No fix is known" in cli("scan", tmp_path).stdout) == (kind.kind == "clone")
+    assert "Fixed in Hermes" in cli("scan", tmp_path).stdout
 
 
 def test_it_says_whether_it_is_still_happening_and_where(damaged):
@@ -60,18 +60,67 @@ def test_printed_commands_name_the_home_unless_it_is_the_usual_one(tmp_path, mon
     assert cli("backups").stdout.endswith(f"{words.command('backups', '--keep', 0, hermes_home())}\n")
 
 
-def test_a_large_clean_store_is_told_where_its_space_is(tmp_path):
-    store = stores.create(tmp_path / "home", chat="30: U hi", job=f"30: U {'lorem ipsum ' * 30_000}")
-    stores.sql(store, "UPDATE sessions SET source = 'cron' WHERE id = 'job'")
-    stores.run_script(store, "VACUUM")
-    report = cli("scan").stdout
+def test_a_large_clean_store_is_told_where_its_space_is_and_what_would_free_it(tmp_path):
+    job = f"30: U go\n2: C ls, T {'lorem ipsum ' * 30_000}"
+    store = stores.create(tmp_path / "home" / "profiles" / "work", chat="30: U hi", job=job)
+    stores.run_script(store, "UPDATE sessions SET source = 'cron' WHERE id = 'job'; VACUUM")
+    report, found = cli("scan").stdout, scan(store)
     assert report.startswith("No duplicates to remove.")
-    assert "come from the app" in report
-    assert re.search(
-        r"search indexes .*#{8,} +hermes sessions prune\*\n(?s:.*)By source: cron .*\n.*chat: job", report
-    )
+    assert re.search(r"search indexes .*#{8,}\n(?s:.*)By source: cron .*\n.*chat: job", report)
+    assert report.endswith("90 days old would free nothing.\nNothing to do.\n")
+    assert found.tool_bytes > 0.9 * found.size_bytes
+
+    stores.sql(store, "UPDATE sessions SET ended_at = 5 WHERE id = 'chat'")
+    assert "prune" not in cli("scan").stdout
+    stores.sql(store, "UPDATE sessions SET ended_at = 5")
+    assert cli("scan").stdout.endswith("hermes -p work sessions prune\n")
+    assert scan(store).prunable_bytes > 0.9 * found.size_bytes
     stores.sql(store, "UPDATE schema_version SET version = 23")
-    assert cli("scan").stdout.endswith("Next: hermes sessions optimize-storage\n")
+    assert cli("scan").stdout.endswith("hermes -p work sessions optimize-storage\n")
+
+
+ARCHIVED = "{active=0} {compacted=1}"
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (TURNS, "come from the app"),
+        ("30: U ping\n2: A pong\n" * 2, "can be real repeats: the chats hold 2"),
+        (
+            f"30: U a {ARCHIVED}\n2: A 1 {ARCHIVED}\n90/0.000001: U a, A 1",
+            "shows 2 archived messages more than once",
+        ),
+    ],
+)
+def test_it_says_where_doubles_on_the_screen_come_from(tmp_path, text, said):
+    report = cli("scan", stores.create(tmp_path, s=text)).stdout
+    assert (said in report, "from the app" in report) == (True, "app" in said)
+
+
+def test_a_schema_that_is_newer_than_we_know_is_named(damaged):
+    for version in (33, 34):
+        stores.sql(damaged, "UPDATE schema_version SET version = ?", version)
+        assert ["newer than 33" in cli(command).stdout for command in ("scan", "status")] == [
+            version > 33
+        ] * 2
+
+
+def test_a_redacted_report_keeps_every_fact_that_is_not_private(damaged):
+    stores.sql(damaged, "CREATE TABLE _litestream_seq (id, seq)")
+    whole, redacted = (cli_json("scan", *more)["stores"][0]["result"] for more in ([], ["--redact"]))
+    assert {name for name in whole if whole[name] != redacted[name]} == {
+        "path",
+        "sessions",
+        "largest",
+        "by_source",
+    }
+    assert redacted["replicated"]
+
+
+def test_a_dry_run_names_the_chats_that_lose_most(crowded):
+    stores.write(crowded / "profiles" / "work" / "state.db", script.DAMAGE * 2, "worst")
+    assert re.search(r"lose most:\n +worst .* in work", cli("repair", "--dry-run").stdout)
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
@@ -101,7 +150,7 @@ def test_every_report_fits_a_screen(crowded):
         "backups",
         "undo -p work",
     ):
-        assert len(cli(*line.split()).stdout.splitlines()) <= (36 if line == "scan" else 24), line
+        assert len(cli(*line.split()).stdout.splitlines()) <= 24, line
 
 
 def test_show_prints_the_command_for_one_doubtful_row(tmp_path):
@@ -139,7 +188,7 @@ def test_backups_are_listed_and_deleted_but_those_before_a_restore_only_on_reque
     assert [(b["run"], b["before_restore"], b["size_bytes"] > 0) for b in listed] == [
         (None, False, True),
         (None, True, True),
-        (1, False, True),
+        (3, False, True),
     ]
     assert "Would delete 1 backup" in cli("backups", "--keep", "1", "--dry-run").stdout
     assert len(stores.backups(damaged)) == 3

@@ -88,7 +88,8 @@ CASES = {
     "taken back: the newest row hides the message": f"@10.5: U a\n@12.5: A 1\n@10.5: -U a {UNDONE}\n"
     f"@12.5: -A 1 {UNDONE}\n@10.5: U a {UNDONE}\n@12.5: A 1 {UNDONE}\n30: U b",
     "taken back: under its uid too": f"@10.5: U~a a\n2: A 1\n9: U~a a {UNDONE}\n30: U b",
-    "taken back: not if it lives on": f"@10: U~a a\n2.5: A 1\n@10: -U~a a {UNDONE}\n30: U b\n@10: U~a a {LIVE}",
+    "taken back: not if it lives on": f"@10: U~a a\n2.5: A 1\n@10: -U~a a {UNDONE}\n30: U b\n"
+    f"@10: U~a a {LIVE}",
     "taken back: but a live row of that second is another": f"@10: U~a a\n2.5: A 1\n@10: U~a a {UNDONE}\n"
     f"30: U b\n@10: U~z z {LIVE}",
     "taken back: nor is a message hidden that shows": f"@10.5: A~a 1\n@10.5: A~a 2 {UNDONE}\n@10.5: A~a 1",

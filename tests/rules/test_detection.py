@@ -3,6 +3,7 @@
 import pytest
 
 from hermes_dedup import repair, scan, show, undo
+from tests.cases import CASES
 from tests.support import script, stores
 
 
@@ -10,10 +11,10 @@ from tests.support import script, stores
     ("text", "kind"),
     [
         ("30: U hi {display_kind=hidden}\n2: U#1 hi", None),
-        ("30: U hi, U hi {display_kind=hidden}\n2: A hello", None),
-        ("30: U hi {display_kind=hidden}, U hi\n2: A hello", None),
-        ("30: U hi {display_kind=hidden}, U hi {display_kind=hidden}\n2: A hello", "hidden"),
-        ("30: U hi, U hi {display_kind=steer}\n2: A hello", "steer"),
+        ("30: U#1 hi, U#1 hi {display_kind=hidden}", None),
+        ("30: U#1 hi {display_kind=hidden}, U#1 hi", None),
+        ("30: U#1 hi {display_kind=hidden}, U#1 hi {display_kind=hidden}", "hidden"),
+        ("30: U#1 hi, U#1 hi {display_kind=steer}", "steer"),
     ],
 )
 def test_a_merge_never_hides_a_message(tmp_path, text, kind):
@@ -59,32 +60,37 @@ def test_doubtful_rows_merge_only_on_request_and_only_in_that_session(tmp_path):
     assert stores.data(store) == original
 
 
-FAST = "30: U ping\n1.2: A pong" + ", U ping, A pong" * 2
+SUBSCRIPTION = "billing_mode = 'subscription_included', source = 'telegram'"
 
 
 @pytest.mark.parametrize(
     ("change", "removed"),
     [
-        ("SET api_call_count = 0", 4),
-        ("SET api_call_count = NULL, started_at = NULL", 4),
-        ("SET api_call_count = 1", 4),
-        ("SET api_call_count = 3", 0),
-        ("SET api_call_count = 1, started_at = 2e9", 0),
-        ("SET source = 'api_server'", 0),
-        ("""SET origin_json = '{"imported_from": {}}'""", 0),
-        ("""SET model_config = '{"_branched_from": "deleted"}'""", 0),
-        ("SET parent_session_id = 'uncounted'", 4),
-        ("SET parent_session_id = 'counted'", 0),
-        ("SET parent_session_id = 'counted', api_call_count = 1", 0),
-        ("SET parent_session_id = CAST(x'ff' AS TEXT)", 4),
-        ("SET id = 'another'", 4),
+        ("api_call_count = 0", 0),
+        ("""model_config = '{"api_mode": "codex_app_server"}'""", 2),
+        (f"{SUBSCRIPTION}, billing_provider = 'openai'", 2),
+        (f"{SUBSCRIPTION}, billing_provider = 'openai-codex'", 0),
+        (f"{SUBSCRIPTION}, billing_provider = 'openai-codex', source = 'cli'", 2),
+        ("id = 'another'", 0),
     ],
 )
-def test_the_sessions_row_says_whether_speed_is_a_proof(tmp_path, change, removed):
-    store = stores.create(tmp_path, s=FAST, counted="30: U a\n2: A 1", uncounted="30: U a\n2: A 1")
-    stores.sql(store, "UPDATE sessions SET api_call_count = 1 WHERE id = 'counted'")
-    stores.sql(store, f"UPDATE sessions {change} WHERE id = 's'")
-    assert scan(store).duplicates == removed
+def test_the_sessions_row_says_whether_codex_wrote_it(tmp_path, change, removed):
+    store = stores.create(tmp_path, s="30: U a\n4: U a, a 1\n30: U b\n4: U b, a 2")
+    stores.run_script(
+        store, "ALTER TABLE sessions ADD billing_mode; ALTER TABLE sessions ADD billing_provider"
+    )
+    stores.sql(store, f"UPDATE sessions SET {change}")
+    assert (scan(store).duplicates, scan(store).doubtful) == (removed, 2 - removed)
+
+
+def test_of_a_stub_and_its_whole_result_the_whole_text_stays(tmp_path):
+    store = stores.create(tmp_path, "schema31", s=CASES["clone: a result that was carried as a stub"][1])
+    original = stores.data(store)
+    assert repair(store).removed == 3
+    assert [text for role, text, _ in stores.said(store) if role == "tool"] == ["the whole text"]
+    stores.assert_sound(store)
+    undo(store)
+    assert stores.data(store) == original
 
 
 def test_a_journal_with_a_kind_from_a_later_release_is_read(tmp_path):

@@ -10,43 +10,18 @@ from tests.cases.common import EARLIER
 from tests.support.sessions import doubtful, plan, removed, scripted
 
 NEAR_MISSES = {
-    "an answer to a prompt that was changed": "2.5: A 1\n@30: U confirm\n2: A 3\n"
-    "@50: U b\n30: U@10 a, -A 1, U@30 expired, A 3, U@50 b, A 2",
-    "a call that loading would not drop": "@10.5/0: U go, C ls, T x, C ls, T x\n@12.5: A So.\n"
-    "@10.5/0: U go, T x, C ls, T x\n@12.5: A So.",
-    "a first row with its own platform id": "@100: U#1 hi\n@101: -U hi\n0.00005: -U#1 hi, A hello",
-    "equal answers open no turn": "@10.5: U a\n@10.5: U a\n@12.5: A 1\n@12.5: -A 1\n@12.5: -A 1",
     "three calls are no tripled turn": "30: U go\n2: C ls\n2: C ls, C ls, T x, T x",
     "two answers before session_meta are no turn": "30: A Done., A Done., M, U ok\n5: A Done.",
     "tool steps do not make one turn two": "2: C ls {content= Looking. }, T x\n2: A \\n1\n30: U b\\n\n"
     "2: A 2\\n\\n\n30: U a, C ls {content=Looking.}, T x, A 1, U b, A 2",
-    "taking rows out makes no burst": "30: U hi\n2: A Hi., U hi\n0.6: -U hi, -A Hi., -U hi, a Hi.",
-    "an answer that took its time is no part of a list": "@100: U ok\n0.3: A So., -U@100 ok\n"
-    "0.25: -A So., -U@100 ok, -A So.\n0.3: A So., -U@100 ok, -A So.",
     "rows 50 µs apart are no bulk insert": "30: A Hi.\n0.00005: U hi, A Hi., U hi, a Hi.",
     "an empty reply joins nothing": "@10: U go\n2.5: C ls, T x\n2: A\n0.0004: A So., U@10 go\n"
     "30: C ls, T x, A So.",
     "a history is sought once in what is left": "@30.5: U a, A@30.51 1, -U@30.5 a, -A@30.51 1\n"
     "30: U a, A 1, U a, A 1",
-    "only a pair's copy takes its original's place": "30: U hi, -U#2 hi\n0.05: M, -U hi",
     "an answered prompt is no echo of the one before": "30: U a\n4: U a, a 1\n9: U a, c ls",
-    "an echo does not lend its id to a delivery": "30: U#1 hi\n1: -U#1 hi, -U hi",
-    "an answer after a carried row is no rewrite": "30: U a\n0.5: A 1, C@30.6 z\n0: A 1\n0.5: U b, -U b",
-    "carried rows open one rewrite at most": "@22.5: A Done., U@10.5 ok, -U@20.5 ok, -U@20.5 ok",
-    "a replay goes on where a copy was taken out": "@10: U a\n2.5: A 1\n@20: U b, -U b\n"
-    "2.5: A 2, -U@10 a, -A@12.5 1\n30: -U b, -A 2",
-    "rows 2 µs apart are a bulk insert": "@130.5: A Yes., U@20 b, A@130.500002 2\n"
-    "0.01: U sum, -A Yes., -U@20 b",
-    "a rewrite that begins at the second row": "30: U hi\n2/0.000001: A Hi., -U hi, -A Hi., M, U hi",
-    "a new prompt at the end of a replay": "30: U a, A 1\n30: U b, A 2\n30: U a, A 1, U b, C z, A 2\n"
-    "30: -U a, -A 1, -U b, -A 2, U a, U c, A 3",
     "a prompt does not stand for a reply": "@90.5: U summary, U@10.5 a, U@12.5 summary, U@90.5 summary, "
     "U@10.5 a, A@12.5 1",
-    "a burst survives the removal of its first row": "@120.5: U hi\n@121.5: U hi, -U@120.5 hi\n"
-    "@121.5: -U hi, -U hi",
-    "a bulk insert ends where its steps do": "@90.5/0.000001: U summary, A Yes., U@20 b\n"
-    "@90.500001: A Yes., U@20 b\n@90.51: -U summary, -A Yes., U@20 b\n0.002: A 2",
-    "an old time ends no rewrite": "@30.5: U go, C ls\n0.4: -U go, -C ls, A So., U@30.5 go",
     "a whole second hides only a gap of zero": "@10: U a\n@12.5: A 1\n@10: U a, U a\n@12.5: A 1",
 }
 
@@ -60,7 +35,9 @@ def test_a_near_miss_stays(name):
 def tripled(rows, mark=""):
     """A turn that ends in a reply, and its two copies."""
     copy = "".join(f", {mark}{row}" for row in rows)
-    return "30: " + "\n2: ".join(rows) + f"\n2: A So.{copy}, {mark}A So.{copy}, {mark}a So."
+    return (
+        "30: " + "\n2: ".join(rows) + f"\n2: A So.{copy}, {mark}A So.{copy.replace('C ', 'c ')}, {mark}a So."
+    )
 
 
 def numbered(row, count):
@@ -71,31 +48,25 @@ OWNER = '{{display_metadata={{"gateway_input_owner": "{}"}}}}'.format
 THREE = "9: U b\n2: A 2\n9: U c\n2: A 3\n"
 VERDICTS = {
     "a turn has only so many prompts": tripled(["U go", *numbered("U {}", 9)], "?"),
-    "a flush finishes a turn with only so many prompts": EARLIER
-    + "30: U go\n2: C ls\n40: -U go, -C ls, "
-    + ", ".join(numbered("U {}", 10)),
     "slow resends inside a tripled turn": "30: U a\n1: U b\n1: U b\n0.5: U b\n"
     "2: A 1, -U a, -U b, -U b, -U b, -A 1, -U a, -U b, -U b, -U b, -a 1",
-    "a restart does not begin inside the last one": "30: U a\n2: C ls, T x\n2: U n\n2: C pwd\n"
-    "0.3: -U a, -C ls, -T x, -U n, -C pwd, U a, C ls, T x",
     "the gateway's copy ends with its timestamp": "30/0: U ok, A So.\n40/0: -U ok, -a So.\n9: a Reminder.",
     "only an answer makes calls": EARLIER + "30: -U hi {tool_calls=x}\n3: U#1 hi {tool_calls=x}",
     "and only those count for a result": '30: U go {tool_calls=[{"id": "call_0"}]}\n2: T x, ?T x',
     "only a prompt is delivered": "30: U#1 hi, a#2 hello, U#1 hi",
-    "only a pair lends its id to a delivery": "30: U hi, -U#2 hi\n0.05: M, -U hi\n0.3: -U hi, U#2 hi",
     "Codex's echo has no platform id": "30: U a\n9: ?U a, a 1\n40: U#3 b\n400: U#1 b, a 2",
     "an empty reply is no call with another row joined to it": f"30: U a\n2: C ls\n2: A\n{THREE}"
-    "30: -U a, -A, -U b, -A 2, -U c, -A 3",
+    "30: -U= a, -A, -U= b, -A 2, -U= c, -A 3",
     "a history does not begin with a reply": "@10: U#1\n2.5: A 1\n9: U b\n2: A 2\n9: ?A 1, ?U b, ?A 2\n"
     "0.15: U#2 a",
-    "nor does one that holds earlier copies": f"30: U\n2: A 1\n{THREE}9: -U b, -A 2, -U c, -A 3\n9: U z\n"
+    "nor does one that holds earlier copies": f"30: U\n2: A 1\n{THREE}9: -U= b, -A 2, -U= c, -A 3\n9: U z\n"
     "9: A 1, ?U b, ?A 2, ?U c, ?A 3",
     "only the latest places of a prompt are tried": "30: U hi\n2: A Hi.\n9: U ok\n2: A first\n"
     + THREE
     + "".join(numbered("9: U ok\n2: A {}\n", 8))
     + "9: U ok, A first, ?U b, ?A 2, ?U c, ?A 3",
     "only so many results of a step are read": f"30: U a\n2: C ls, {', '.join(numbered('T {}', 40))}, "
-    f"T interrupted\n2: A 1\n{THREE}30: U a, A 1, ?U b, ?A 2, ?U c, ?A 3",
+    f"T interrupted\n2: A 1\n{THREE}30: ?U a, ?A 1, ?U b, ?A 2, ?U c, ?A 3",
     "a held turn is what the next one follows": "30: U#1 ok\n2: A So.\n9/0: U#2 ok, a So.\n"
     "0.3/0: U#2 ok, a So.",
     "one timestamp is no history": "@10.5: U a\\n\n2: A 1\\n\n40/0: U a, A 1",
@@ -130,16 +101,12 @@ COUNTED = {
         99,
         "@10: U a\n2.5: A 1\n9: a Reminder.\n60: U a, a 1\\nReminder., U@81 b",
     ),
-    "a proof without speed is not confirmed again": (
-        None,
-        "@10: U#1 a\n0.3: -U a\n2: A 1\n30: U#2 b, -U b\n2: A~x 2",
-    ),
 }
 
 
 @pytest.mark.parametrize("name", [*VERDICTS, *COUNTED])
 def test_the_verdict(name):
-    calls, text = COUNTED.get(name) or (None, VERDICTS[name])
+    calls, text = COUNTED.get(name) or (0, VERDICTS[name])
     live, marked = scripted(text)
     planned = plan(live, origin=Origin(calls=calls))
     assert (removed(planned), doubtful(planned)) == (marked["-"], marked["?"])

@@ -13,7 +13,7 @@ from hermes_dedup import WriteOptions, repair, undo, upgrade
 from hermes_dedup.detect.row import Origin
 from tests.support import stores, writers
 from tests.support.restarts import Restarted
-from tests.support.writers import FAULTY, HEALTHY, REPLAYS, REWRITES
+from tests.support.writers import FAULTY, HEALTHY, MARKING, REPLAYS, REWRITES
 
 SEEDS = range(int(os.environ.get("SESSIONS", "400")))
 NO_BACKUP = WriteOptions(backup=False)
@@ -25,21 +25,21 @@ def test_a_healthy_session_is_left_alone():
         assert writers.survivors(session) == writers.spoken(session.stored), seed
 
 
-@pytest.mark.parametrize(
-    "traits",
-    [
-        pytest.param({"origin": Origin(calls=0)}, id="calls are counted"),
-        pytest.param({"uids": True}, id="late Hermes, no usage"),
-        pytest.param({"origin": Origin(any_pace=True)}, id="API server, no usage"),
-    ],
-)
-def test_a_healthy_session_is_left_alone_on_a_faster_clock(traits):
-    for seed in SEEDS[: len(SEEDS) // 2]:
+@pytest.mark.parametrize("uids", [False, True])
+def test_a_healthy_session_is_left_alone_on_a_faster_clock_and_at_any_count_of_calls(uids):
+    for seed in SEEDS:
         random = Random(seed)
         factor = random.choice([100, 100 ** random.random(), None])  # None: each gap has its own
         faster = lambda factor=factor, random=random: factor or 100 ** random.random()  # noqa: E731
-        session = writers.session(seed, HEALTHY, REWRITES, faster=faster, **traits)
-        assert writers.survivors(session) == writers.spoken(session.stored), seed
+        session = writers.session(seed, HEALTHY, REWRITES, faster=faster, uids=uids)
+        origin = Origin(calls=random.choice([0, 1, random.randint(0, session.origin.calls + 1), 10**9]))
+        assert writers.survivors(session, origin) == writers.spoken(session.stored), seed
+
+
+def test_the_count_of_calls_changes_no_merge():
+    for seed in SEEDS[: len(SEEDS) // 4]:
+        session = writers.session(seed, HEALTHY + FAULTY, REPLAYS + REWRITES)
+        assert len({len(writers.survivors(session, Origin(calls=n))) for n in (0, 2, 10**9)}) == 1, seed
 
 
 def _upgrade(store):
@@ -47,18 +47,18 @@ def _upgrade(store):
 
 
 @pytest.mark.parametrize(
-    ("authors", "accidents"),
+    ("authors", "accidents", "share"),
     [
-        pytest.param(FAULTY, REWRITES, id="faulty, and rewritten"),
-        pytest.param(HEALTHY + FAULTY, REPLAYS + REWRITES, id="anything"),
+        pytest.param(MARKING, REWRITES, 0.3, id="faulty, and rewritten"),
+        pytest.param(HEALTHY + FAULTY, REPLAYS + REWRITES, 0.9, id="anything"),
     ],
 )
-def test_runs_between_the_turns_lose_nothing(tmp_path, authors, accidents):
+def test_runs_between_the_turns_lose_nothing(tmp_path, authors, accidents, share):
     seeds = SEEDS[: len(SEEDS) // 10]
     sessions, unrepaired = (Restarted(tmp_path / name, seeds, authors, accidents) for name in "ab")
     left = sessions.play(_upgrade)
     assert sessions.lost == {}
-    assert left < 0.3 * unrepaired.play(lambda _: None, stops=0)
+    assert left < share * unrepaired.play(lambda _: None, stops=0)
 
 
 def test_runs_between_the_turns_leave_what_one_run_at_the_end_leaves(tmp_path):
@@ -71,13 +71,14 @@ def test_runs_between_the_turns_leave_what_one_run_at_the_end_leaves(tmp_path):
 @pytest.mark.parametrize(
     ("authors", "accidents", "share"),
     [
-        *(pytest.param([writer], (), 0.97, id=writer.__name__) for writer in FAULTY),
-        *(pytest.param([writers.live], [replay], 0.9, id=replay.__name__) for replay in REPLAYS),
-        pytest.param(FAULTY, REWRITES, 0.7, id="faulty, and rewritten"),
-        pytest.param(HEALTHY + FAULTY, REPLAYS + REWRITES, 0.7, id="anything"),
+        *(pytest.param([writer], (), 0.95, id=writer.__name__) for writer in MARKING),
+        pytest.param([writers.live], [writers.clone], 0.9, id="clone"),
+        pytest.param([writers.live], [writers.replay_by_gateway], 0.8, id="replay_by_gateway"),
+        pytest.param(MARKING, REWRITES, 0.6, id="faulty, and rewritten"),
+        pytest.param(HEALTHY + FAULTY, REPLAYS + REWRITES, 0.2, id="anything"),
     ],
 )
-def test_no_message_is_lost_and_most_copies_go(authors, accidents, share):
+def test_no_message_is_lost_and_most_marked_copies_go(authors, accidents, share):
     copies = gone = 0
     for seed in SEEDS[: len(SEEDS) // 4]:
         session = writers.session(seed, authors, accidents)

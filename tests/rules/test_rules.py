@@ -7,8 +7,8 @@ import pytest
 
 from hermes_dedup.detect.align import history
 from hermes_dedup.detect.align.loading import holds_text
-from hermes_dedup.detect.row import USER
-from tests.cases import CASES
+from hermes_dedup.detect.row import USER, Origin
+from tests.cases import CASES, by_codex
 from tests.cases.common import EARLIER
 from tests.cases.histories import TWO
 from tests.support.script import PAIR, TRIPLE
@@ -19,7 +19,7 @@ from tests.support.sessions import doubtful, plan, removed, scripted
 def test_verdicts(name):
     kind, text = CASES[name]
     live, marked = scripted(text)
-    planned = plan(live)
+    planned = plan(live, origin=(origin := Origin(codex=by_codex(name))))
     assert (removed(planned), doubtful(planned)) == (marked["-"], marked["?"])
     assert {removal.link.evidence.kind for removal in planned.removals} == ({kind} if kind else set())
     assert all(gone.tool_calls == kept.tool_calls for gone, kept, _ in planned.removals)
@@ -28,29 +28,16 @@ def test_verdicts(name):
     )
     assert not {removal.keep.id for removal in planned.removals}.intersection(marked["-"])
     if marked["?"]:
-        on_request = plan(live, doubtful=True)
+        on_request = plan(live, origin=origin, doubtful=True)
         assert (len(on_request.removals), on_request.doubtful) == (len(marked["-"] + marked["?"]), ())
 
 
 @pytest.mark.parametrize(
     "case",
     [
-        ("30: -U a\n2: U#1 a, a 1\n30: -U b\n2: U#2 b, a 2\n90: -U a, -a 1, -U b, -a 2", {"pair", "replay"}),
         ("30: -U hi\n3: U#1 hi\n12: -U hi\n3: -U#1 hi", {"pair", "redelivery"}),
-        (
-            "30: U a, C ls\n0.4: -U a, -C ls, T x, A 1\n30: U b\n2: A 2\n"
-            + "30: -U a, -C ls, -T x, -A 1, -U b, -A 2",
-            {"restart", "replay"},
-        ),
-        ("30: U hi\n5: U hi, -U hi\n3: A Hi.", {"double_write"}),
-        ("30: U hi\n5: U hi, -U hi, A Hi.", {"double_write"}),
-        ("30: U hi\n5: U hi, -U hi\n3: a Hi.", {"double_write"}),
-        ("30: U hi, -U hi\n5: U hi, -U hi", {"double_write"}),
-        ("30: U#1 hi\n5: U hi, -U hi", {"double_write"}),
-        ("30: U a, A 1\n0.05: U hi\n5: U hi, -U hi", {"double_write"}),
-        ("30: -U hi, -U hi\n3: U#1 hi, a hello", {"double_write", "pair"}),
+        ("30: U hi, -U hi\n3: U#1 hi, a hello", {"pair"}),
         (TRIPLE + "30: U hi\n3: C ls, T files, -U#1 hi, a hello", {"triple", "pair"}),
-        ("30: U#1 hi, -U hi, -U hi\n3: A hello", {"double_write", "echo"}),
     ],
 )
 def test_each_copy_is_put_down_to_its_own_bug(case):
@@ -85,8 +72,8 @@ def test_cells_of_other_types_are_no_obstacle():
 
 
 def test_text_may_be_null():
-    live, marked = scripted(CASES["replay: the whole history"][1])
-    nulls = [row._replace(content=None) if row.id == 8 or row.content == b"hi" else row for row in live]
+    live, marked = scripted(CASES["replay: by a gateway"][1])
+    nulls = [row._replace(content=None) if row.content == b"1" else row for row in live]
     assert removed(plan(nulls)) == marked["-"]
 
 
@@ -99,7 +86,7 @@ def test_a_session_that_repeats_itself_endlessly_takes_linear_time():
 
 
 def test_and_does_not_hoard_the_matches_that_it_turns_down():
-    live, _ = scripted("30: " + ", ".join(["U a, A 1"] * 300))
+    live, _ = scripted("30: U z, A 0, " + ", ".join(f"U a, A {n}" for n in range(300)))
     made, alive, align = WeakSet(), [], history._History._align
 
     def watched(*arguments):
@@ -128,6 +115,6 @@ STEPS_AND_TURNS = "30: U a, U a, C ls, T x, C ls, T x, A 1, U b, A 2, U b, A 2"
 )
 def test_a_named_doubtful_row_goes_with_its_repeated_turn(case):
     named, going = case
-    planned = plan(scripted(STEPS_AND_TURNS)[0], doubtful=named)
+    planned = plan(scripted(STEPS_AND_TURNS)[0], named=named)
     assert removed(planned) == going
     assert doubtful(planned) == [row for row in (2, 5, 6, 10, 11) if row not in going]

@@ -3,7 +3,7 @@
 import ast
 from contextlib import ExitStack
 
-from hermes_dedup.detect.memory import RULES, Memory
+from hermes_dedup.detect.memory import Memory
 from hermes_dedup.detect.row import Origin
 from tests.cases import CASES
 from tests.support import sessions, variants, writers
@@ -25,7 +25,7 @@ def test_no_shortcut_changes_a_verdict():
 
     def plans():
         return [
-            (sessions.plan(live), sessions.plan(live, Memory(judged={RULES: 4}), Origin(calls=3)))
+            (sessions.plan(live), sessions.plan(live, Memory(erased={"triple"}), Origin(calls=3, codex=True)))
             for live in samples
         ]
 

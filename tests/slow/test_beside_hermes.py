@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 
 from hermes_dedup import StoreInUse, WriteOptions, restore, scan, undo, upgrade
+from hermes_dedup.results import Event
 from hermes_dedup.store.file import holders
 from tests.support import hermes, stores
 
@@ -69,7 +70,7 @@ PHASES = {
         "Writing keys",
         "Verifying",
         "Committing",
-        "Saved",
+        Event.SAVED,
         "Vacuuming",
     ),
     undo: ("Restoring", "Indexing"),
@@ -99,9 +100,9 @@ def test_a_hermes_that_opens_the_store_in_any_phase_stores_its_next_message(
                     time.sleep(0.01)
                 time.sleep(0.2)
 
-        options = WriteOptions(vacuum=True, verify=True)
+        options = WriteOptions(vacuum=True, verify=True, on_event=progress)
         run = partial(command, target if command is restore else damaged, options=options, progress=progress)
-        if phase in ("Saved", "Vacuuming"):
+        if phase in (Event.SAVED, "Vacuuming"):
             assert "vacuum failed. Hermes has started" in run().warnings[-1]
         else:
             with pytest.raises(StoreInUse, match="gave way"):
@@ -109,5 +110,5 @@ def test_a_hermes_that_opens_the_store_in_any_phase_stores_its_next_message(
     assert starting.returncode == 0
     *said, last = stores.said(damaged)
     assert last[1] == "the next message"
-    assert (said == before) == (phase not in ("Saved", "Vacuuming"))
+    assert (said == before) == (phase not in (Event.SAVED, "Vacuuming"))
     stores.assert_sound(damaged)

@@ -3,7 +3,7 @@
 import pytest
 
 from hermes_dedup import repair, scan, show, undo, upgrade
-from tests.cases import CASES
+from tests.cases import CASES, by_codex
 from tests.slow.test_released import released
 from tests.support import hermes, stores
 
@@ -15,6 +15,13 @@ def store_of_cases(folder, layout):
     store = stores.create(folder, layout)
     add_columns(store)
     marked = {name: stores.write(store, text, name) for name, (_, text) in CASES.items()}
+    for name in filter(by_codex, CASES):
+        stores.sql(
+            store,
+            "UPDATE sessions SET model_config = ? WHERE id = ?",
+            '{"api_mode": "codex_app_server"}',
+            name,
+        )
     calls = "SELECT total(json_array_length(tool_calls)) FROM messages WHERE session_id = sessions.id"
     stores.sql(store, f"UPDATE sessions SET tool_call_count = ({calls})")
     return store, marked
@@ -73,29 +80,19 @@ def test_every_doubtful_row_can_be_merged_and_restored(tmp_path):
     assert stores.data(store) == original
 
 
-def test_what_the_released_rules_left_goes_and_nothing_else(tmp_path, released):
+def test_after_any_release_the_verdicts_are_todays(tmp_path, released):
     store, marked = store_of_cases(tmp_path, "schema31")
+    original = stores.data(store)
     released("upgrade", store)
-    before = by_session(store)
 
     upgrade(store)
 
-    left = {name: set(ids).intersection(marked[name]["-"]) for name, ids in by_session(store).items()}
-    assert {name for name, ids in left.items() if ids} == NO_NEW_PROOF.get(released.commit, set())
-    for name, ids in by_session(store).items():
-        assert set(before[name]) - set(ids) <= set(marked[name]["-"]), name
-    assert upgrade(store).removed == 0
+    assert by_session(store) == staying(marked)
+    assert (upgrade(store).removed, scan(store).unproved) == (0, 0)
+    while undo(store).run:
+        pass
+    assert stores.data(store) == original
 
-
-# The first rules had a proof of this sort and missed these, so it may not link the rows that they judged.
-NO_NEW_PROOF = {
-    "aa244bb": {
-        "double_write: directly after a bulk rewrite",
-        "triple: a pause before, and a lock between",
-        "replay: from the first turn on",
-        "replay: a turn with its own value stays whole",
-    }
-}
 
 # In a rewrite the gap is lost, and `U U#` is a pair whatever it was; nor does a rewrite keep every column.
 AMBIGUOUS_ONCE_REWRITTEN = {

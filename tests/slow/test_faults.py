@@ -126,9 +126,9 @@ from hermes_dedup.run import lock
 from hermes_dedup.store.hermes import reindex
 phase, number = sys.argv.pop(), int(sys.argv.pop())
 reindex.REFILL_SHARE = float(sys.argv.pop())
-lock._CACHE_KIB = 8  # so that uncommitted pages reach the disk
+lock.CACHE_KIB = 8  # so that uncommitted pages reach the disk
 progress = lambda task, *_: task == phase and os.kill(os.getpid(), number)
-runner.progress_bar = lambda _: contextlib.nullcontext(progress)
+runner.progress_bar = lambda *_: contextlib.nullcontext(progress)
 main()
 """
 

@@ -1,5 +1,7 @@
 """The real gateway, before and after us."""
 
+import pytest
+
 from hermes_dedup import repair, scan, upgrade
 from tests.support import hermes, stores
 
@@ -34,12 +36,16 @@ def test_0_16_doubles_a_message_and_0_19_carries_on_after_upgrade(tmp_path):
     stores.assert_sound(store)
 
 
-def test_0_16_really_loses_the_next_message_of_a_session_that_we_call_at_risk(tmp_path):
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_0_16_really_loses_the_next_message_if_a_session_at_risk_is_merged(tmp_path, by_hand):
     store = tmp_path / "state.db"
     hermes.chat("0.16.0", tmp_path, "hello", "refuse this")
-    assert scan(store).sessions[0].at_risk
+    assert (scan(store).deferred[0].duplicates, repair(store).removed) == (1, 0)
+    if by_hand:
+        stores.sql(
+            store, "DELETE FROM messages WHERE content = 'refuse this' AND platform_message_id IS NULL"
+        )
 
-    repair(store)
     hermes.chat("0.16.0", tmp_path, "next")
 
-    assert texts(store) == ["hello", "re: hello", "refuse this", "re: next"]
+    assert ("next" in texts(store), "re: next" in texts(store)) == (not by_hand, True)

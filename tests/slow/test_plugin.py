@@ -1,6 +1,7 @@
 """The plugin, in the real `hermes` command of 0.19.0."""
 
 import json
+import shutil
 import subprocess
 import sys
 from itertools import chain
@@ -28,7 +29,7 @@ def duplicates(home):
 
 def test_each_gateway_repairs_its_own_store_before_it_opens_it(home):
     def refused():
-        assert "hermes gateway stop" in stores.cli("repair", "-p", "default", expect=4).stderr
+        assert "hermes -p default gateway stop" in stores.cli("repair", "-p", "default", expect=4).stderr
         assert "Hermes seems to be running" in stores.cli("scan").stdout
 
     gateway.run(home, meanwhile=refused)
@@ -88,7 +89,7 @@ def test_a_store_of_many_chats_is_repaired_at_the_starts_and_without_a_backup(tm
     assert not after.constraint
 
 
-def test_a_plugin_of_the_last_release_goes_on_running_upgrade(home):
+def test_a_plugin_of_an_earlier_release_goes_on_running_upgrade(home):
     show = ["git", "show", "15a6798:hermes_dedup/plugin/__init__.py"]
     if (released := subprocess.run(show, cwd=hermes.ROOT, capture_output=True)).returncode:
         pytest.skip("needs the repository's history")
@@ -96,3 +97,49 @@ def test_a_plugin_of_the_last_release_goes_on_running_upgrade(home):
     (home / "plugins" / "hermes-dedup" / "options.json").unlink()
     gateway.run(home)
     assert (scan(home).duplicates, scan(home).constraint, status(home).plugin) == (0, True, "outdated")
+
+
+@pytest.mark.parametrize(
+    "arguments", [["hermes", "--provider", "custom", "gateway", "run"], ["-m", "gateway.run"]]
+)
+def test_other_ways_to_start_the_gateway_repair_too(home, arguments):
+    gateway.run_as(home, *arguments)
+    assert (duplicates(home), status(home).last_run.started_by) == ([0, 1], "plugin")
+
+
+def test_a_start_on_a_nearly_full_disk_leaves_hermes_its_room(small_disk, tmp_path):
+    store = stores.create(small_disk / "home", "0.19.0", **{f"s{n}": script.DAMAGE for n in range(300)})
+    gateway.install_plugin(store.parent)
+    (store.parent / "skills").symlink_to(tmp_path)
+    (small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free - 5_000_000))
+    gateway.run(store.parent)
+    assert status(store).last_run.error == "disk_full"
+
+
+def test_a_row_that_a_start_removed_is_found_and_put_back_after_a_compaction(tmp_path, monkeypatch):
+    monkeypatch.setenv("COMPACT", str(tmp_path / "appended"))
+    home, store = tmp_path / "home", tmp_path / "home" / "state.db"
+    home.mkdir()
+    hermes.chat("0.16.0", home, "hello", "refuse this")
+    hermes.chat("0.19.0", home, "again")
+    original = stores.rows(store)
+    gateway.install_plugin(home)
+    gateway.run(home)
+    [removed] = set(original) - set(stores.rows(store))
+    hermes.chat(
+        "0.19.0", home, "read a", "ok", "read and fill", "ok", "read b", "read and fill", "ok", "/compress"
+    )
+    gateway.install_plugin(home)
+    gateway.run(home), gateway.run(home)
+    [session] = stores.rows(store, "sessions")
+    live = stores.said(store, session)
+
+    assert "Run 1: repair by the plugin" in stores.cli("undo", "--list").stdout
+    shown = stores.cli("show", "--run", "1").stdout
+    assert "refuse this" in shown
+    stores.cli(*stores.pasted(shown.splitlines()[-1])[1:])
+
+    gateway.run(home)
+    back = stores.rows(store)[removed]
+    assert back == original[removed] | {"active": 0, "compacted": 1}
+    assert stores.said(store, session) == live

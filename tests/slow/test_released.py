@@ -7,7 +7,18 @@ import tarfile
 
 import pytest
 
-from hermes_dedup import append_message, downgrade, list_runs, repair, scan, show, undo, upgrade
+from hermes_dedup import (
+    append_message,
+    downgrade,
+    list_runs,
+    reclaim,
+    repair,
+    scan,
+    show,
+    show_run,
+    undo,
+    upgrade,
+)
 from tests.cases import NOTE
 from tests.support import hermes, script, stores
 
@@ -15,6 +26,7 @@ from tests.support import hermes, script, stores
 RELEASES = {
     "aa244bb": [("0001",), ("0002",)],
     "15a6798": [("0003",), ("0004",)],
+    "906b136": [("0005",), ("0006",)],
 }
 KEYS = f"SELECT id, {', '.join(stores.KEYS)} FROM messages"
 LATER = f"@900.5: U {NOTE}go {{api_content=sent}}\n3: C ls, T x, U#8 go"
@@ -96,19 +108,38 @@ def test_what_it_deferred_is_merged_later(tmp_path, released):
     assert upgrade(store).removed == 1
 
 
+HEALING = ["repair", "repair --incremental", "upgrade", "reclaim"]
+
+
 @pytest.mark.parametrize("command", ["repair", "upgrade"])
-def test_undo_and_then_repair_put_its_wrong_merges_right(tmp_path, released, command):
+@pytest.mark.parametrize("healing", HEALING)
+def test_its_merges_without_a_mark_come_back_but_not_those_that_the_user_asked_for(
+    tmp_path, released, command, healing
+):
     fast = "30: U ping\n1.2: A pong" + ", U ping, A pong" * 4
-    store = stores.create(tmp_path, fast=fast, s=script.DAMAGE)
-    stores.sql(store, "UPDATE sessions SET api_call_count = 5 WHERE id = 'fast'")
-    real = stores.said(store, "fast")
+    store = stores.create(tmp_path / "home", fast=fast, s=script.DAMAGE, asked="30: U hm\n6: U hm")
+    real, counters = stores.said(store, "fast"), stores.rows(store, "sessions")["fast"]
+    released("repair", store, "--session", "asked", "--include-doubtful")
     released(command, store)
-    assert len(stores.said(store, "fast")) == 2
-    repaired = stores.said(store)
+    assert (len(stores.said(store, "fast")), scan(store).unproved) == (2, 8)
+    others = stores.said(store), stores.said(store, "asked")
 
-    undo(store)
-    repair(store)
+    assert "Put back 8 rows in 1 chat" in stores.cli(*healing.split()).stdout
 
-    assert (stores.said(store, "fast"), stores.said(store)) == (real, repaired)
-    assert (upgrade(store).removed, scan(store).sessions) == (0, ())
+    assert (stores.said(store, "fast"), stores.rows(store, "sessions")["fast"]) == (real, counters)
+    assert (stores.said(store), stores.said(store, "asked")) == others
+    assert (upgrade(store).put_back, repair(store).removed, scan(store).doubtful) == ({}, 0, 8)
     stores.assert_sound(store)
+    stores.assert_keyed(store)
+
+
+def test_its_runs_can_be_read_and_single_rows_put_back_after_a_compaction(tmp_path, released):
+    store = stores.create(tmp_path, s=script.DAMAGE)
+    released("repair", store)
+    stores.sql(store, "UPDATE messages SET active = 0, compacted = 1")
+    released("undo", store)  # which gives up on the session
+
+    assert [row.text for row in show_run(store, 1).sessions[0].rows][-1] == "hi"
+    assert [undo(store, **how).restored for how in ({"row": 14}, {})] == [{"s": 1}, {"s": 8}]
+    assert stores.sql(store, "SELECT count(*), max(active), min(compacted) FROM messages") == [(16, 0, 1)]
+    assert reclaim(store).put_back == {}

@@ -74,7 +74,7 @@ def test_what_a_writer_numbered_outlasts_new_rules(store, connection):
     append_message(connection, "s", "user", "ok", turn_seq=3, platform_message_id="1")
     connection.close()
     upgrade(store)
-    stores.sql(store, "DELETE FROM hermes_dedup_judged WHERE rules > 0")
+    stores.sql(store, "DELETE FROM hermes_dedup_seen")
     assert upgrade(store).removed == 0
 
 
@@ -147,3 +147,15 @@ def test_imports_only_the_standard_library():
 
 def test_every_public_name_loads():
     assert [getattr(hermes_dedup, name).__name__ for name in hermes_dedup.__all__] == hermes_dedup.__all__
+
+
+@pytest.mark.parametrize(
+    ("between", "rows"),
+    [(None, 1), (("user", "edited", "7"), 3), (("assistant", "So.", None), 3), (("user", "more", "8"), 2)],
+)
+def test_a_redelivered_prompt_is_one_row_until_it_is_edited_or_answered(store, connection, between, rows):
+    for role, text, platform_id in filter(None, [("user", "hi", "7"), between, *[("user", "hi", "7")] * 2]):
+        position = next_turn_seq(connection, "s")
+        append_message(connection, "s", role, text, turn_seq=position, platform_message_id=platform_id)
+    assert len(stores.rows(store)) == 2 + rows
+    stores.assert_sound(store)

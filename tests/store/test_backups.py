@@ -40,7 +40,7 @@ def test_keep_backups_deletes_only_our_older_ones_of_that_store(damaged, tmp_pat
 
 @pytest.mark.parametrize("mode", ["wal", "delete"])
 def test_restore_and_back_again(damaged, mode):
-    original, inode = stores.state(damaged), damaged.stat().st_ino
+    original, inode = stores.data(damaged), damaged.stat().st_ino
     backup = upgrade(damaged).backup
     stores.write(damaged, "@900.5: U later\n2: A Yes.")
     stores.set_journal_mode(damaged, mode)
@@ -53,7 +53,7 @@ def test_restore_and_back_again(damaged, mode):
     assert stores.state(damaged) == present
     result = restore(backup, options=WriteOptions(keep_backups=1))
 
-    assert (stores.state(damaged), result.newer_messages) == (original, 2)
+    assert (stores.data(damaged), result.newer_messages) == (original, 2)
     assert (damaged.stat().st_ino, stores.sql(damaged, "PRAGMA journal_mode")) == (inode, [(mode,)])
     assert backup.exists()
     assert damaged.with_name("state.db.notes").exists()
@@ -113,14 +113,14 @@ def test_an_interrupted_restore_changes_nothing(damaged, monkeypatch):
     "ruin", [os.unlink, lambda s: os.truncate(s, 9000), lambda s: s.write_text("x" * 999)]
 )
 def test_a_ruined_store_is_set_aside(damaged, ruin):
-    original = stores.state(damaged)
+    original = stores.data(damaged)
     backup = repair(damaged).backup
     ruin(damaged)
     remains = damaged.exists() and damaged.read_bytes()
 
     assert "could not be read" in cli("restore", backup).stdout
 
-    assert stores.state(damaged) == original
+    assert stores.data(damaged) == original
     kept = [file.read_bytes() for file in damaged.parent.glob("backups/*.damaged/state.db")]
     assert kept == ([remains] if remains else [])
 

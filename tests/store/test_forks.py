@@ -9,6 +9,11 @@ REFERENCES = {
     "notes.message": "CREATE TABLE notes (message REFERENCES messages); INSERT INTO notes VALUES (14)",
     "messages.reply_to": """ALTER TABLE messages ADD reply_to REFERENCES messages (id) ON DELETE CASCADE;
         UPDATE messages SET reply_to = 14 WHERE id = 16""",
+    "live_voice_projections.row_id": "CREATE TABLE live_voice_projections AS SELECT 14 AS row_id",
+    "seen.message_id": """CREATE TABLE seen AS SELECT 's' AS session_id, 14 AS message_id, 5 AS platform_message_id
+        UNION SELECT 'other', 6, NULL""",
+    "external.result_json": """CREATE TABLE external AS
+        SELECT 's' AS session_id, '{"row_id": 14}' AS result_json UNION SELECT 's', 'no JSON'""",
     "pins.chat, at": """CREATE TABLE pins (chat, at,
         FOREIGN KEY (chat, at) REFERENCES Messages (session_id, timestamp));
         INSERT INTO pins SELECT session_id, timestamp FROM messages WHERE id IN (1, 14)""",
@@ -16,7 +21,7 @@ REFERENCES = {
 
 
 @pytest.mark.parametrize("name", REFERENCES)
-def test_a_copy_that_a_foreign_key_refers_to_stays(damaged, name):
+def test_a_copy_that_is_referred_to_stays(damaged, name):
     stores.run_script(damaged, REFERENCES[name])
     assert name in stores.cli("upgrade", damaged, "--dry-run").stdout
     result = upgrade(damaged)

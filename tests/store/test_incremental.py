@@ -6,6 +6,7 @@ import pytest
 
 from hermes_dedup import WriteOptions, list_runs, repair, scan, status, undo, upgrade
 from hermes_dedup.planning.session import Planner
+from hermes_dedup.results import Event
 from hermes_dedup.run.guard import Guard
 from tests.rules.test_archive_rules import CASES
 from tests.store.test_reclaim import write
@@ -18,7 +19,7 @@ CHATS = ["newest", "newer", "older", "oldest"]
 @pytest.fixture
 def store(tmp_path, monkeypatch):
     """Neither its names nor its row ids are in the order of its chats' activity. Each chat is one step."""
-    monkeypatch.setattr("hermes_dedup.planning.schedule.STEP_ROWS", 4)
+    monkeypatch.setattr("hermes_dedup.planning.batches.STEP_ROWS", 4)
     times = {"older": 200, "newest": 400, "oldest": 100, "newer": 300}
     return stores.create(
         tmp_path / "home", **{s: f"@{t}.5: U hi\n2: U#1 hi, a hello" for s, t in times.items()}
@@ -32,10 +33,10 @@ def read(monkeypatch):
     class Read(list):
         cost, spent = staticmethod(lambda session_id: 0), 0
 
-    def session(planner, session_id, extent):
+    def session(planner, session_id, *more):
         seen.append(session_id)
         seen.spent += min(seen.cost(session_id), guards[-1].left + 0.01) if guards else 0
-        return plan(planner, session_id, extent)
+        return plan(planner, session_id, *more)
 
     seen, guards, plan, clock, init = Read(), [], Planner.session, time.monotonic, Guard.__init__
     monkeypatch.setattr(Planner, "session", session)
@@ -48,12 +49,12 @@ def run(store, limit=None, **more):
     return repair(store, incremental=True, options=WriteOptions(time_limit=limit), **more)
 
 
-def test_it_reads_only_what_is_new_and_takes_no_backup_check_or_column(store, read):
+def test_it_reads_only_what_is_new_and_takes_no_backup_and_adds_no_column(store, read):
     columns, phases = stores.sql(store, "PRAGMA table_info(messages)"), set()
     assert run(store, dry_run=True).removed == 4
     assert run(store, progress=lambda task, *_: phases.add(task)).removed == 4
     assert read == CHATS * 2
-    assert not phases & {"Checking the file", "Backing up"}
+    assert "Backing up" not in phases
     assert (stores.backups(store), stores.sql(store, "PRAGMA table_info(messages)")) == ([], columns)
 
     content = store.read_bytes()
@@ -93,13 +94,13 @@ def test_at_the_limit_it_keeps_what_is_done_and_the_next_run_goes_on(store, read
         f"{result.remaining} sessions remain"
         in stores.cli("repair", "--incremental", "--time-limit=0").stdout
     )
-    assert f"{result.remaining} sessions waiting" in stores.cli("status").stdout
+    assert f"{result.remaining} chats waiting" in stores.cli("status").stdout
     assert run(store).removed == result.remaining
 
 
 @pytest.mark.parametrize("step_rows", [4, 99])
 def test_a_session_that_cannot_fit_is_passed_over_and_starves_no_other(store, read, monkeypatch, step_rows):
-    monkeypatch.setattr("hermes_dedup.planning.schedule.STEP_ROWS", step_rows)
+    monkeypatch.setattr("hermes_dedup.planning.batches.STEP_ROWS", step_rows)
     read.cost = lambda session_id: 5000 * (session_id == "newer")
     result = run(store, 1000)
     assert (result.removed, result.remaining, result.passed_over) == (3, 1, ("newer",))
@@ -123,7 +124,7 @@ def test_no_profile_starves_another(store, read):
     assert [len(status(other).passed_over) for other in others] == [1, 1, 0]
 
 
-@pytest.mark.parametrize("phase", ["Removing copies", "Committing", "Saved"])
+@pytest.mark.parametrize("phase", ["Removing copies", "Committing", Event.SAVED])
 def test_ctrl_c_leaves_whole_steps_that_one_undo_reverses(store, phase):
     original, seen = stores.data(store), []
     run(store, 0)
@@ -134,8 +135,8 @@ def test_ctrl_c_leaves_whole_steps_that_one_undo_reverses(store, phase):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt) as raised:
-        run(store, progress=progress)
-    steps = 3 if phase == "Saved" else 2
+        repair(store, incremental=True, options=WriteOptions(on_event=progress), progress=progress)
+    steps = 3 if phase == Event.SAVED else 2
     assert (raised.value.result.removed, scan(store).duplicates) == (steps, 4 - steps)
     stores.assert_sound(store)
     undo(store)

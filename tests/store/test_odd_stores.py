@@ -105,7 +105,7 @@ def test_a_torn_file_is_not_called_free_of_duplicates(tmp_path):
     upgrade(store)
     tear(store)
     for command in ("scan", "repair", "reclaim", "upgrade"):
-        assert "hermes sessions recover" in stores.cli(command, store, expect=1).stderr
+        assert "hermes -p default sessions recover --source" in stores.cli(command, store, expect=1).stderr
 
 
 def replace_with(statements):

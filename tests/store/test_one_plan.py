@@ -46,7 +46,9 @@ def test_they_agree(tmp_path, layout, state):
     STATES[state](store)
     found, verdicts = scan(store), [shown(store, archived) for archived in (False, True)]
     live, archived = verdicts[0]["goes"] | verdicts[0]["undone"], verdicts[1]["goes"]
-    held = [len(ids["held"]) for ids in verdicts]
+    deferred = sum(session.duplicates for session in found.deferred)
+    held = [len(verdicts[0]["held"]) - deferred, len(verdicts[1]["held"])]
+    assert deferred == (layout == "schema14")
     assert (found.duplicates + found.undone, found.archive.copies) == (len(live), len(archived))
     assert (found.doubtful, sum(entry.rows for entry in found.held)) == (
         len(verdicts[0]["doubtful"]),

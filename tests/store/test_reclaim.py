@@ -8,6 +8,7 @@ import pytest
 from hermes_dedup import DedupError, WriteOptions, downgrade, reclaim, scan, show, undo
 from hermes_dedup.detect.archive.plan import Copy
 from hermes_dedup.planning import session
+from hermes_dedup.run.room import RESERVE
 from tests.rules.test_archive_rules import BATCH, CASES, FIRST, LIVE, UNDONE
 from tests.support import script, stores
 
@@ -94,7 +95,7 @@ def test_repair_and_upgrade_leave_the_archive_and_reclaim_the_other_sessions(bul
 
 def test_a_nearly_full_disk_will_do_with_the_backup_elsewhere(small_disk, bulky, tmp_path, way):
     store = shutil.copy(bulky, small_disk)
-    room = bulky.stat().st_size * (0.7 if way == "refill" else 1.5)
+    room = RESERVE + bulky.stat().st_size * 1.5
     (small_disk / "filler").write_bytes(bytes(int(shutil.disk_usage(small_disk).free - room)))
     with pytest.raises(DedupError, match=r"MB of that are missing.*--backup-dir"):
         reclaim(store)

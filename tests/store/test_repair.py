@@ -9,7 +9,7 @@ import pytest
 from hermes_dedup import Change, DedupError, Merge, WriteOptions, repair, scan
 from hermes_dedup.detect.plan import Plan, Removal
 from hermes_dedup.detect.row import Link
-from hermes_dedup.detect.rules.triple import TRIPLE
+from hermes_dedup.detect.rules.triple import SIGNED
 from hermes_dedup.store.hermes import triggers
 from tests.cases import NOTE
 from tests.support import script, stores
@@ -145,9 +145,9 @@ def test_the_final_checks_stop_a_loss(tmp_path, monkeypatch, problem):
 
 def test_a_wrong_plan_is_not_applied(damaged, monkeypatch):
     def wrong(live, *_, **__):
-        return Plan((Removal(live[-2], live[0], Link(live[-2], live[0], TRIPLE)),))
+        return Plan((Removal(live[-2], live[0], Link(live[-2], live[0], SIGNED)),))
 
-    monkeypatch.setattr("hermes_dedup.planning.live.plan_session", wrong)
+    monkeypatch.setattr("hermes_dedup.planning.session.plan_session", wrong)
     with pytest.raises(DedupError, match="not the same message"):
         repair(damaged)
     assert len(stores.rows(damaged)) == 16

@@ -60,16 +60,16 @@ def test_one_run_does_what_two_did_and_one_undo_reverses_it(tmp_path, layout):
     assert (status(store).undone, reclaim(store).removed, upgrade(store).removed) == (9, 2, 0)
 
 
-def test_a_run_is_undone_by_its_number_unless_a_later_one_is_in_the_way(tmp_path):
+def test_a_run_is_undone_by_its_number_in_any_order(tmp_path):
     store = mixed(tmp_path)
     first, second = repair(store).run_id, reclaim(store).run_id
     stores.write(store, "@900.5: U later\n2: U#8 later, a Yes.")
     third = repair(store).run_id
-    for run, code in ((first, "later_run"), (9, "unknown_run")):
+    assert [undo(store, run=run).restored for run in (first, third)] == [{"s": 9}, {"s": 1}]
+    for run, code in ((first, "not_restorable"), (9, "unknown_run")):
         with pytest.raises(DedupError) as raised:
             undo(store, run=run)
         assert raised.value.code == code
-    assert [undo(store, run=run).restored for run in (third, first, first)] == [{"s": 1}, {"s": 9}, {}]
     assert [run.id for run in list_runs(store).runs if not run.undone] == [second]
 
 

@@ -2,12 +2,12 @@ import sqlite3
 
 import pytest
 
-from hermes_dedup import Change, repair, scan, upgrade
+from hermes_dedup import Change, repair, scan, status, upgrade
 from hermes_dedup.commands.downgrade import downgrade
-from hermes_dedup.detect.memory import RULES
+from hermes_dedup.detect.plan import RULES
 from tests.support import script, stores
 
-REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007", "0008")
 AT_RISK = "30: U one\n1: U#1 one\n9: U#2 two, a Both."
 
 
@@ -107,9 +107,8 @@ def test_upgrade_again_notices(damaged, change):
 def test_new_rules_examine_every_session_once(damaged, monkeypatch):
     stores.write(damaged, "30: U other", "other")
     upgrade(damaged)
-    for module in ("applying.execution", "store.ledger.keying"):
-        monkeypatch.setattr(f"hermes_dedup.{module}.RULES", RULES + 1)
-    assert [upgrade(damaged).keyed_sessions for _ in range(2)] == [2, 0]
+    monkeypatch.setattr("hermes_dedup.store.ledger.seen.RULES", RULES + 1)
+    assert (status(damaged).waiting, upgrade(damaged).removed, status(damaged).waiting) == (2, 0, 0)
 
 
 def test_repair_keys_an_upgraded_store_again(damaged):
@@ -122,22 +121,18 @@ def test_repair_keys_an_upgraded_store_again(damaged):
 @pytest.mark.parametrize(
     "way_out", ["UPDATE sessions SET ended_at = 5", "UPDATE schema_version SET version = 16"]
 )
-def test_merges_that_old_hermes_cannot_bear_wait(tmp_path, way_out):
-    store = stores.create(tmp_path, "schema14", risky=AT_RISK, fine=script.PAIR)
+@pytest.mark.parametrize(
+    "command", ["repair", "repair --session risky --session fine", "repair --incremental", "upgrade"]
+)
+def test_merges_that_old_hermes_cannot_bear_wait(tmp_path, command, way_out):
+    store = stores.create(tmp_path / "home", "schema14", risky=AT_RISK, fine=script.PAIR)
     for removed in (1, 0):
-        result = upgrade(store)
-        assert ([s.session_id for s in result.deferred], result.removed) == (["risky"], removed)
-        stores.assert_keyed(store)
-    assert scan(store).duplicates == 1
+        result = stores.cli_json(*command.split())["stores"][0]["result"]
+        assert ([s["session_id"] for s in result["deferred"]], result["removed"]) == (["risky"], removed)
+    for line, code in ((command, 0), ("scan --check", 0), ("show risky", 0), ("status --check", 3)):
+        assert "Update Hermes, or send /new" in stores.cli(*line.split(), expect=code).stdout
 
     stores.sql(store, way_out)
 
-    assert upgrade(store).removed == 1
-    stores.assert_keyed(store)
-
-
-def test_repair_merges_a_session_at_risk_and_says_so(tmp_path):
-    store = stores.create(tmp_path, "schema14", risky=AT_RISK)
-    upgrade(store)
-    output = stores.cli("repair", store).stdout
-    assert all(words in output for words in ("Removed 1 ", "at risk: risky", "0.17", "/new"))
+    assert stores.cli_json(*command.split())["stores"][0]["result"]["removed"] == 1
+    stores.cli("status", "--check")

@@ -20,11 +20,12 @@ def configure(folder, **more):
 
 
 def start(home, *arguments):
+    """The arguments are Python's."""
     launcher = home / "hermes"  # by which name one gateway knows another
     if not launcher.exists():
         launcher.symlink_to(Path(hermes.__file__).with_name("launcher.py"))
     return subprocess.Popen(
-        [sys.executable, "-S", launcher, *arguments],
+        [sys.executable, "-S", *(launcher if word == "hermes" else word for word in arguments)],
         env=hermes.environment("0.19.0", home, gateway=True),
         cwd=home,
         stdout=subprocess.PIPE,
@@ -34,15 +35,19 @@ def start(home, *arguments):
 
 
 def command(home, *arguments):
-    process = start(home, *arguments)
+    process = start(home, "hermes", *arguments)
     return process.communicate(timeout=120)[0], process.returncode
 
 
-def run(home, *before, verb="run", own=None, meanwhile=lambda: None):
+def run(home, *before, verb="run", **how):
+    run_as(home, "hermes", *before, "gateway", verb, **how)
+
+
+def run_as(home, *arguments, own=None, meanwhile=lambda: None):
     """Until it says that it is running."""
     state = (own or home) / "gateway_state.json"
     state.unlink(missing_ok=True)
-    process = start(home, *before, "gateway", verb)
+    process = start(home, *arguments)
     try:
         deadline = time.monotonic() + 120
         while not (

@@ -47,7 +47,7 @@ class Restarted:
                     old[db.execute(insert, list(row.values())).lastrowid] = cells
                 db.execute(
                     "REPLACE INTO sessions (id, message_count, api_call_count) VALUES (?, ?, ?)",
-                    [name, len(old), s.origin.calls or 0],
+                    [name, len(old), s.origin.calls],
                 )
 
     def _load(self):

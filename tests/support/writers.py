@@ -57,8 +57,7 @@ class Session:
             self.stored[-1].pop("sent", None)
             if real:
                 self.history.append(self.stored[-1])
-                if cell["role"] == "assistant" and self.origin.calls is not None:
-                    self.origin = self.origin._replace(calls=self.origin.calls + 1)
+                self.origin = self.origin._replace(calls=self.origin.calls + (cell["role"] == "assistant"))
 
     def bulk(self, rows):
         """One transaction. A row without a time of its own is stamped 1 µs after the one before."""
@@ -170,7 +169,8 @@ def failing_flush(s, rows):
 
 
 HEALTHY = [live, at_turn_end, across_an_upgrade, side_by_side]
-FAULTY = [agent_and_gateway, gateway_and_echo, bridge, three_writers, failing_flush]
+MARKING = [agent_and_gateway, three_writers]
+FAULTY = [*MARKING, gateway_and_echo, bridge, failing_flush]  # the copies of the others bear no mark
 
 
 def spoken(rows):
@@ -233,9 +233,7 @@ def rewrite_row_by_row(s):
 def branch(s):
     """The new session has paid for none of the answers that it starts with."""
     rows = spoken(s.take_back())
-    if s.origin.calls is not None:
-        inherited = sum(cell["role"] == "assistant" for cell in rows)
-        s.origin = Origin(calls=0, inherited=inherited, started=s.clock, any_pace=True)
+    s.origin = Origin()
     s.burst(rows, platform_message_id=None)
 
 
@@ -268,8 +266,6 @@ def start(seed, **traits):
 def converse(s, writers, accidents=()):
     """One writer stores up to nine turns. After each, one of the accidents may strike, and this yields."""
     writer = s.random.choice(writers)
-    if writer is side_by_side:  # compaction would cut off the replies that show them real: a known limit
-        accidents = [accident for accident in accidents if accident is not compact]
     for _ in range(s.random.randint(1, 9)):
         queued = writer in HEALTHY and s.random.random() < 0.1
         s.wait(*((0.02, 0.2) if queued else (1.5, 60)))
@@ -285,9 +281,9 @@ def session(seed, writers, accidents=(), **traits):
     return s
 
 
-def survivors(s):
+def survivors(s, origin=None):
     """The stored rows that a repair would leave."""
-    gone = set(sessions.removed(sessions.plan(sessions.rows(s.stored), origin=s.origin)))
+    gone = set(sessions.removed(sessions.plan(sessions.rows(s.stored), origin=origin or s.origin)))
     return spoken(cells for row_id, cells in enumerate(s.stored, 1) if row_id not in gone)
 
 

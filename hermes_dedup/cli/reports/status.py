@@ -106,7 +106,7 @@ def _history(out: Terminal, result: StatusResult) -> Iterator[str]:
     if chat := result.most_saved:
         name = f'"{out.fit(chat.title, 30).rstrip()}"' if chat.title else chat.session_id
         tokens = round(chat.tokens_saved, 2 - len(str(chat.tokens_saved)))
-        yield f"That saves about {tokens:,} tokens a request in {name}."
+        yield f"That saves about {count(tokens, 'token')} a request in {name}."
     if result.undone:
         yield f"Undone: {count(result.undone, 'row')}."
     if result.backups:

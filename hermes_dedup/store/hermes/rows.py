@@ -118,13 +118,24 @@ class Tally(NamedTuple):
 _ROLES = ("user", "assistant", "tool", "session_meta")
 
 
+def _sent(layout: Layout) -> str:
+    return (
+        f"total(length(CAST(content AS BLOB))) + total(length(CAST({layout.select('tool_calls')} AS BLOB)))"
+    )
+
+
+def sent_bytes(store: Store, session_id: str) -> int:
+    sql = f"SELECT {_sent(store.layout)} FROM messages WHERE session_id = ? AND {store.layout.live}"
+    return int(store.value(sql, (session_id,)))
+
+
 def tally_query(layout: Layout) -> str:
     """Every link that the rules can find needs one of these repeats. Change it together with them."""
     calls, call_id, uid = (layout.select(name) for name in ("tool_calls", "tool_call_id", "message_uid"))
     spoken = "FILTER (WHERE role != 'session_meta')"
     noted = " OR ".join(f"instr(CAST(content AS BLOB), CAST('{start}' AS BLOB)) = 1" for start in NOTE_STARTS)
     return f"""SELECT count(*), {", ".join(f"count(*) FILTER (WHERE role = '{role}')" for role in _ROLES)},
-        total(length(CAST(content AS BLOB))) + total(length(CAST({calls} AS BLOB))),
+        {_sent(layout)},
         min(
             count(DISTINCT CAST(coalesce({call_id}, {calls}, content) AS BLOB)) {spoken},
             count(DISTINCT timestamp) FILTER (WHERE role != 'session_meta' AND timestamp < '')

@@ -64,10 +64,13 @@ class Seen:
         )
 
 
-def archive_shrank(store: Store, session_id: str, rows: int) -> None:
+def archive_shrank(store: Store, session_id: str, former: Extent) -> None:
     """That changes nothing about the live rows."""
-    sql = "UPDATE hermes_dedup_seen SET rows = rows - ? WHERE session_id = ? AND NOT archived"
-    store.execute(sql, (rows, session_id))
+    store.execute(
+        "UPDATE hermes_dedup_seen SET (rows, last_row_id) = (?, ?)"
+        " WHERE (session_id, archived, rows, last_row_id) = (?, 0, ?, ?)",
+        (*messages.extent(store, session_id), session_id, *former),
+    )
 
 
 def forget(store: Store, session_id: str) -> None:

@@ -3,11 +3,13 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 from hermes_dedup import StoreInUse, WriteOptions, repair, upgrade
+from hermes_dedup.cli.record import Record
+from hermes_dedup.results import Event
 from hermes_dedup.run import lock
 from hermes_dedup.store.file import holders
 from tests.support import script, stores
@@ -170,15 +172,16 @@ def test_a_run_gives_way_to_a_hermes_that_starts(damaged, during, monkeypatch, m
 def test_it_gives_way_in_the_middle_of_the_rules(damaged, during, monkeypatch):
     rules = {"__name__": "hermes_dedup.detect.endless"}
     exec("def plan_session(*_, **__):\n    while True: pass", rules)
-    monkeypatch.setattr("hermes_dedup.planning.live.plan_session", rules["plan_session"])
+    monkeypatch.setattr("hermes_dedup.planning.session.plan_session", rules["plan_session"])
     monkeypatch.setattr("hermes_dedup.run.guard._LOOK_EVERY", 0.5)
     with pytest.raises(StoreInUse, match="Hermes has started"):
         repair(damaged, progress=during("Reading sessions", HERMES, damaged))
 
 
 def test_a_gateway_that_shows_only_by_its_lock_must_be_restarted(damaged, during):
-    with pytest.raises(StoreInUse, match=r"Restart Hermes now.*gateway holds"):
+    with pytest.raises(StoreInUse, match="gateway holds") as raised:
         repair(damaged, progress=during("Backing up", HOLDING, damaged.with_name("gateway.lock")))
+    assert raised.value.restart
 
 
 READERS = {
@@ -197,18 +200,19 @@ def test_a_hermes_that_had_to_wait_too_long_must_be_restarted(damaged, during, m
     monkeypatch.setattr("hermes_dedup.run.guard._HERMES_WAITS", 0.1)
     with pytest.raises(StoreInUse) as raised:
         repair(damaged, progress=during("Backing up", HERMES, damaged, linger=0.2))
-    assert raised.value.cause.startswith("Restart Hermes now")
+    assert raised.value.restart
 
 
 @pytest.mark.parametrize("as_json", [False, True])
 def test_a_hermes_that_came_during_the_commit_is_named_first_and_in_status(damaged, monkeypatch, as_json):
     with ExitStack() as running:
 
-        def progress(task, *_):
-            if task == "Saved":
+        def follow(record, event, follow=Record.follow):
+            follow(record, event)
+            if event == Event.SAVED:
                 running.enter_context(other_process(HERMES, damaged))
 
-        monkeypatch.setattr("hermes_dedup.cli.runner.progress_bar", lambda _: nullcontext(progress))
+        monkeypatch.setattr(Record, "follow", follow)
         if as_json:
             [store] = stores.cli_json("repair")["stores"]
             assert (store["saved"], len(store["restart"]), store["result"]["removed"]) == (True, 1, 9)

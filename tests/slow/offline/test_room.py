@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from hermes_dedup import reclaim, undo
+from hermes_dedup import WriteOptions, reclaim, undo
+from hermes_dedup.results import Event
 from hermes_dedup.run import room
 from tests.store.test_undo import NO_BACKUP
 from tests.support import stores
@@ -29,11 +30,11 @@ def test_the_room_that_it_asks_for_is_near_what_it_takes(tmp_path, monkeypatch, 
     stores.insert(store, rows[:20] * (1 + copies // 20) + rows[20:])
     assert reclaim(store, options=NO_BACKUP).removed >= copies - 20
     asked, taken, before = [], [], store.stat().st_size
-    monkeypatch.setattr(room, "require", lambda _, needs: asked.append(sum(size for _, size in needs)))
+    monkeypatch.setattr(room, "require", lambda _, needs, *more: asked.append(sum(size for _, size in needs)))
 
     def measure(task, *_):
-        if task in ("Committing", "Saved"):
+        if task in ("Committing", Event.SAVED):
             taken.append(sum(file.stat().st_size for file in tmp_path.glob("state.db-*")))
 
-    undo(store, options=NO_BACKUP, progress=measure)
+    undo(store, options=WriteOptions(backup=False, on_event=measure), progress=measure)
     assert 0.5 < asked[0] / (max(taken) + store.stat().st_size - before) < 2

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from rich.cells import cell_len
 
+from tests.cases import CASES
 from tests.support import script, stores
 from tests.support.stores import cli
 
@@ -85,3 +86,27 @@ def test_on_a_terminal_an_undo_of_several_stores_asks(crowded, typed, code, rows
     assert str(crowded / "profiles" / "work" / "state.db") in asked
     assert len(stores.rows(crowded / "state.db")) == rows
     assert code == 0 or "?" not in on_terminal("undo", "--yes")
+
+
+def plain_lines(output):
+    return re.sub(r"\x1b\[[\d;]*m", "", output).splitlines()
+
+
+def test_a_scan_of_three_profiles_fits_a_screen_and_v_adds_the_rest(crowded):
+    for name, (_, text) in CASES.items():
+        stores.write(crowded / "state.db", text, name)
+    with stores.connect(crowded / "state.db"):
+        lines = plain_lines(on_terminal("scan"))
+    assert sum(-(-len(line) // 80) for line in lines) < 24
+    assert (lines[0][:5], lines[-1][:5], "still happening" in "".join(lines)) == ("Found", "Next:", True)
+    assert re.search("Chats with the most(?s:.*)Where the", on_terminal("scan", "-v"))
+
+
+@pytest.mark.parametrize("what", [["s"], ["--run", "1"]])
+def test_show_is_readable_at_45_columns(tmp_path, what):
+    text = "What will the weather be in Lisbon?"
+    store = stores.create(tmp_path / "home", s=script.DAMAGE.replace("weather?", text))
+    cli("repair")
+    lines = plain_lines(on_terminal("show", *what, columns=45))
+    assert any(text in line for line in lines)
+    assert [line for line in lines if len(line) > 45 and str(store) not in line] == []

@@ -1,0 +1,74 @@
+"""Only a mark convicts. The session's row can clear a doubt, or be the mark of Codex."""
+
+import pytest
+
+from hermes_dedup.detect.row import Origin
+from tests.cases.common import EARLIER
+from tests.cases.histories import TWO
+from tests.support.sessions import doubtful, plan, removed, scripted
+
+FAST = "30: U ping\n1.2: A pong" + ", U ping, A pong" * 2
+REFUSED = "a Refused. {display_kind=failed_turn}"
+ECHOES = "30: U{1} a\n4: {0}U a, a 1"
+PAID, SUBSCRIBED, NEWER = Origin(calls=99), Origin(subscription=True), Origin(newer_gateway=True)
+
+
+SESSIONS = {
+    "a fast model": (Origin(calls=3), FAST),
+    "a fast model that reports no usage": (Origin(), FAST.replace(", ", ", ?")),
+    "or reports it at times": (Origin(calls=2), FAST.replace(", ", ", ?")),
+    "a provider that refuses at once": (
+        Origin(),
+        EARLIER + f"30: U ping\n1.2: {REFUSED}" + f", U ping, {REFUSED}" * 2,
+    ),
+    "the gateway apologises at once": (
+        PAID,
+        EARLIER + "30: U ping\n1.2: a Sorry." + ", ?U ping, ?a Sorry." * 2,
+    ),
+    "a client resends at once": (PAID, EARLIER + "30: U ping\n1.2: ?U ping\n0.04: ?U ping"),
+    "an import that met a lock": (Origin(imported=True), "30: U a, a 1, U b\n1.5: a 2, U a, a 1, U b, a 2"),
+    "a fast model after an import": (Origin(imported=True), FAST.replace(", ", ", ?")),
+    "more answers than were paid for": (Origin(calls=2), TWO + "30: ?U a, ?A 1, ?U b, ?A 2"),
+    "all were paid for": (Origin(calls=4), TWO + "30: U a, A 1, U b, A 2"),
+    "a marked replay's answers are no surplus": (
+        Origin(calls=4),
+        TWO + "30: -U@10 a, -A 1, -U@20 b, -A 2\n9: U a, A 1, U b, A 2",
+    ),
+    "a kept timestamp": (PAID, TWO + "30: -U@10 a, -A 1, -U@20 b, -A 2"),
+    "two sends in one whole second": (PAID, "@10: U ok\n0.4: A So., ?U@10 ok, ?A So."),
+    "each turn needs its own mark": (
+        PAID,
+        TWO + "9: U c\n2: A 3\n30: -U@10 a, -A 1, -U@20 b, -A 2, U c, A 3",
+    ),
+    "a fast model, each turn stored again by the gateway": (
+        Origin(calls=3),
+        EARLIER + "30: U ok\n2: A So.\n0.01/0: -U ok, -a So.\n0.03: U ok, A So.\n0.01/0: -U ok, -a So.",
+    ),
+    "a gateway that stores a turn which no model answered": (
+        PAID,
+        "30: U ok\n2: a So.\n0.01/0: ?U ok, ?a So.",
+    ),
+    "a platform id that the first send lacks": (PAID, "30: U ping\n1.2: A pong, U#2 ping, A pong"),
+    "the same uid": (
+        PAID,
+        "30: U~a a\n2: A~b 1\\n\n9: U~c b\n2: A~d 2\\n\n9: -U~a a, -A~b 1, -U~c b, -A~d 2",
+    ),
+    "a doubt about rows with one uid is never cleared": (PAID, "30: U~a a\n2: A~b 1, U~c a, ?A~b 1"),
+    "a marked turn that falls short stays doubtful": (PAID, TWO + "30: ?U@10 a\n2: ?A 1, ?U@20 b\n2: ?A 2"),
+    "one turn of Codex": (Origin(codex=True), "30: U a\n4: -U a, a 1, a 2"),
+    "the same without Codex": (Origin(), ECHOES.format("?", "")),
+    "a subscription, which the ordinary agent can have too": (SUBSCRIBED, ECHOES.format("?", "")),
+    "but only Codex echoes a prompt with a platform id": (SUBSCRIBED, ECHOES.format("-", "#1")),
+    "or with the platform's time": (SUBSCRIBED, ECHOES.format("-", "@30")),
+    "and only with a subscription": (Origin(), ECHOES.format("?", "#1")),
+    "a pair where a newer gateway has served": (NEWER, "30: U hi\n3: ?U#1 hi"),
+    "but not before the old one's last answer": (NEWER, "30: -U hi\n3: U#1 hi\n9: -U so\n3: U#2 so, a Yes."),
+}
+
+
+@pytest.mark.parametrize("name", SESSIONS)
+def test_verdicts(name):
+    origin, text = SESSIONS[name]
+    live, marks = scripted(text)
+    planned = plan(live, origin=origin)
+    assert (removed(planned), doubtful(planned)) == (marks["-"], marks["?"])
