@@ -5,7 +5,6 @@ python -m tests.benchmark [--repeat N] [--scale FRACTION] [--keep FOLDER] [NAME.
 
 import argparse
 import os
-import shlex
 import shutil
 import statistics
 import subprocess
@@ -13,14 +12,12 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from itertools import chain
 from pathlib import Path
 
 import hermes_dedup
-from tests.support import bulk, gateway, hermes
+from tests.support import bulk, gateway
 
 TOOL = [str(Path(sys.executable).with_name("hermes-dedup"))]
-TWO_RUNS = "15a6798"
 GROUPS = "FROM messages GROUP BY session_id, role, content, tool_call_id, tool_calls"
 
 
@@ -59,9 +56,27 @@ def fresh_copies(store):
 
 
 def scan(folder, scale, repeat):
+    """A tenth of the chats have every turn tripled."""
+    scan_and_again(
+        "scan", bulk.build(folder, bulk.tripled(int(1_000_000 * scale), every=10), indexed=False), repeat
+    )
+
+
+def scan_worst(folder, scale, repeat):
+    """A tenth of the turns are tripled, in every chat."""
     store = bulk.build(folder, bulk.tripled(int(1_000_000 * scale), 0.1), indexed=False)
-    count = plain_sql(store, f"SELECT count(*) FROM (SELECT 1 {GROUPS})")
-    compare("scan", [*TOOL, "scan", store], count, repeat)
+    scan_and_again("scan, every chat damaged", store, repeat)
+
+
+def scan_and_again(title, store, repeat):
+    copy, prepare = fresh_copies(store)
+    prepare()
+    measure([*TOOL, "repair", "--no-backup", copy])
+    for name, file in ((title, store), (f"{title}, after a repair", copy)):
+        compare(
+            name, [*TOOL, "scan", file], plain_sql(file, f"SELECT count(*) FROM (SELECT 1 {GROUPS})"), repeat
+        )
+    copy.unlink()
 
 
 def upgrade_again(folder, scale, repeat):
@@ -81,24 +96,6 @@ def incremental(folder, scale, repeat):
     command = [*TOOL, "repair", "--incremental", copy]
     measure(command)
     compare("repair --incremental, nothing new", command, [*TOOL, "scan", copy], repeat)
-
-
-def both(folder, scale, repeat):
-    """Beside the two runs of the release that had no `repair --reclaim`, all with their backups."""
-    rows = chain(bulk.tripled(int(50_000 * scale), 0.3), bulk.compacted(int(50_000 * scale)))
-    copy, fresh = fresh_copies(bulk.build(folder, rows))
-    released = folder / "released"
-    if not released.exists():
-        subprocess.run(["git", "clone", "--quiet", "--no-checkout", hermes.ROOT, released], check=True)
-        subprocess.run(["git", "checkout", "--quiet", TWO_RUNS], cwd=released, check=True)
-    run = f"cd {shlex.quote(str(released))} && {shlex.join([sys.executable, '-m', 'hermes_dedup'])}"
-    one_by_one = ["sh", "-c", f'{run} repair "$0" && {run} reclaim "$0"', copy]
-
-    def prepare():
-        shutil.rmtree(folder / "backups", ignore_errors=True)
-        fresh()
-
-    compare("repair --reclaim", [*TOOL, "repair", "--reclaim", copy], one_by_one, repeat, prepare)
 
 
 def plugin(folder, scale, repeat):
@@ -197,11 +194,11 @@ def help_text(folder, scale, repeat):
 def main():
     every = (
         scan,
+        scan_worst,
         repair,
         upgrade,
         upgrade_again,
         reclaim,
-        both,
         incremental,
         plugin,
         one_session,

@@ -23,9 +23,9 @@ def guard(
     if not links:  # speed
         return [], []
     checked, clashing = _check_values(sorted(links, key=_COPY_ID))
-    if _only_whole_turns(rows, [*checked, *removed]):  # speed
-        return checked, clashing
     torn = _torn_turns(rows, sorted([*checked, *removed], key=_COPY_ID))
+    if not torn:  # speed
+        return checked, clashing
     held = [link._replace(evidence=_TORN) for link in checked if link.copy.id in torn]
     return [link for link in checked if link.copy.id not in torn], held + clashing
 
@@ -91,11 +91,14 @@ def _torn_turns(rows: Sequence[Row], ordered: Sequence[Link]) -> set[int]:
     single = {copy.id for copy, _, evidence in ordered if evidence.alone or ABOUT[evidence.kind].single_row}
     if len(single) == len(ordered):  # speed
         return set()
+    others = [row for row in rows if row.id not in single]
+    if _only_whole_turns(others, ordered):  # speed
+        return set()
     first = firsts(ordered)
     asked = {link.copy.id for link in ordered if link.evidence.kind == Kind.DOUBTFUL}
     held: set[int] = set()
     end = _End()
-    for turn in _turns([row for row in rows if row.id not in single]):
+    for turn in _turns(others):
         if _would_tear(turn, first, end, rows[0], asked):
             held.update(row.id for row in turn)
         for row in turn:

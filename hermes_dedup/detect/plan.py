@@ -13,7 +13,7 @@ from hermes_dedup.detect.row import META, Link, Origin, Row
 from hermes_dedup.detect.rules import clone, double_write, echo, pair, redelivery, replay, restart, triple
 from hermes_dedup.detect.rules.doubtful import doubts, real_repeats, repeated_turns, spoken_repeats
 from hermes_dedup.detect.timeline import Timeline
-from hermes_dedup.kinds import ABOUT, Kind
+from hermes_dedup.kinds import ABOUT
 
 # The version of the rules. Raise it whenever a verdict can change: every session is then judged again.
 RULES = 4
@@ -73,33 +73,37 @@ def plan_session(
         memory, live = memory.without({row.id for row in unproved}, t.rows)
     proved, held = guard(t.rows, memory.unnumbered(memory.between(live, found)), memory.removed)
     held += memory.between(live, unmarked)
-    rest = t.without([*memory.removed, *proved, *held])
-    unsure = held + memory.between(live, doubts(rest))
-    repeats = len({rest.rows[p].id for p in spoken_repeats(rest)}.difference(link.copy.id for link in unsure))
+    removals = _choose_survivors(live, proved)
+    # Doubts are about the rows that stay, so they are the same before the merge and after it.
+    merged = [*memory.removed, *(Link(gone, kept, link.evidence) for gone, kept, link in removals)]
+    unsure = held + memory.between(live, doubts(t.without([*merged, *held])))
+    copies = {link.copy.id for link in merged}
     standing = list(filter(wanted, proved))
     if not unsure and len(standing) == len(proved):  # speed
-        return Plan(_choose_survivors(live, proved), unproved=unproved, repeats=repeats)
-
-    def beside(links: list[Link], more: list[Link]) -> list[Link]:
-        """A row is offered or merged only if its turn is whole with the others that go."""
-        return guard(t.rows, links + more, memory.removed)[0]
-
-    unsure = [link for link in beside(proved, unsure) if link.evidence.kind == Kind.DOUBTFUL]
+        return Plan(removals, unproved=unproved, repeats=_count_repeats(t, copies))
+    unsure, _ = guard(t.rows, unsure, merged)  # a row is offered only if its turn can go whole
     standing += filter(wanted, unsure) if doubtful else ()
-    merges = beside(standing, _named(t.without([*memory.removed, *standing]), proved + unsure, named))
+    standing += _named(t.without([*memory.removed, *standing]), proved + unsure, named)
+    merges, _ = guard(t.rows, standing, memory.removed)
     going = {link.copy.id for link in merges}
     return Plan(
         _choose_survivors(live, merges),
         tuple(link for link in unsure if link.copy.id not in going),
         tuple(link for link in proved if link.copy.id not in going),
         unproved,
-        repeats,
+        _count_repeats(t, copies.union(link.copy.id for link in unsure)),
     )
 
 
 def why_real(live: Sequence[Row], origin: Callable[[], Origin], suspects: Collection[int]) -> dict[int, str]:
     """For the rows that equal an earlier one and are not among the `suspects`, by id."""
     return real_repeats(Timeline.of([row for row in live if row.id not in suspects], origin))
+
+
+def _count_repeats(t: Timeline, suspects: Collection[int]) -> int:
+    equal = {*(spoken := spoken_repeats(t)), *map(t.repeats.__getitem__, spoken)}
+    keys = [t.keys[p] for p in equal if t.rows[p].id not in suspects]
+    return len(keys) - len(set(keys))
 
 
 def _find(t: Timeline, memory: Memory) -> tuple[Sequence[Link], list[Link]]:

@@ -5,7 +5,8 @@ import re
 from dataclasses import fields, is_dataclass
 
 import hermes_dedup
-from hermes_dedup import ErrorCode, Status, results
+from hermes_dedup import ErrorCode, RowState, Status, results
+from hermes_dedup.detect.row import Mark
 from hermes_dedup.kinds import Kind
 from tests import reference
 from tests.support import hermes, stores
@@ -28,7 +29,7 @@ def test_the_reference_is_what_help_prints():
 
 
 def test_every_link_leads_somewhere():
-    for file in (hermes.ROOT / "README.md", *hermes.ROOT.glob("docs/*.md")):
+    for file in (*hermes.ROOT.glob("*.md"), *hermes.ROOT.glob("docs/*.md")):
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", file.read_text(encoding="utf-8")):
             target = (file.parent / name if name else file).read_text(encoding="utf-8")
             headings = [
@@ -39,7 +40,7 @@ def test_every_link_leads_somewhere():
 
 def test_each_folder_of_store_imports_only_those_above_it():
     order = re.findall(r"`hermes_dedup/store/(\w+)/`", page("development"))
-    assert len(order) == 5
+    assert len(order) == 4
     for place, folder in enumerate(order):
         for file in (hermes.ROOT / "hermes_dedup" / "store" / folder).glob("*.py"):
             imported = re.findall(r"from hermes_dedup\.store\.(\w+)", file.read_text(encoding="utf-8"))
@@ -48,7 +49,7 @@ def test_each_folder_of_store_imports_only_those_above_it():
 
 def test_every_json_field_and_error_code():
     names = {field.name for kind in vars(results).values() if is_dataclass(kind) for field in fields(kind)}
-    assert undocumented([*names, *ErrorCode, *Status], page("json")) == []
+    assert undocumented([*names, *ErrorCode, *Status, *RowState, *Mark], page("json")) == []
 
 
 def test_every_kind_and_public_name():

@@ -62,6 +62,9 @@ SESSIONS = {
     "or with the platform's time": (SUBSCRIBED, ECHOES.format("-", "@30")),
     "and only with a subscription": (Origin(), ECHOES.format("?", "#1")),
     "a pair where a newer gateway has served": (NEWER, "30: U hi\n3: ?U#1 hi"),
+    "unless it gives whole seconds": (NEWER, "30: -U hi\n3: U#1 hi\n@90: U so\n2.5: A Yes."),
+    "which it does not by chance": (NEWER, "30: U hi\n3: ?U#1 hi\n@90: U so\n2.5: A Yes.\n9: U more"),
+    "and a rewrite does not keep": (NEWER, "30/0.000001: U hi, ?U#1 hi\n@90: U so\n2.5: A Yes."),
     "but not before the old one's last answer": (NEWER, "30: -U hi\n3: U#1 hi\n9: -U so\n3: U#2 so, a Yes."),
 }
 

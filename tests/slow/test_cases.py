@@ -94,21 +94,18 @@ def test_after_any_release_the_verdicts_are_todays(tmp_path, released):
     assert stores.data(store) == original
 
 
-# In a rewrite the gap is lost, and `U U#` is a pair whatever it was; nor does a rewrite keep every column.
+# What tells these from a pair is a time or a column, which a rewrite by an older Hermes drops.
 AMBIGUOUS_ONCE_REWRITTEN = {
-    "keep: a resend with its id, still running",
-    "keep: a resend with its id, which failed too",
-    "keep: a resend with its id, answered after a group's talk",
     "keep: a resend days later",
     "keep: a resend that the agent stored with its id",
     "keep: a send after a rewrite",
-    "keep: a value that one row could not keep",
-    "keep: one platform id, two owners",
-    "keep: a third prompt, whose resend has the id",
     "keep: a send after a branch",
     "keep: two values in a fork's column",
-    "double_write: a value passes on, and the next stays",
-    "replay: one turn, but only once in a burst",  # the copy that spoke for the next turn is gone
+    "keep: a resend with its id, between the platform's seconds",
+    "keep: a resend that late Hermes stored",
+    "keep: a resend that late Hermes could not serve",
+    "keep: Codex, and resends with their ids",
+    "keep: Codex, and two resends that failed",
 }
 
 
@@ -126,4 +123,4 @@ def test_repair_rewrite_repair(tmp_path, version):
     upgrade(store)
 
     changed = {name for name, ids in by_session(store).items() if ids != conversations[name]}
-    assert changed - AMBIGUOUS_ONCE_REWRITTEN == set()
+    assert changed <= AMBIGUOUS_ONCE_REWRITTEN

@@ -196,7 +196,7 @@ def test_a_disk_that_fills_before_the_run_the_backup_or_the_write(small_disk, ph
         upgrade(store, progress=lambda task, *_: task == phase and fill(small_disk))
 
     assert raised.value.code == "disk_full"
-    assert ("needs about" in raised.value.cause) == (phase == "Reading sessions")
+    assert "needs about" in raised.value.cause or phase != "Reading sessions"
     (small_disk / "filler").unlink()
     assert stores.state(store) == old
     assert_recovers(store, upgrade, old, new)

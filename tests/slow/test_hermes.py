@@ -88,7 +88,7 @@ def test_newest_hermes_migrates_rewinds_and_compacts(upgraded):
     assert upgrade(store).removed == 0
     stores.assert_keyed(store)
     assert len(stores.said(store)) == 4
-    assert scan(store).archive == Archive(rows=8, copies=0)  # a live twin does not make a row spare
+    assert scan(store).archive == Archive(rows=8, displayed=2)  # a live twin does not make a row spare
 
 
 @pytest.mark.parametrize("layout", ["0.19.0", "schema31"])
@@ -111,7 +111,9 @@ def test_compaction_that_clones_every_column(tmp_path, layout):
 
 @pytest.mark.parametrize("version", hermes.RELEASES)
 def test_either_way_gives_the_real_indexes(tmp_path, version, way):
-    check_both_ways(stores.create(tmp_path, version, s=LONG), way)
+    store = stores.create(tmp_path, version, s=LONG)
+    stores.sql(store, "UPDATE sessions SET ended_at = 5")
+    check_both_ways(store, way)
 
 
 def test_schema_4_is_upgraded_by_us_then_by_hermes_then_undone(tmp_path):

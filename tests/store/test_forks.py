@@ -10,8 +10,8 @@ REFERENCES = {
     "messages.reply_to": """ALTER TABLE messages ADD reply_to REFERENCES messages (id) ON DELETE CASCADE;
         UPDATE messages SET reply_to = 14 WHERE id = 16""",
     "live_voice_projections.row_id": "CREATE TABLE live_voice_projections AS SELECT 14 AS row_id",
-    "seen.message_id": """CREATE TABLE seen AS SELECT 's' AS session_id, 14 AS message_id, 5 AS platform_message_id
-        UNION SELECT 'other', 6, NULL""",
+    "seen.message_id": """CREATE TABLE seen AS SELECT 's' AS session_id, 14 AS message_id,
+        5 AS platform_message_id UNION SELECT 'other', 6, NULL""",
     "external.result_json": """CREATE TABLE external AS
         SELECT 's' AS session_id, '{"row_id": 14}' AS result_json UNION SELECT 's', 'no JSON'""",
     "pins.chat, at": """CREATE TABLE pins (chat, at,

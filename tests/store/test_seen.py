@@ -58,7 +58,7 @@ def test_only_chats_with_a_repeat_are_fetched_and_after_a_run_only_those_that_ch
 
 
 SINCE = {
-    "a new row": "INSERT INTO messages (session_id, role, content, timestamp) VALUES ('s', 'user', 'hm', 2e9)",
+    "a new row": "INSERT INTO messages (session_id, role, content, timestamp) VALUES ('s', 'user', '', 2e9)",
     "a deleted row": "DELETE FROM messages WHERE id = 2",
     "an edit": "UPDATE messages SET content = 'hi' WHERE id = 4",
     "a platform id": "UPDATE messages SET platform_message_id = '7' WHERE id = 5",

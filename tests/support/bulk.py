@@ -47,14 +47,14 @@ def _turn(random):
 
 
 def _sessions(random, writer, rows):
-    """`writer` turns one turn into (pause, row) pairs."""
+    """`writer` turns one turn into (pause, row) pairs. It is also told the session's number."""
 
     def endless():
         clock = EPOCH + 0.137
-        while True:
+        for number in count():
             session = f"20260608_{random.getrandbits(60):015x}"
             for _ in range(random.randint(*_TURNS_PER_SESSION)):
-                for pause, row in writer(_turn(random)):
+                for pause, row in writer(_turn(random), number):
                     clock += pause
                     yield (session, clock, *row)
 
@@ -71,10 +71,14 @@ def _thrice(turn):
     )
 
 
-def tripled(rows, share=1.0, seed=1):
-    """`share` is that of the turns that are stored three times."""
+def tripled(rows, share=1.0, seed=1, every=1):
+    """`share` is that of the turns that are stored three times, in one session of `every` so many."""
     random = Random(seed)
-    return _sessions(random, lambda turn: (_thrice if random.random() < share else _paced)(turn), rows)
+
+    def writer(turn, session):
+        return (_thrice if random.random() < share and session % every == 0 else _paced)(turn)
+
+    return _sessions(random, writer, rows)
 
 
 def compacted(rows, per_session=20_000, stretch=1):

@@ -14,6 +14,7 @@ import socket
 import sys
 import time
 import uuid
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
@@ -118,8 +119,9 @@ async def chat(server, texts):
     runner = GatewayRunner(GatewayConfig())
     source = SessionSource(platform=Platform("telegram"), chat_id="chat", chat_type="dm", user_id="person")
     for server.current in texts:
+        sent = datetime.now(UTC).replace(microsecond=0)  # as Telegram gives it
         await runner._handle_message(
-            MessageEvent(text=server.current, source=source, message_id=uuid.uuid4().hex)
+            MessageEvent(text=server.current, source=source, message_id=uuid.uuid4().hex, timestamp=sent)
         )
 
 

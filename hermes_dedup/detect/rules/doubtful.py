@@ -33,7 +33,8 @@ def doubts(t: Timeline) -> list[Link]:
         for match, evidence in find_matches(t, _looks_replayed, _took_its_time, _FLUSH_RETRY):
             found += t.links(match.positions, evidence)
     copies = {link.copy.id for link in found}
-    return _uncleared(whole, found + [link for link in _lone_rows(t) if link.copy.id not in copies])
+    found += (link for link in _lone_rows(t) if link.copy.id not in copies)
+    return _uncleared(whole, [link for link in found if link.copy.id not in accounted])
 
 
 def repeated_turns(rows: Sequence[Row], links: Sequence[Link]) -> list[list[Link]]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache, partial
+from itertools import dropwhile
 
 from hermes_dedup.detect.align.turns import twin
 from hermes_dedup.detect.marks import Finding
@@ -18,12 +20,14 @@ def pairs(t: Timeline) -> Iterator[Finding]:
     """`U U#`, one to one. Only a gateway up to 0.16 writes this; after it, these are two sends."""
     agent_stores_ids = False
     old_until = max((p for p in t.with_ids if _gateway_stored_its_answer(t, p)), default=-1)
+    seconds_from = cache(partial(_whole_seconds_from, t))
     for p in t.with_ids:
         if (first := twin(t, p)) is None:
             agent_stores_ids |= _starts_turn(t, p)
             continue
         new_send = agent_stores_ids and (_starts_turn(t, p) or _sent_in_vain(t, p))
-        maybe_newer = p > old_until and (t.origin().newer_gateway or all(map(_is_minted, t.rows[p : p + 2])))
+        newer = p > old_until and (t.origin().newer_gateway or all(map(_is_minted, t.rows[p : p + 2])))
+        maybe_newer = newer and (p > seconds_from() or t.same_insert(p))
         if not (new_send or maybe_newer or _sent_after_rewrite(t, first, p)):
             yield Finding(PAIR, [(p, first)])
 
@@ -34,6 +38,13 @@ def _gateway_stored_its_answer(t: Timeline, p: int) -> bool:
         return False
     answer = t.rows[p + 1]
     return answer.role == ASSISTANT and not (answer.finish_reason or answer.is_failure_notice)
+
+
+def _whole_seconds_from(t: Timeline) -> int:
+    """Where prompts begin to have their platform's whole second. A newer gateway gives them no other time."""
+    prompts = (p for p, row in enumerate(t.rows) if row.role == USER)
+    since = list(dropwhile(t.fractional, prompts))
+    return since[0] if 2 * sum(map(t.fractional, since)) < len(since) else 0
 
 
 def _is_minted(row: Row) -> bool:

@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from hermes_dedup.detect.align.loading import NOTE_STARTS
-from hermes_dedup.detect.row import PAYLOAD, Origin, Row
+from hermes_dedup.detect.row import PAYLOAD, Origin, Row, by_column
 from hermes_dedup.keys import KEY_COLUMNS, PAYLOAD_COLUMNS
 from hermes_dedup.sqltext import as_bytes, quote
 from hermes_dedup.store.file.database import Record
@@ -69,6 +69,18 @@ def _packed(values: Mapping[str, str]) -> str:
             f"iif({value} IS NULL, '', '{label}' || length(CAST({value} AS BLOB)) || ':' || {value})"
         )
     return f"iif(coalesce({', '.join(values.values())}, NULL) IS NULL, NULL, {' || '.join(parts)})"
+
+
+def with_extras(extras: bytes | None, cells: Mapping[str, object]) -> bytes | None:
+    """A row's `extras`, had it these cells."""
+    if _UNDERSTOOD.issuperset(cells):
+        return extras
+    values = by_column(extras)
+    for name in cells.keys() - _UNDERSTOOD:
+        values[as_bytes(name)] = b"" if cells[name] in (None, HIDDEN) else as_bytes(cells[name])
+    return (
+        b"".join(b"%d:%b" % (len(part), part) for item in values.items() if item[1] for part in item) or None
+    )
 
 
 def live_rows(store: Store, columns: str, session_id: str, size: int) -> list[Row]:

@@ -15,6 +15,7 @@ from hermes_dedup.sqltext import as_bytes, decode
 from hermes_dedup.store.hermes import cells
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import fetch
+from hermes_dedup.store.hermes.rows import with_extras
 from hermes_dedup.store.ledger import journal, keying
 from hermes_dedup.store.ledger.journal import Kept, Removed
 
@@ -140,7 +141,8 @@ def _unmerge(
 
 def _with_cells(row: Row, packed: str, **fields: Any) -> Row:
     text = decode(as_bytes(row.content)) if '"content"' in packed else None
-    for column, value in cells.unpack(packed, {"content": text}).items():
+    own = cells.unpack(packed, {"content": text})
+    for column, value in own.items():
         if column in _FIELDS:
             fields[_FIELDS[column]] = as_bytes(value) if isinstance(value, str) else value
-    return row._replace(**fields)
+    return row._replace(**fields, extras=with_extras(row.extras, own))

@@ -220,5 +220,5 @@ def test_a_hermes_that_came_during_the_commit_is_named_first_and_in_status(damag
         else:
             assert stores.cli("repair").stdout.startswith("Restart Hermes now")
         stores.cli("repair", expect=4)
-        assert stores.cli("status").stdout.startswith("Restart Hermes now")
+        assert stores.cli("status").stdout.startswith("default: Restart Hermes now")
     assert "Restart" not in stores.cli("status").stdout
