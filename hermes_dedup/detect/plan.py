@@ -9,9 +9,9 @@ from typing import NamedTuple
 from hermes_dedup.detect.guards import firsts, guard
 from hermes_dedup.detect.marks import Finding, judged
 from hermes_dedup.detect.memory import Memory
-from hermes_dedup.detect.row import META, Link, Origin, Row
+from hermes_dedup.detect.row import META, USER, Link, Origin, Row
 from hermes_dedup.detect.rules import clone, double_write, echo, pair, redelivery, replay, restart, triple
-from hermes_dedup.detect.rules.doubtful import doubts, real_repeats, repeated_turns, spoken_repeats
+from hermes_dedup.detect.rules.doubtful import doubts, real_repeats, repeated_turns
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import ABOUT
 
@@ -54,7 +54,7 @@ class Plan:
     doubtful: tuple[Link, ...] = ()
     left: tuple[Link, ...] = ()  # proved copies that were not wanted, with the rest of their turns
     unproved: tuple[Row, ...] = ()  # rows that other rules have merged, and that must come back
-    repeats: int = 0  # prompts and answers that equal an earlier one, and are neither copies nor doubtful
+    repeats: int = 0  # prompts and answers with an earlier one's text, and neither copies nor doubtful
 
 
 def plan_session(
@@ -75,7 +75,7 @@ def plan_session(
     held += memory.between(live, unmarked)
     removals = _choose_survivors(live, proved)
     # Doubts are about the rows that stay, so they are the same before the merge and after it.
-    merged = [*memory.removed, *(Link(gone, kept, link.evidence) for gone, kept, link in removals)]
+    merged = [*memory.removed, *map(_as_merged, removals)]
     unsure = held + memory.between(live, doubts(t.without([*merged, *held])))
     copies = {link.copy.id for link in merged}
     standing = list(filter(wanted, proved))
@@ -100,10 +100,17 @@ def why_real(live: Sequence[Row], origin: Callable[[], Origin], suspects: Collec
     return real_repeats(Timeline.of([row for row in live if row.id not in suspects], origin))
 
 
+def _as_merged(removal: Removal) -> Link:
+    gone, kept, link = removal
+    if kept is link.original:  # speed
+        return link
+    return Link(gone, kept, link.evidence)
+
+
 def _count_repeats(t: Timeline, suspects: Collection[int]) -> int:
-    equal = {*(spoken := spoken_repeats(t)), *map(t.repeats.__getitem__, spoken)}
-    keys = [t.keys[p] for p in equal if t.rows[p].id not in suspects]
-    return len(keys) - len(set(keys))
+    rest = [row for row in t.rows if row.id not in suspects]
+    said = [(row.role, row.content or b"") for row in rest if row.role == USER or row.is_reply]
+    return len(said) - len(set(said))
 
 
 def _find(t: Timeline, memory: Memory) -> tuple[Sequence[Link], list[Link]]:

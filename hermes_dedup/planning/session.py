@@ -25,6 +25,7 @@ from hermes_dedup.store.hermes import messages, rows, sessions
 from hermes_dedup.store.hermes.archived_rows import archived_rows
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import BATCH, Extent
+from hermes_dedup.store.hermes.sieve import Sieve
 from hermes_dedup.store.ledger import journal
 from hermes_dedup.store.ledger.merges import Merges
 from hermes_dedup.store.ledger.recall import PutBack, Recall, once
@@ -69,14 +70,14 @@ _UNREAD = Part()
 
 
 class Planner:
-    """Unless it must show `every_row`, it fetches only sessions that have changed and that hold a repeat."""
+    """Unless it must show `every_row`, it fetches only sessions that have changed and pass the sieve."""
 
     def __init__(self, store: Store, request: Request, *, every_row: bool = False) -> None:
         self.store, self.request, self.seen = store, request, Seen(store)
         self.unconfirmed = journal.unconfirmed_sessions(store)
         self._every_row = every_row or request.doubtful or bool(request.rows)
         self._recall, self._obstacles = Recall(store), Obstacles(store)
-        self._columns, self._tally = rows.row_columns(store.layout), rows.tally_query(store.layout)
+        self._columns, self.sieve = rows.row_columns(store.layout), Sieve(store)
         self._restored = journal.restored_through(store) if request.unattended else -1
 
     def session(self, session_id: str, extent: Extent, sorts: Collection[bool]) -> SessionPlan | Skipped:
@@ -108,11 +109,10 @@ class Planner:
         return Part(summary, summary) if summary and not summary.spared else None
 
     def _live(self, session_id: str, extent: Extent) -> Part:
-        if not (self._every_row or extent.rows > BATCH or session_id in self._recall.journalled):
-            tally = rows.tally(self.store, self._tally, session_id)
-            if tally and not tally.repeats:
-                summary = Summary(sum(tally.roles.values()), tally.text, tally.roles)
-                return Part(summary, summary, read=True)
+        sieved = not (self._every_row or extent.rows > BATCH or session_id in self._recall.journalled)
+        if sieved and (tally := self.sieve.tally(session_id)):
+            summary = Summary(sum(tally.roles.values()), tally.text, tally.roles, repeats=tally.repeats)
+            return Part(summary, summary, read=True)
         live = rows.live_rows(self.store, self._columns, session_id, extent.rows)
         plan, put_back, blocked = self._judged(session_id, live)
         cells = Columns.of(live)
@@ -122,9 +122,10 @@ class Planner:
         if not (plan.removals or plan.doubtful or plan.left or plan.unproved or blocked):
             return Part(before, before, read=True)
         held = self._obstacles.to_merging(live, plan.removals)
-        removals = [removal for removal in plan.removals if removal.remove.id not in held]
+        removals = [r for r in plan.removals if r.remove.id not in held] if held else plan.removals
         going, back = Columns.of([removal.remove for removal in removals]), Columns.of(plan.unproved)
-        on_request = any(removal.link.evidence.kind == Kind.DOUBTFUL for removal in removals)
+        copies = _copies(removals)
+        on_request = any(reason.kind == Kind.DOUBTFUL for reason in set(copies.reasons))
         part = Part(
             before,
             before._replace(
@@ -134,11 +135,11 @@ class Planner:
             ),
             read=True,
             settled=not (held or blocked or on_request) and all(map(self.request.wants, plan.left)),
-            going=_copies(removals),
+            going=copies,
             going_text=_text(going),
-            again=sum(i in put_back.undone or i in put_back.pinned for i in going.id),
+            again=len({*chain(*put_back)}.intersection(going.id)),
             unproved=back.id,
-            held=_copies([removal for removal in plan.removals if removal.remove.id in held]),
+            held=_copies([r for r in plan.removals if r.remove.id in held]) if held else _NONE,
             obstacles=count_held(session_id, [*held.values(), *blocked]),
             doubtful=_linked(plan.doubtful),
             undone=_linked(list(filter(self.request.wants, plan.left))),
@@ -166,8 +167,14 @@ class Planner:
             return request.wants(link) and not spared
 
         origin = once(lambda: rows.origin(self.store, session_id))
+        spares = any(put_back) or self._restored >= 0
         judge = partial(
-            plan_session, live, origin=origin, wanted=wanted, doubtful=request.doubtful, named=request.rows
+            plan_session,
+            live,
+            origin=origin,
+            wanted=wanted if spares else request.wants,
+            doubtful=request.doubtful,
+            named=request.rows,
         )
         if not (plan := judge(memory=memory)).unproved:
             return plan, put_back, []

@@ -20,7 +20,6 @@ from hermes_dedup.store.change import removal
 from hermes_dedup.store.change.reinsertion import reinsert
 from hermes_dedup.store.hermes import messages, search, space, triggers
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.rows import sent_bytes
 from hermes_dedup.store.hermes.space import Space
 from hermes_dedup.store.ledger import journal, keying, migrate, seen
 from hermes_dedup.store.ledger.journal import Removed
@@ -236,7 +235,9 @@ class Removing:
             if archive.going:
                 seen.archive_shrank(store, session_id, extent)
             if live.going or live.unproved:  # a survivor can take the text of its copy
-                live = live._replace(after=live.after._replace(text=sent_bytes(store, session_id)))
+                live = live._replace(
+                    after=live.after._replace(text=self._planner.sieve.sent_bytes(session_id))
+                )
             for task, part in ((Task(session_id, False), live), (Task(session_id, True), archive)):
                 if part.read:
                     reason = Postponement.AT_RISK if part.deferred else part.obstacles and Postponement.HELD

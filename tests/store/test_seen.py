@@ -4,6 +4,7 @@ import pytest
 
 from hermes_dedup import WriteOptions, repair, scan, undo, upgrade
 from hermes_dedup.store.hermes import rows
+from hermes_dedup.store.hermes.sieve import Sieve
 from hermes_dedup.store.ledger.seen import Seen
 from tests.cases import CASES
 from tests.rules.test_archive_rules import CASES as ARCHIVES
@@ -20,7 +21,7 @@ def findings(store):
 def assert_the_shortcuts_change_nothing(store):
     quick = findings(store)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rows, "tally", lambda *_: None)
+        patch.setattr(Sieve, "tally", lambda *_: None)
         patch.setattr(Seen, "has", lambda *_: False)
         assert findings(store) == quick
 
@@ -46,9 +47,10 @@ def test_on_every_case_and_on_modelled_sessions(tmp_path):
         assert_the_shortcuts_change_nothing(store)
 
 
-def test_only_chats_with_a_repeat_are_fetched_and_after_a_run_only_those_that_changed(damaged, fetched):
+def test_only_chats_with_an_odd_repeat_are_fetched_and_after_a_run_only_those_that_changed(damaged, fetched):
     stores.write(damaged, "30: U a\n2: A 1\n30: U b\n2: A 2", "plain")
-    stores.write(damaged, "30: U a\n2: A 1\n" * 2, "repeats")
+    stores.write(damaged, "30: U a\n2: A 1\n" * 2, "paced")
+    stores.write(damaged, "30: U a, A 1\n" * 2, "repeats")
     assert (scan(damaged).duplicates, sorted(fetched)) == (9, ["repeats", "s"])
     repair(damaged)
     fetched.clear()

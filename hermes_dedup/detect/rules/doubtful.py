@@ -71,15 +71,11 @@ def _all_paid(t: Timeline) -> bool:
     return sum(row.from_model for row in t.rows) <= t.origin().calls
 
 
-def spoken_repeats(t: Timeline) -> list[int]:
-    """The positions of the prompts and answers that equal an earlier one."""
-    return [p for p in t.repeats if t.rows[p].role == USER or t.rows[p].is_reply]
-
-
 def real_repeats(t: Timeline) -> dict[int, str]:
-    """Why each of those is real, by id."""
+    """Why each prompt or answer that equals an earlier one is real, by id."""
     all_paid = _all_paid(t)
-    return {t.rows[p].id: _why_real(t, p, all_paid) for p in spoken_repeats(t)}
+    spoken = (p for p in t.repeats if t.rows[p].role == USER or t.rows[p].is_reply)
+    return {t.rows[p].id: _why_real(t, p, all_paid) for p in spoken}
 
 
 def _why_real(t: Timeline, p: int, all_paid: bool) -> str:

@@ -1,11 +1,9 @@
-"""Reading a session's live messages as the rules see them, or only counting them."""
+"""Reading a session's live messages as the rules see them."""
 
 from collections.abc import Callable, Iterable, Mapping
 from itertools import repeat
 from operator import itemgetter
-from typing import NamedTuple
 
-from hermes_dedup.detect.align.loading import NOTE_STARTS
 from hermes_dedup.detect.row import PAYLOAD, Origin, Row, by_column
 from hermes_dedup.keys import KEY_COLUMNS, PAYLOAD_COLUMNS
 from hermes_dedup.sqltext import as_bytes, quote
@@ -117,48 +115,3 @@ def origin(store: Store, session_id: str) -> Origin:
         codex='"codex_app_server"' in config or (subscription and only_codex),
         subscription=subscription,
     )
-
-
-class Tally(NamedTuple):
-    """A session's live rows in figures."""
-
-    roles: dict[str, int]
-    text: int  # the bytes that the model is sent
-    repeats: bool  # something in it stands twice, so that the rules must read it
-
-
-_ROLES = ("user", "assistant", "tool", "session_meta")
-
-
-def _sent(layout: Layout) -> str:
-    return (
-        f"total(length(CAST(content AS BLOB))) + total(length(CAST({layout.select('tool_calls')} AS BLOB)))"
-    )
-
-
-def sent_bytes(store: Store, session_id: str) -> int:
-    sql = f"SELECT {_sent(store.layout)} FROM messages WHERE session_id = ? AND {store.layout.live}"
-    return int(store.value(sql, (session_id,)))
-
-
-def tally_query(layout: Layout) -> str:
-    """Every link that the rules can find needs one of these repeats. Change it together with them."""
-    calls, call_id, uid = (layout.select(name) for name in ("tool_calls", "tool_call_id", "message_uid"))
-    spoken = "FILTER (WHERE role != 'session_meta')"
-    noted = " OR ".join(f"instr(CAST(content AS BLOB), CAST('{start}' AS BLOB)) = 1" for start in NOTE_STARTS)
-    return f"""SELECT count(*), {", ".join(f"count(*) FILTER (WHERE role = '{role}')" for role in _ROLES)},
-        {_sent(layout)},
-        min(
-            count(DISTINCT CAST(coalesce({call_id}, {calls}, content) AS BLOB)) {spoken},
-            count(DISTINCT timestamp) FILTER (WHERE role != 'session_meta' AND timestamp < '')
-        ) < count(*) {spoken}
-        OR count(DISTINCT CAST({uid} AS BLOB)) < count({uid})
-        OR count(*) FILTER (WHERE role = 'user' AND ({noted}))
-        FROM messages WHERE session_id = ? AND {layout.live}"""
-
-
-def tally(store: Store, query: str, session_id: str) -> Tally | None:
-    """Without fetching a row. `query` comes from `tally_query`. None if a role is not one of Hermes's."""
-    [(rows, *counts, text, repeats)] = store.query(query, (session_id,))
-    roles = {role: count for role, count in zip(_ROLES, counts, strict=True) if count}
-    return Tally(roles, int(text), bool(repeats)) if sum(counts) == rows else None
