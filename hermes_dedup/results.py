@@ -188,7 +188,7 @@ class SessionReport(Chat):
     merges: tuple[Merge, ...] = ()  # only in a dry run
     held: int = 0
     tokens: int = 0  # an estimate of all its live rows
-    unproved: int = 0  # rows that an earlier release merged without a mark, and that come back
+    unproved: int = 0  # rows that an earlier release should not have merged, and that come back
 
     @property
     def duplicates(self) -> int:
@@ -286,7 +286,7 @@ class _Removal(WriteResult):
     run_id: int | None  # for `undo`
     freed_bytes: int  # an estimate, with the search indexes
     merged_again: int  # of the removed rows, those that `undo` had put back
-    put_back: dict[str, int]  # by session: rows that an earlier release merged without a mark
+    put_back: dict[str, int]  # by session: rows that an earlier release should not have merged
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -443,6 +443,7 @@ class Attempt:
     remaining: int = 0  # sessions that an incremental run has left
     started_by: str | None = None  # a `Starter`
     run: int | None = None  # its number in the journal
+    clean: bool = False  # it read every session, and found no copy
     restart: tuple[Holder, ...] = ()
 
 
@@ -494,6 +495,7 @@ class StatusResult(_WithSchema):
     backups: tuple[Backup, ...]
     constraint: bool | None
     undone: int | None  # rows
+    put_back: int | None  # rows that an earlier release should not have merged
     waiting: int | None  # sessions with rows that today's rules have not seen
     passed_over: tuple[Skipped, ...]
     savings: Savings | None

@@ -42,13 +42,13 @@ def _plain(value: object) -> object:
     return str(value)  # a Path
 
 
-def print_text(
-    view: View[Any], context: Context, outcomes: Sequence[Outcome], *, writes: bool, quiet: bool
-) -> None:
+def print_text(view: View[Any], context: Context, outcomes: Sequence[Outcome], *, quiet: bool) -> None:
     out, err = Terminal(), Terminal(stderr=True)
     results = [outcome.result for outcome in outcomes if outcome.result]
     warnings = [(str(o.path), advice.restart(o.path)) for o in outcomes if o.restart and not o.result]
-    warnings += ((str(result.path), warning) for result in results if writes for warning in result.warnings)
+    warnings += (
+        (str(result.path), warning) for result in results if view.writes for warning in result.warnings
+    )
     for sentence in by_remark(warnings) if len(outcomes) > 1 else (warning for _, warning in warnings):
         (err if quiet else out).say(sentence, "bold red")
     if results and not quiet:

@@ -85,9 +85,7 @@ class Runner:
         if self.redact:
             redacted.report(Terminal(), outcomes)
         else:
-            output.print_text(
-                self.view, self._context(outcomes), outcomes, writes=self._writes, quiet=self.quiet
-            )
+            output.print_text(self.view, self._context(outcomes), outcomes, quiet=self.quiet)
         output.print_errors(outcomes, error, writes=self._writes)
 
     def _context(self, outcomes: Sequence[Outcome]) -> Context:
@@ -164,7 +162,8 @@ class Runner:
                 raise
         finally:
             if record and (outcome := self.done.get(path)):
-                record.close(outcome, self.view.recorded(outcome.result) if outcome.result else {})
+                fields = self.view.recorded(outcome.result) if outcome.result else {}
+                record.close(outcome, {**fields, "clean": False} if self.sessions else fields)
 
     def _succeeded(self, path: Path, result: Any) -> Outcome:
         status, code = Status.OK, Exit.FOUND if self.check and self.view.found(result) else Exit.DONE

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +18,7 @@ from hermes_dedup.results import (
     PluginState,
     Postponement,
     Problem,
+    RowState,
     SavingChat,
     Savings,
     Skipped,
@@ -31,6 +34,7 @@ from hermes_dedup.store.file.database import beside, require_file
 from hermes_dedup.store.file.failures import explained
 from hermes_dedup.store.file.holders import started_at
 from hermes_dedup.store.file.locate import STORE_NAME, StrPath, profile_name, root_home, store_at
+from hermes_dedup.store.hermes import sessions
 from hermes_dedup.store.hermes.gateway import would_serve
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.ledger import history
@@ -49,6 +53,7 @@ class _Inside(NamedTuple):
     schema_version: int | None = None
     constraint: bool | None = None
     undone: int | None = None
+    put_back: int | None = None
     waiting: int | None = None
     passed_over: tuple[Skipped, ...] = ()
     savings: Savings | None = None
@@ -60,7 +65,7 @@ def status(path: StrPath) -> StatusResult:
     with advising(path := store_at(path)), explained(path):
         require_file(path)
         attempts, holders = runlog.read(path), tuple(other_users(path).found)
-        inside, lineage, latest = _read(path)
+        inside, lineage, latest = _read(path, attempts)
         last = attempts[-1] if attempts else None
         at_work = bool(last and last.status == Status.UNFINISHED and last.pid and _still_runs(last.pid, last))
         if latest and (last is None or latest.started_at > last.ended_at) and not at_work:
@@ -91,9 +96,9 @@ def status(path: StrPath) -> StatusResult:
         )
 
 
-def _read(path: Path) -> tuple[_Inside, Lineage, Attempt | None]:
+def _read(path: Path, attempts: Sequence[Attempt]) -> tuple[_Inside, Lineage, Attempt | None]:
     try:
-        return read_store(path, _from_inside, patience=GLANCE)
+        return read_store(path, partial(_from_inside, recorded=attempts), patience=GLANCE)
     except StoreInUse:
         return _Inside(), Lineage(), None
     except DedupError as error:
@@ -151,13 +156,24 @@ def _after(seconds: float, run: Attempt) -> bool:
     return datetime.fromtimestamp(seconds - 2, UTC).isoformat(timespec="seconds") > run.ended_at
 
 
-def _from_inside(store: Store) -> tuple[_Inside, Lineage, Attempt | None]:
+def _waiting(store: Store, recorded: Sequence[Attempt]) -> int:
+    """A repair that finds nothing adds no table to the store, so only its record knows of it."""
+    if not store.layout.revisions:
+        for run in takewhile(lambda run: run.command != "downgrade", reversed(recorded)):
+            if run.command == "repair" and run.clean:
+                with suppress(ValueError):
+                    return sessions.active_since(store, datetime.fromisoformat(run.started_at).timestamp())
+    return Schedule(store, Seen(store)).remaining
+
+
+def _from_inside(store: Store, recorded: Sequence[Attempt]) -> tuple[_Inside, Lineage, Attempt | None]:
     """With the latest run in the journal, where alone those of the Python API are."""
     inside = _Inside(
         schema_version=store.layout.schema_version,
         constraint=store.layout.constraint,
-        undone=history.undone_rows(store),
-        waiting=Schedule(store, Seen(store)).remaining,
+        undone=history.rows_in(store, RowState.UNDONE, RowState.PINNED),
+        put_back=history.rows_in(store, RowState.UNPROVED),
+        waiting=_waiting(store, recorded),
         passed_over=tuple(
             Skipped(session_id=task.session_id, reason=left.reason)
             for task, left in postponed(store).items()

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -16,6 +16,7 @@ from hermes_dedup.detect.plan import Plan, Removal, plan_session
 from hermes_dedup.detect.row import Columns, Link, Row
 from hermes_dedup.detect.timing import numbers
 from hermes_dedup.kinds import ARCHIVED, Kind
+from hermes_dedup.planning.healing import Healing
 from hermes_dedup.planning.obstacles import Obstacle, Obstacles, count_held
 from hermes_dedup.planning.request import Request
 from hermes_dedup.results import Held, Skipped
@@ -27,7 +28,6 @@ from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import BATCH, Extent
 from hermes_dedup.store.hermes.sieve import Sieve
 from hermes_dedup.store.ledger import journal
-from hermes_dedup.store.ledger.merges import Merges
 from hermes_dedup.store.ledger.recall import PutBack, Recall, once
 from hermes_dedup.store.ledger.seen import Seen, Summary, Task
 
@@ -66,6 +66,14 @@ class SessionPlan(NamedTuple):
         return bool(self.live.going or self.archive.going or self.live.unproved)
 
 
+class _Verdict(NamedTuple):
+    plan: Plan
+    put_back: PutBack
+    unproved_archived: Sequence[int] = ()
+    blocked: Sequence[Obstacle] = ()  # one for each unproved row that must wait
+    final: bool = True  # or else the next run must judge the rows that come back
+
+
 _UNREAD = Part()
 
 
@@ -78,7 +86,7 @@ class Planner:
         self._every_row = every_row or request.doubtful or bool(request.rows)
         self._recall, self._obstacles = Recall(store), Obstacles(store)
         self._columns, self.sieve = rows.row_columns(store.layout), Sieve(store)
-        self._restored = journal.restored_through(store) if request.unattended else -1
+        self._restored = journal.last_restore(store) if request.unattended else None
 
     def session(self, session_id: str, extent: Extent, sorts: Collection[bool]) -> SessionPlan | Skipped:
         """`sorts` holds False for its live rows, and True for its archive."""
@@ -114,12 +122,12 @@ class Planner:
             summary = Summary(sum(tally.roles.values()), tally.text, tally.roles, repeats=tally.repeats)
             return Part(summary, summary, read=True)
         live = rows.live_rows(self.store, self._columns, session_id, extent.rows)
-        plan, put_back, blocked = self._judged(session_id, live)
+        plan, put_back, unproved_archived, blocked, final = self._judged(session_id, live)
         cells = Columns.of(live)
         before = Summary(
             len(live), _text(cells), _roles(cells), len(plan.doubtful), plan.repeats, bool(plan.left)
         )
-        if not (plan.removals or plan.doubtful or plan.left or plan.unproved or blocked):
+        if not (plan.removals or plan.doubtful or plan.left or plan.unproved or unproved_archived or blocked):
             return Part(before, before, read=True)
         held = self._obstacles.to_merging(live, plan.removals)
         removals = [r for r in plan.removals if r.remove.id not in held] if held else plan.removals
@@ -134,11 +142,11 @@ class Planner:
                 roles=dict(Counter(before.roles) + _roles(back) - _roles(going)),
             ),
             read=True,
-            settled=not (held or blocked or on_request) and all(map(self.request.wants, plan.left)),
+            settled=final and not (held or blocked or on_request) and all(map(self.request.wants, plan.left)),
             going=copies,
             going_text=_text(going),
             again=len({*chain(*put_back)}.intersection(going.id)),
-            unproved=back.id,
+            unproved=[*back.id, *unproved_archived],
             held=_copies([r for r in plan.removals if r.remove.id in held]) if held else _NONE,
             obstacles=count_held(session_id, [*held.values(), *blocked]),
             doubtful=_linked(plan.doubtful),
@@ -155,35 +163,48 @@ class Planner:
             )
         return part
 
-    def _judged(self, session_id: str, live: Sequence[Row]) -> tuple[Plan, PutBack, list[Obstacle]]:
-        """With the obstacle to each unproved row that another SQLite could put back."""
+    def _judged(self, session_id: str, live: Sequence[Row]) -> _Verdict:
         request, (memory, put_back) = self.request, self._recall.live(session_id, live)
-
-        def wanted(link: Link) -> bool:
-            undone = (
-                not request.redoes and link.copy.id in put_back.undone and link.original.id in put_back.undone
-            )
-            spared = undone or link.takes_one_of(put_back.pinned) or link.copy.id <= self._restored
-            return request.wants(link) and not spared
-
         origin = once(lambda: rows.origin(self.store, session_id))
-        spares = any(put_back) or self._restored >= 0
         judge = partial(
             plan_session,
             live,
             origin=origin,
-            wanted=wanted if spares else request.wants,
+            wanted=self._wanted(live, put_back),
             doubtful=request.doubtful,
             named=request.rows,
         )
-        if not (plan := judge(memory=memory)).unproved:
-            return plan, put_back, []
-        merges = Merges(self.store, session_id)
-        removed = [merges.standing[row.id] for row in plan.unproved]
-        misread = self._obstacles.to_indexing({row.kept_id for row in removed} & merges.present)
-        if stuck := {row.id for row in removed if misread or merges.obstacle(row)}:
+        plan = judge(memory=memory)
+        if not memory.unconfirmed:
+            return _Verdict(plan, put_back)
+        healing, unproved = (
+            Healing(self.store, session_id, self._obstacles),
+            {row.id for row in plan.unproved},
+        )
+        if stuck := unproved - healing.possible(unproved):
             plan = judge(memory=replace(memory, unconfirmed=set(memory.unconfirmed) - stuck))
-        return plan, put_back, [min(misread.values())] * len(stuck) if misread else []
+        if endangering := healing.endangering(live, memory):
+            plan = Plan(unproved=tuple(endangering))
+        archived = sorted(healing.archived(live, self._recall, origin))
+        return _Verdict(plan, put_back, archived, list(healing.held.values()), final=not endangering)
+
+    def _wanted(self, live: Sequence[Row], put_back: PutBack) -> Callable[[Link], bool]:
+        """What the request wants, but for what the user has put back."""
+        request, restored = self.request, self._restored
+        if not (any(put_back) or restored):  # speed
+            return request.wants
+        undone = () if request.redoes else put_back.undone
+        renumbered = bool(restored and live and live[0].id > restored.last_id)
+
+        def wanted(link: Link) -> bool:
+            spared = (link.copy.id in undone and link.original.id in undone) or link.takes_one_of(
+                put_back.pinned
+            )
+            return request.wants(link) and not (
+                spared or (restored and restored.holds(link.copy, renumbered))
+            )
+
+        return wanted
 
     def _archive(self, session_id: str) -> Part:
         request = self.request
@@ -194,7 +215,7 @@ class Planner:
         copies = plan_archive(sorted(archived + gone), live, {row.id for row in gone})
 
         def is_wanted(row_id: int) -> bool:
-            spared = row_id in put_back.pinned or row_id <= self._restored
+            spared = row_id in put_back.pinned or bool(self._restored and row_id <= self._restored.last_id)
             return request.archived and not (spared or (request.unattended and row_id in put_back.undone))
 
         wanted = [c for c in copies if is_wanted(c.remove.id) or c.remove.id in request.rows]

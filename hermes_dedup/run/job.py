@@ -58,6 +58,10 @@ class Work:
     done: Callable[[], None] = _nothing  # is called once it is saved, or in a dry run at once
     shrunk: Callable[[int], None] = _nothing  # and this with the bytes that the vacuum gave back
 
+    @property
+    def guarded(self) -> bool:
+        return self.drastic and self.backup
+
 
 class Step(NamedTuple):
     plan: Callable[[], Work | None]

@@ -232,6 +232,8 @@ class Removing:
         """Only what is settled counts as seen, so that whatever this run has left is offered again."""
         store, left = self._store, dict[Task, Postponed | None]()
         for session_id, extent, live, archive in plan.sessions:
+            if live.unproved:  # which may have come back into the archive
+                archive = archive._replace(settled=False)
             if archive.going:
                 seen.archive_shrank(store, session_id, extent)
             if live.going or live.unproved:  # a survivor can take the text of its copy

@@ -76,7 +76,7 @@ def require(
     """Folders on one disk add up. On the store's own, the reserve stays free."""
     own = os.stat(_existing(store.resolve().parent)).st_dev
     total = Counter({own: RESERVE})
-    for folder, size in (*needs, *backup):
+    for folder, size, is_backup in (*((*need, False) for need in needs), *((*need, True) for need in backup)):
         disk, free = os.stat(existing := _existing(folder)).st_dev, shutil.disk_usage(existing).free
         total[disk] += size
         if size and free < total[disk]:
@@ -85,7 +85,7 @@ def require(
                 f"This run needs about {total[disk] / 1e6:,.1f} MB on the disk of {existing}{kept}, "
                 f"and {(total[disk] - free) / 1e6:,.1f} MB of that are missing."
             )
-            hint = FREE_SPACE + " --backup-dir puts the backup on another disk." * bool(backup)
+            hint = FREE_SPACE + " --backup-dir puts the backup on another disk." * is_backup
             hint += " SQLITE_TMPDIR moves the temporary copy that a vacuum makes." * vacuum
             raise DedupError(ErrorCode.DISK_FULL, store, cause, hint)
 

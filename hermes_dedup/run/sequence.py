@@ -47,16 +47,24 @@ def perform(
     backup.require_no_backup(path)
     with advising(path):
         if dry_run:
-            return _preview(path, start, rescue, progress)
+            return _preview(path, start, rescue, options, progress)
         return _Run(path, options, progress, start, rescue, spare).perform()
 
 
-def _preview(path: Path, start: Start[R], rescue: Rescue[R] | None, progress: Progress) -> R:
+def _preview(
+    path: Path, start: Start[R], rescue: Rescue[R] | None, options: WriteOptions, progress: Progress
+) -> R:
+    warnings: list[str] = []
+
     def plan(store: Store) -> tuple[Job[R], Change | None]:
         tokenizer.load_cjk(store)
         job, size = start(store, progress), None
         for step in job.steps(lambda: inf):
             if work := step.plan():
+                try:
+                    _require_room(path, store, work, options)
+                except DedupError as error:
+                    warnings[:] = [f"There is too little room. {error.cause} {error.hint}"]
                 work.done()
                 if work.vacuum is not None:
                     size = Change(before=store.size(), after=store.size() - work.vacuum)
@@ -68,9 +76,17 @@ def _preview(path: Path, start: Start[R], rescue: Rescue[R] | None, progress: Pr
         if not rescue or error.code not in _UNREADABLE:
             raise
         job, size = rescue(None, progress), None
+    holders = tuple(other_users(path).found)
     return job.result(
-        Receipt(path=path, dry_run=True, file_bytes=size, holders=tuple(other_users(path).found))
+        Receipt(path=path, dry_run=True, file_bytes=size, holders=holders, warnings=tuple(warnings))
     )
+
+
+def _require_room(path: Path, store: Store | None, work: Work, options: WriteOptions) -> None:
+    copy = [(options.backup_folder(path), store.size())] if store and work.guarded and options.backup else []
+    if store and work.vacuum is not None:  # by then the transaction's journal is gone
+        room.require(path, room.to_vacuum(store, work.vacuum), copy, vacuum=True)
+    room.require(path, [(path.resolve().parent, work.room)], copy)
 
 
 class _Run(Generic[R]):
@@ -154,20 +170,16 @@ class _Run(Generic[R]):
     def _prepare(self, work: Work) -> None:
         """Room, soundness and a backup, in that order."""
         store, options = self._store, self._options
-        guarded, folder = work.drastic and work.backup, options.backup_folder(self._path)
-        copy = [(folder, store.size())] if store and guarded and options.backup else []
-        if store and work.vacuum is not None:  # by then the transaction's journal is gone
-            room.require(self._path, room.to_vacuum(store, work.vacuum), copy, vacuum=True)
-        room.require(self._path, [(self._path.resolve().parent, work.room)], copy)
+        _require_room(self._path, store, work, options)
         if not store:
             return
-        if not work.replace and (guarded or options.verify or work.vacuum is not None):
+        if not work.replace and (work.guarded or options.verify or work.vacuum is not None):
             self._progress("Checking the file", 0, 0)
             health.require_sound(store, thorough=options.verify)
         if work.drastic and store.unseen_hermes:
             self._notes.append(PARTIAL_CHECK)
-        if copy:
-            ending = backup.BEFORE_RESTORE if work.replace else ""
+        if work.guarded and options.backup:
+            folder, ending = options.backup_folder(self._path), backup.BEFORE_RESTORE if work.replace else ""
             self._backup = backup.take_backup(store, folder, self._progress, ending)
 
     def _transact(self, work: Work) -> None:

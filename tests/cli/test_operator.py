@@ -84,6 +84,16 @@ def test_status_follows_a_store_through_its_runs(home):
     assert status(work(home)).problems == ()
 
 
+def test_no_chat_is_waiting_after_a_repair_that_found_nothing(tmp_path):
+    store = stores.create(tmp_path / "home", a="30: U hi", b="30: U hi")
+    cli("repair", "--session", "a")
+    assert status(store).waiting == 2
+    cli("repair")
+    assert "Nothing needs attention" in cli("status").stdout
+    stores.write(store, f"@{time.time() + 9 - script.EPOCH}: U more", "b")
+    assert status(store).waiting == 1
+
+
 def test_status_does_not_wait_for_a_writer_and_knows_runs_of_the_api(damaged, tmp_path):
     stores.set_journal_mode(damaged, "DELETE")
     seen = []

@@ -26,13 +26,6 @@ CORPUS = SCORED + OTHERS
 pytestmark = pytest.mark.skipif(not CORPUS, reason="there is no corpus beside the checkout")
 
 
-def undisplayed(store):
-    """Late Hermes's own trigger clears the place in the display of a stub that gets its whole text."""
-    messages, sessions = stores.data(store)
-    cleared = {"display_identity": None, "display_order": None}
-    return [row | cleared if row["role"] == "tool" else row for row in messages.values()], sessions
-
-
 def score(*command, files):
     """For each store: the copies removed, all its copies, and the rest of the verdict."""
     scorer = [sys.executable, SHARED / "tools" / "score.py", shlex.join(command), *(f.parent for f in files)]
@@ -88,16 +81,16 @@ def test_a_store_that_a_release_upgraded_ends_like_a_fresh_one(tmp_path, release
 
     while undo(store).run:
         pass
-    assert undisplayed(store) == undisplayed(shutil.copyfile(source, fresh))
+    assert stores.data(store) == stores.data(shutil.copyfile(source, fresh))
 
 
 @pytest.mark.parametrize("source", CORPUS, ids=lambda path: path.parent.name)
 def test_upgrade_undo_and_downgrade_give_back_the_original(tmp_path, source):
     store = shutil.copyfile(source, tmp_path / "state.db")
-    original = stores.schema(store), undisplayed(store)
+    original = stores.state(store)
     upgrade(store)
     stores.assert_keyed(store)
     undo(store)
     stores.assert_keyed(store)
     downgrade(store)
-    assert (stores.schema(store), undisplayed(store)) == original
+    assert stores.state(store) == original

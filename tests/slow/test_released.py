@@ -20,6 +20,8 @@ from hermes_dedup import (
     upgrade,
 )
 from tests.cases import NOTE
+from tests.store.test_seen import assert_the_shortcuts_change_nothing
+from tests.store.test_upgrade import AT_RISK
 from tests.support import hermes, script, stores
 
 # Each with the revisions that it can leave a store at.
@@ -102,7 +104,7 @@ def test_what_was_undone_stays_undone(damaged, released):
 
 
 def test_what_it_deferred_is_merged_later(tmp_path, released):
-    store = stores.create(tmp_path, "0.16.0", s="30: U one\n1: U#1 one\n9: U#2 two, a Both.")
+    store = stores.create(tmp_path, "0.16.0", s=AT_RISK)
     released("upgrade", store)
     stores.sql(store, "UPDATE sessions SET ended_at = 5")
     assert upgrade(store).removed == 1
@@ -143,3 +145,29 @@ def test_its_runs_can_be_read_and_single_rows_put_back_after_a_compaction(tmp_pa
     assert [undo(store, **how).restored for how in ({"row": 14}, {})] == [{"s": 1}, {"s": 8}]
     assert stores.sql(store, "SELECT count(*), max(active), min(compacted) FROM messages") == [(16, 0, 1)]
     assert reclaim(store).put_back == {}
+
+
+@pytest.mark.parametrize("since", ["active = 0, compacted = 1", "active = 0", "active = id < 3"])
+def test_its_wrong_merges_come_back_also_once_hermes_has_archived_the_survivors(tmp_path, released, since):
+    store = stores.create(
+        tmp_path / "home", s=script.DAMAGE + "30: U ping\n1.2: A pong" + ", U ping, A pong" * 2
+    )
+    released("repair", store)
+    assert len(stores.rows(store)) == 9
+    stores.sql(store, f"UPDATE messages SET {since}")
+    assert [kind.rows for kind in scan(store).merged] == [8, 1]
+
+    assert repair(store, reclaim=True).put_back == {"s": 4}
+
+    flags = stores.sql(store, "SELECT active, compacted FROM messages WHERE id > 16")
+    assert (len(flags), len(set(flags)), len(stores.rows(store))) == (6, 1, 13)
+    assert "Put back: 4 rows" in stores.cli("status").stdout
+    assert_the_shortcuts_change_nothing(store)
+
+
+def test_a_chat_that_it_put_at_risk_gets_its_rows_back(tmp_path, released):
+    store = stores.create(tmp_path, "0.16.0", s=AT_RISK)
+    original = stores.data(store)
+    released("repair", store)
+    assert (repair(store).put_back, stores.data(store)) == ({"s": 1}, original)
+    assert [session.session_id for session in repair(store).deferred] == ["s"]

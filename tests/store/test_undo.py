@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 
@@ -97,9 +98,13 @@ def test_nor_after_a_restore_or_a_downgrade(damaged):
     assert first["run_id"] < second < repair(damaged).run_id
 
 
-def test_unattended_runs_leave_what_a_restore_brought_back(damaged):
+@pytest.mark.parametrize("rewritten", [False, True])
+def test_unattended_runs_leave_what_a_restore_brought_back(damaged, rewritten):
     restore(repair(damaged).backup)
-    stores.write(damaged, LATER)
+    if rewritten:
+        stores.sql(damaged, "DELETE FROM messages")
+        stores.write(damaged, script.DAMAGE)
+    stores.write(damaged, f"@{time.time() + 9 - script.EPOCH}: U later\n2: U#8 later, a Yes.")
     assert (repair(damaged, incremental=True).removed, upgrade(damaged).removed) == (1, 0)
     assert repair(damaged).removed == 9
 

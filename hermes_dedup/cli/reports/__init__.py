@@ -34,6 +34,7 @@ class View(Generic[R]):
     brief: Callable[[R], str | None] = lambda result: None  # for --quiet, if there is anything to say
     plain: Callable[[R], object] = lambda result: result  # for --json
     skipped: Callable[[R], bool] = lambda result: False  # which makes its status `partial`
+    writes: bool = False  # its results are `WriteResult`s, in a dry run too
     skipping_fails: bool = True
     found: Callable[[R], bool] = lambda result: False  # for --check
     recorded: Callable[[R], Mapping[str, Any]] = lambda result: {}  # its fields in the record of runs

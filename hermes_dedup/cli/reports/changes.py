@@ -39,6 +39,8 @@ def _one(out: Terminal, result: RepairResult) -> None:
     if chats := _chats(result):
         list_chats(out, [(chat, remark) for _, chat, remark in chats])
         out.line()
+    if result.file_bytes and result.file_bytes.after > result.file_bytes.before:
+        out.say("The file is so small that the journal for `undo` takes more than the copies did.")
     if result.removed and not result.file_bytes:
         out.say(f"That frees about {size(result.freed_bytes)}. Only `reclaim` shrinks the file.")
 
@@ -85,7 +87,7 @@ def _left(out: Terminal, results: Sequence[RepairResult], context: Context) -> N
             "Would put" if dry_run else "Put",
             f"{count(sum(back), 'row')} in {count(len(back), 'chat')}",
         )
-        out.say(f"{verb} back {rows}, which an earlier release had merged without proof.", "bold")
+        out.say(f"{verb} back {rows}, which an earlier release should not have merged.", "bold")
     if again := sum(result.merged_again for result in results):
         out.say(f"`undo` had put back {again:,} of these rows. `undo --row ID` puts one back for good.")
     remarks.left_alone(
@@ -105,7 +107,7 @@ def _left(out: Terminal, results: Sequence[RepairResult], context: Context) -> N
 def _way_back(out: Terminal, results: Sequence[RepairResult], context: Context) -> None:
     if taken := [result.backup_bytes for result in results if result.backup_bytes and result.file_bytes]:
         still = "The backup still holds" if len(taken) == 1 else "The backups still hold"
-        out.say(f"{still} the old size, {size(sum(taken))}. `undo` works without that.", "yellow")
+        out.say(f"{still} the old size, {size(sum(taken))}. `undo` needs no backup.", "yellow")
         out.line(f"Once all is well, free it: {command('backups', '--keep', 0, *context.selection)}")
     if runs := [result for result in results if result.run_id]:
         which = (
@@ -118,7 +120,7 @@ def _words(result: RepairResult) -> Sequence[object]:
     would = "to be " * result.dry_run
     return (
         f"{result.removed:,} {would}removed",
-        result.put_back and f"{sum(result.put_back.values()):,} {would}put back, as unproved",
+        result.put_back and f"{sum(result.put_back.values()):,} {would}put back",
         result.merged_again and f"{result.merged_again:,} of them undone before",
         result.migrations and result.constraint and f"{would}migrated",
         result.deferred and "some deferred",
@@ -134,7 +136,11 @@ REPAIR = remarks.written(
     opening=lambda out, results: out.say(f"{_verdict(results)} in {count(len(results), 'store')}.", "bold"),
     left=_left,
     closing=_way_back,
-    recorded=lambda result: {"remaining": result.remaining, "run": result.run_id},
+    recorded=lambda r: {
+        "remaining": r.remaining,
+        "run": r.run_id,
+        "clean": not (r.removed or r.remaining or r.deferred or r.held or r.skipped),
+    },
     skipped=lambda result: bool(result.skipped),
 )
 RECLAIM = replace(REPAIR, plain=ReclaimResult.of)

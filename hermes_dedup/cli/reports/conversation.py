@@ -7,7 +7,7 @@ from itertools import groupby
 from hermes_dedup.cli.reports import Context, View
 from hermes_dedup.cli.reports.history import introduce
 from hermes_dedup.cli.reports.remarks import AT_RISK
-from hermes_dedup.cli.reports.words import command, count, inflation, known_as, local
+from hermes_dedup.cli.reports.words import command, count, inflation, known_as, listed, local
 from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.detect.row import Mark
 from hermes_dedup.results import PastMerge, RemovedRow, RowState, RunResult, ShownRow, ShowResult, Verdict
@@ -83,7 +83,7 @@ def _heading(out: Terminal, result: ShowResult) -> None:
         since = f" Hermes has since archived or rewritten the survivors of {moved:,}." if moved else ""
         out.say(f"Earlier runs removed {count(len(result.merged), 'copy', 'copies')}.{since}")
     if session.unproved:
-        out.say(f"Nothing proves {session.unproved:,} of them, and the next run puts those back.")
+        out.say(f"The next run puts {session.unproved:,} of them back.")
 
 
 class _Lines:
@@ -145,10 +145,9 @@ class _Drawing:
             self._merged.get(row.id, ()), lambda merge: (merge.run, merge.kind)
         ):
             merges = list(group)
-            ids = ", ".join(str(merge.remove) for merge in merges[:_IDS])
-            more = f" and {len(merges) - _IDS:,} more" if len(merges) > _IDS else ""
+            ids = listed([str(merge.remove) for merge in merges], _IDS)
             why = f"{kind}: {merges[0].evidence}"
-            self._lines.remark(f"run {run} removed {ids}{more}; {'likewise' if why == self._why else why}")
+            self._lines.remark(f"run {run} removed {ids}; {'likewise' if why == self._why else why}")
             self._why = why
 
 
@@ -200,7 +199,10 @@ def _removed(out: Terminal, rows: Sequence[RemovedRow], full: bool) -> None:
         return f"{row.kind}: {row.evidence}{mark}{'' if _is_removed(row) else '; since put back'}{lost}"
 
     for words, group in groupby(rows, why):
-        for row in group:
+        alike = list(group)
+        if alike[0].text is None and not full:
+            out.say(f"- {listed([str(row.id) for row in alike], _IDS)}", "red", hang=2)
+        for row in alike if alike[0].text is not None or full else ():
             sign = _SIGNS[Verdict.GOES if _is_removed(row) else Verdict.UNDONE]
             lines.row(*sign, row, f"copy of {row.survivor}" if row.survivor else "")
         lines.remark(words)

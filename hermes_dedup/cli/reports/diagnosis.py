@@ -222,9 +222,7 @@ def label(part: str) -> str:
 
 def _left(out: Terminal, results: Sequence[ScanResult], context: Context, detail: _Detail) -> None:
     if unproved := sum(result.unproved for result in results):
-        out.say(
-            f"An earlier release merged {count(unproved, 'row')} without proof. The next run puts them back."
-        )
+        out.say(f"The next run puts back {count(unproved, 'row')} that an earlier release wrongly merged.")
     remarks.left_alone(
         out, {result.path: (*result.sessions, *result.deferred) for result in results}, context
     )

@@ -178,7 +178,7 @@ def _would(result: WriteResult) -> str:
 RUNS = View(_runs)
 UNDO = remarks.written(
     _undo,
-    lambda r: [f"{sum(r.restored.values()):,} {_would(r)}restored{f' of run {r.run.id}' if r.run else ''}"],
+    lambda r: [f"{sum(r.restored.values()):,} {_would(r)}restored{f' (run {r.run.id})' if r.run else ''}"],
     lambda result: result.restored,
     left=lambda out, results, _: remarks.skipped(
         out, [s for r in results for s in r.skipped], "Not all is back in"

@@ -115,7 +115,7 @@ def written(
             **recorded(result),
         }
 
-    return View(text, brief, skipped=skipped, recorded=record, **more)
+    return View(text, brief, skipped=skipped, recorded=record, writes=True, **more)
 
 
 def _ending(out: Terminal, results: Sequence[WriteResult], names: Mapping[Path, str]) -> None:

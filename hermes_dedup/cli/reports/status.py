@@ -107,6 +107,8 @@ def _history(out: Terminal, result: StatusResult) -> Iterator[str]:
         name = f'"{out.fit(chat.title, 30).rstrip()}"' if chat.title else chat.session_id
         tokens = round(chat.tokens_saved, 2 - len(str(chat.tokens_saved)))
         yield f"That saves about {count(tokens, 'token')} a request in {name}."
+    if result.put_back:
+        yield f"Put back: {count(result.put_back, 'row')} that an earlier release should not have merged."
     if result.undone:
         yield f"Undone: {count(result.undone, 'row')}."
     if result.backups:

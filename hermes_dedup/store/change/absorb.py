@@ -35,6 +35,9 @@ def inheritance(own: Cells, copies: Iterable[Cells]) -> Cells:
     for copy in copies:
         if _is_same_result(own, copy) and _completes(copy["content"], taken.get("content", own["content"])):
             taken["content"] = copy["content"]
+            taken |= {
+                name: copy[name] for name in DERIVED_COLUMNS if name in copy and "timestamp" not in copy
+            }
         for name, value in copy.items():
             if name == "display_kind" and HIDDEN in (own[name], value):
                 if own[name] == HIDDEN and not taken.get(name):  # a message that was on show stays so

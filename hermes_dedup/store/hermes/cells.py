@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 
 from hermes_dedup.keys import PAYLOAD_COLUMNS, content_hash
 from hermes_dedup.sqltext import as_bytes, quote
 from hermes_dedup.store.file.database import Database
+from hermes_dedup.store.file.schema import triggers_suspended
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import batches
+from hermes_dedup.store.hermes.triggers import display_triggers
 
 Cells = dict[str, object]
 
@@ -73,7 +76,9 @@ def insert_row(store: Database, cells: Cells) -> None:
 def update_row(store: Store, row_id: int, cells: Cells) -> None:
     marks, values = _bind(cells)
     changes = ", ".join(f"{quote(name)} = {mark}" for name, mark in zip(cells, marks, strict=True))
-    store.execute(f"UPDATE messages SET {changes} WHERE id = ?", [*values, row_id])
+    placed = "display_identity" in cells  # or else Hermes's trigger clears it, for Hermes to work out anew
+    with triggers_suspended(store, display_triggers(store, "update")) if placed else nullcontext():
+        store.execute(f"UPDATE messages SET {changes} WHERE id = ?", [*values, row_id])
 
 
 def _bind(cells: Cells) -> tuple[list[str], list[object]]:

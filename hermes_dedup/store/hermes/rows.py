@@ -1,6 +1,6 @@
 """Reading a session's live messages as the rules see them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
 from operator import itemgetter
 
@@ -90,6 +90,11 @@ def live_rows(store: Store, columns: str, session_id: str, size: int) -> list[Ro
         sql = f"SELECT {columns} FROM messages WHERE session_id = ? AND {store.layout.live}"
         records = sorted(store.query_bytes(sql, (session_id,)), key=_ID)
     return list(map(tuple.__new__, repeat(Row), records))
+
+
+def some_rows(store: Store, ids: Sequence[int]) -> list[Row]:
+    """Live or not."""
+    return list(map(Row._make, fetch(store, row_columns(store.layout), ids, _sharing())))
 
 
 def _sharing() -> Callable[[Record], Record]:

@@ -121,6 +121,10 @@ def prunable(store: Store) -> list[str]:
     return store.column(sql, (time.time() - PRUNE_DAYS * 86_400,))
 
 
+def active_since(store: Store, seconds: float) -> int:
+    return int(store.value("SELECT count(DISTINCT session_id) FROM messages WHERE timestamp > ?", (seconds,)))
+
+
 def calls(store: Store) -> dict[str, int]:
     return dict(
         store.query(

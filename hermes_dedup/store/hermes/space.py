@@ -57,7 +57,10 @@ class Space:
         return max(int(removed.size * self.cost) - removed.rows * _JOURNAL_BYTES, 0)
 
     def given_back(self, store: Store, removed: Weight) -> int:
-        """What compacting the indexes and the file would give back, once these messages are removed."""
+        """What compacting the indexes and the file would give back, once these messages are removed.
+
+        In a small store, our tables can take more than that.
+        """
         dead, shares = 0, [0.0]
         for index in _indexes(store):
             size = segments.size(store, index)
@@ -66,8 +69,10 @@ class Space:
         # Rows that went before have left holes in pages too, unless whole pages became free.
         unused = dead + max(self.parts["free_pages"], int(self.tables * max(shares) * _HOLES))
         in_use = 1 - (unused - self.parts["free_pages"]) / max(store.content_size(), 1)
-        new_tables = 0 if store.layout.revisions else len(revisions.TABLES) * store.page_size()
-        return unused + max(int(self.freed_by(removed) * in_use) - new_tables, 0)
+        new_tables = (
+            len(revisions.TABLES) * store.page_size() if removed.rows and not store.layout.revisions else 0
+        )
+        return unused + int(self.freed_by(removed) * in_use) - new_tables
 
 
 def worth_compacting(given_back: int, size: int) -> bool:

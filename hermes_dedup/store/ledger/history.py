@@ -3,11 +3,13 @@
 import json
 import time
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from hermes_dedup.kinds import ARCHIVED, about
 from hermes_dedup.results import KindReport, RowState, Run, SavingChat, Savings
 from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.messages import IN_BATCH
 from hermes_dedup.store.hermes.sessions import describe, iso_time
 from hermes_dedup.store.ledger.journal import ROWS, STANDS, STATE
 
@@ -74,14 +76,15 @@ def backups(store: Store) -> dict[Path, tuple[int, str]]:
     return {Path(backup): (run_id, command) for backup, run_id, command in store.query(sql)}
 
 
-def merged_kinds(store: Store) -> tuple[KindReport, ...]:
+def merged_kinds(store: Store, *, but: Sequence[int]) -> tuple[KindReport, ...]:
     """The live copies that are gone. Unless a run noted when they were written, their own time counts."""
     noted: dict[str, float] = {}
     for cell in store.column("SELECT newest FROM hermes_dedup_sessions WHERE newest NOT NULL"):
         noted |= {kind: max(at, noted.get(kind, at)) for kind, at in json.loads(cell).items()}
     own = "iif(s.newest IS NULL AND json_valid(differences), json_extract(differences, '$.timestamp'), 0)"
     sql = f"""SELECT kind, count(*), max(run_id), max({own} + 0)
-        FROM {ROWS} WHERE kind != '{ARCHIVED}' AND {STANDS} GROUP BY kind ORDER BY 2 DESC"""
+        FROM {ROWS} WHERE kind != '{ARCHIVED}' AND {STANDS} AND NOT id {IN_BATCH}
+        GROUP BY kind ORDER BY 2 DESC"""
     started = dict(store.query("SELECT id, started_at FROM hermes_dedup_runs"))
     return tuple(
         KindReport(
@@ -91,14 +94,14 @@ def merged_kinds(store: Store) -> tuple[KindReport, ...]:
             fixed_in=about(kind).fixed_in,
             merged_at=started.get(run_id),
         )
-        for kind, rows, run_id, written in store.query(sql)
+        for kind, rows, run_id, written in store.query(sql, (json.dumps(but),))
     )
 
 
-def undone_rows(store: Store) -> int:
-    """Live copies that `undo` put back, and that no `repair` has merged again."""
-    sql = f"SELECT count(*) FROM {ROWS} WHERE kind != '{ARCHIVED}' AND {STATE} IN (?, ?)"
-    return int(store.value(sql, (RowState.UNDONE, RowState.PINNED)))
+def rows_in(store: Store, *states: RowState) -> int:
+    """Of those that were live when a run removed them."""
+    sql = f"SELECT count(*) FROM {ROWS} WHERE kind != '{ARCHIVED}' AND {STATE} {IN_BATCH}"
+    return int(store.value(sql, (json.dumps(states),)))
 
 
 def savings(store: Store) -> Savings:

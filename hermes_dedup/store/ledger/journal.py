@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hermes_dedup.detect.plan import RULES
+from hermes_dedup.detect.row import Row
 from hermes_dedup.kinds import ARCHIVED, Kind
 from hermes_dedup.results import RowState, Savings
 from hermes_dedup.store.file import runlog
@@ -83,9 +84,28 @@ def begin_run(
     return run_id
 
 
-def restored_through(store: Store) -> int:
-    """The last row that a restore has brought back."""
-    return int(store.value("SELECT coalesce(max(restored_through), -1) FROM hermes_dedup_runs"))
+class Restored(NamedTuple):
+    """What a restore has brought back."""
+
+    last_id: int
+    time: float
+
+    def holds(self, row: Row, renumbered: bool) -> bool:
+        """Once Hermes has `renumbered` a session's rows, only their times show which are old."""
+        return row.id <= self.last_id or (renumbered and isinstance(row.time, float) and row.time < self.time)
+
+
+def last_restore(store: Store) -> Restored | None:
+    sql = "SELECT restored_through, started_at FROM hermes_dedup_runs WHERE restored_through NOT NULL"
+    found = store.query(f"{sql} ORDER BY id DESC LIMIT 1")
+    return next((Restored(last_id, datetime.fromisoformat(at).timestamp()) for last_id, at in found), None)
+
+
+def last_merged(store: Store, session_id: str) -> int:
+    """The last row that the session had when a run removed any."""
+    return int(
+        store.value("SELECT max(last_row_id) FROM hermes_dedup_sessions WHERE session_id = ?", (session_id,))
+    )
 
 
 class Recorder:
