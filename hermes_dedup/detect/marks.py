@@ -57,7 +57,8 @@ def _dropped_finish_reason(t: Timeline, positions: Positions) -> bool:
 
 
 def _same_platform_id(t: Timeline, positions: Positions) -> bool:
-    return all(t.delivery(copy).platform_id == t.delivery(first).platform_id for copy, first in positions)
+    ids = ((t.delivery(copy).platform_id, t.delivery(first).platform_id) for copy, first in positions)
+    return all(own and own == other for own, other in ids)
 
 
 def _pair(t: Timeline, positions: Positions) -> bool:

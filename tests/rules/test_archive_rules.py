@@ -2,6 +2,7 @@
 
 import pytest
 
+from hermes_dedup.detect.archive.display import shown_again
 from hermes_dedup.detect.archive.plan import plan_archive, spare_for_display
 from hermes_dedup.detect.archive.row import Archived
 from hermes_dedup.store.hermes.archived_rows import LEADING, traits
@@ -108,6 +109,12 @@ CASES = {
     "@11.5: -T long\n@10.5: C ls\n@11.5: -T long",
     "keep: a live twin": f"@10.5: U a\n@12.5: A 1\n@10.5: U a {LIVE}\n@12.5: A 1 {LIVE}",
     "keep: what the user may redo": f"@10.5: U a\n@12.5: A 1\n@10.5: U a {UNDONE}\n@12.5: A 1 {UNDONE}",
+    "keep: twice undone since the last compaction": "@5.5: U x\n"
+    + f"@10.5: U a {UNDONE}\n@12.5: A 1 {UNDONE}\n" * 2,
+    "keep: undone, in the second of a live row": f"@10.5: U a {UNDONE}\n@12.5: A 1 {UNDONE}\n" * 2
+    + f"@20: U b {UNDONE}\n@20: U c {LIVE}",
+    "keep: undone copies of an older live row": f"@12.5: A 1 {LIVE}\n"
+    + f"@10.5: U a {UNDONE}\n@12.5: A 1 {UNDONE}\n" * 2,
     "keep: a batch's last row": FIRST + BATCH + "-A 1, -U b, A 2",
     "keep: a batch's last result, where calls share an id": f"30: U go\n2: {POLL}\n2: A 1\n2: {POLL}\n"
     + BATCH
@@ -186,3 +193,9 @@ def test_a_copy_that_is_held_back_keeps_its_reply():
     archived, live, _ = parse(FIRST + BATCH + "A 1, U b, A 2, U new")
     first_reply, _prompt, its_reply = plan_archive(archived, live, ())
     assert spare_for_display([first_reply, its_reply], archived, live) == [first_reply]
+
+
+def test_only_prompts_and_answers_that_are_on_show_count_as_shown_again():
+    twice = f"9: U a\n2: {POLL}\n9: U b {UNDONE}\n9: U c {HIDDEN}\n9: U d {LIVE}\n" * 2
+    archived, live, _ = parse(f"{twice}9: U a {LIVE}")
+    assert shown_again(archived, live) == 2

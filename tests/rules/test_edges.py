@@ -7,6 +7,7 @@ import pytest
 from hermes_dedup.detect.row import Origin
 from hermes_dedup.detect.timing import measure
 from tests.cases.common import EARLIER
+from tests.cases.edges import EDGES
 from tests.support.sessions import doubtful, plan, removed, scripted
 
 NEAR_MISSES = {
@@ -111,6 +112,15 @@ def test_the_verdict(name):
     planned = plan(live, origin=Origin(calls=calls))
     assert (removed(planned), doubtful(planned)) == (marked["-"], marked["?"])
     assert all(gone.tool_calls == kept.tool_calls for gone, kept, _ in planned.removals)
+
+
+@pytest.mark.parametrize("name", EDGES)
+def test_each_condition_decides(name):
+    for case in EDGES[name]:
+        text, origin = case if isinstance(case, tuple) else (case, None)
+        live, marked = scripted(text)
+        planned = plan(live, origin=origin)
+        assert (removed(planned), doubtful(planned)) == (marked["-"], marked["?"]), text
 
 
 def test_a_turn_may_have_any_number_of_steps():

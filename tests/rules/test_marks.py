@@ -2,7 +2,11 @@
 
 import pytest
 
-from hermes_dedup.detect.row import Origin
+from hermes_dedup.detect.marks import Finding, judged
+from hermes_dedup.detect.plan import why_real
+from hermes_dedup.detect.row import Evidence, Mark, Origin
+from hermes_dedup.detect.timeline import Timeline
+from hermes_dedup.kinds import Kind
 from tests.cases.common import EARLIER
 from tests.cases.histories import TWO
 from tests.support.sessions import doubtful, plan, removed, scripted
@@ -75,3 +79,51 @@ def test_verdicts(name):
     live, marks = scripted(text)
     planned = plan(live, origin=origin)
     assert (removed(planned), doubtful(planned)) == (marks["-"], marks["?"])
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        *((mark, "30: U a\n2: A 1, U a, A 1") for mark in Mark if mark != Mark.CARRIED),
+        (None, "30: U~a a\n2: A~b 1, U~a a, A~b 1"),
+        (Mark.UID, "30: U~a a\n2: A~b 1, U~c a, A~d 1"),
+        (Mark.PLATFORM_ID, "30: U#1 a\n2: U#2 a"),
+        (Mark.PAIR, "30: U#1 a\n2: U#1 a"),
+        (Mark.KEPT_TIME, "@10: U a\n@12: A 1\n@9: U a\n@12: A 1"),
+        (Mark.KEPT_TIME, "@10: U a\n@12: A 1\n@10: U a\n@12: A 1"),
+        (Mark.KEPT_TIME, "@10.5/0: U a, A 1, U a, A 1"),
+    ],
+)
+def test_whatever_a_rule_claims_rows_without_the_mark_get_no_link(case):
+    mark, text = case
+    live, _ = scripted(text)
+    half = len(live) // 2
+    claim = Finding(Evidence(Kind.REPLAY, "", mark), [(half + p, p) for p in range(half)])
+    assert [
+        link for link in judged(Timeline.of(live, Origin), [claim]) if link.evidence.kind == Kind.REPLAY
+    ] == []
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        (Origin(), "30: U#1 ok\n9: U#2 ok", {2: "platform id of its own"}),
+        (Origin(), f"30: U a, {REFUSED}, U a, {REFUSED}", dict.fromkeys((3, 4), "noted a failure")),
+        (Origin(), "30: U a\n2: C ls, T x\n9: U a\n2: C ls, T x", {4: "took its time"}),
+        (PAID, "30: U a, A 1, U a, A 1\n9: U b", dict.fromkeys((3, 4), "counted a call")),
+        (Origin(imported=True), "30: U a, A 1, U b, A 1", {4: "imported"}),
+        (PAID, "30: U a, A 1, U a\n9: U b", {3: "no mark"}),
+    ],
+)
+def test_real_repeats_are_counted_and_say_why(case):
+    origin, text, reasons = case
+    live, _ = scripted(text)
+    found = why_real(live, lambda: origin, ())
+    assert {row_id: reasons[row_id] in words for row_id, words in found.items()} == dict.fromkeys(
+        reasons, True
+    )
+    assert (plan(live, origin=origin).repeats, why_real(live, lambda: origin, found)) == (len(reasons), {})
+
+
+def test_copies_and_doubtful_rows_are_no_real_repeats():
+    assert plan(scripted("30: U#1 a, U#1 a\n2: A 1\n9: U b, U b")[0]).repeats == 0

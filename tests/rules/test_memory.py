@@ -121,3 +121,13 @@ def test_what_is_not_wanted_stays_with_its_turn_unless_it_is_named():
     planned = plan(live, wanted=lambda link: link.copy.id != 5)
     assert (removed(planned), [link.copy.id for link in planned.left]) == ([7, 8], [5, 6])
     assert removed(plan(live, wanted=lambda link: link.copy.id > 6, named=[6])) == marked["-"]
+
+
+@pytest.mark.parametrize("row_id", [1, 2])
+def test_either_row_names_a_pair(row_id):
+    assert removed(plan(scripted(PAIR)[0], wanted=lambda link: False, named=[row_id])) == [1]
+
+
+def test_rows_that_come_back_bring_no_other_merged_row_along():
+    planned = after("30: U ok, U ok, U ok\n2: A So.", {2: 1, 3: 1}, Kind.DOUBTFUL, unconfirmed=[3])
+    assert (back(planned), doubtful(planned)) == ([3], [3])

@@ -1,6 +1,6 @@
 """Repeats of which the file shows neither that they are copies nor that they are real."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from hermes_dedup.detect.align.history import Match, find_matches
@@ -23,9 +23,10 @@ _FLUSH_RETRY = 30.0
 def doubts(t: Timeline) -> list[Link]:
     """Folding equal steps can make two turns equal, so look again."""
     whole, found = t, []
+    # Where each message is copied as it arrives, one that has such a copy was really sent.
     accounted = {original.id for _, original, evidence in t.taken if ABOUT[evidence.kind].per_message}
     for _ in range(_NESTING):
-        if not (links := list(_neighbours(t, accounted))):
+        if not (links := list(_neighbours(t))):
             break
         found += links
         t = t.without(links)
@@ -130,11 +131,8 @@ def _starts_over(t: Timeline, match: Match) -> bool:
     return match.from_start and bool(answers) and again
 
 
-def _neighbours(t: Timeline, accounted: Collection[int]) -> Iterator[Link]:
-    """Equal rows or blocks that directly follow each other.
-
-    `accounted` holds the ids of rows whose own copies were found, which shows them to be real.
-    """
+def _neighbours(t: Timeline) -> Iterator[Link]:
+    """Equal rows or blocks that directly follow each other."""
     done = 0
     examined: dict[bytes, int] = {}
     for stop, start in t.repeats.items():
@@ -146,7 +144,7 @@ def _neighbours(t: Timeline, accounted: Collection[int]) -> Iterator[Link]:
         length = _equal_length(t, start, stop)
         if length < size:
             examined[row.role] = stop + length
-        elif _is_whole(t, stop, size) and row.id not in accounted and not _shown_real(t, start, stop):
+        elif _is_whole(t, stop, size) and not _shown_real(t, start, stop):
             done = stop + size
             yield from t.links(((p, p - size) for p in range(stop, done)), DOUBTFUL)
         else:
