@@ -79,7 +79,7 @@ class PluginState(StrEnum):
     NOT_INSTALLED = auto()
     NOT_ENABLED = auto()
     OUTDATED = auto()
-    BROKEN = auto()  # the executable that it runs is gone
+    BROKEN = auto()  # its files are damaged, or the executable that it runs is gone
     READY = auto()
 
 

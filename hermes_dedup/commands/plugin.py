@@ -62,7 +62,7 @@ def state(home: Path) -> PluginState:
         current = all((folder / name).read_bytes() == content for name, content in _sources().items())
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return PluginState.BROKEN
-    if not runs:
+    if not runs or (current and reclaims(home) is None):
         return PluginState.BROKEN
     if not enables_plugin(home, NAME):
         return PluginState.NOT_ENABLED

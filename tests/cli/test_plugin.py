@@ -105,6 +105,11 @@ def test_status_knows_its_state(folder, state):
     assert cli_json("status")["stores"][0]["result"]["plugin"] == state
 
 
+def test_options_that_it_cannot_read_break_it(folder):
+    (folder / "options.json").write_text('["--reclaim",]')
+    assert "plugin install" in cli("status", "--check", expect=3).stdout
+
+
 @pytest.mark.parametrize(("multiplexed", "code"), [(True, 0), (False, 3)])
 def test_a_profile_that_the_root_gateway_serves_needs_no_plugin_of_its_own(
     damaged, folder, multiplexed, code

@@ -85,8 +85,12 @@ def test_the_sessions_row_says_whether_codex_wrote_it(tmp_path, change, removed)
 
 def test_of_a_stub_and_its_whole_result_the_whole_text_stays(tmp_path):
     store = stores.create(tmp_path, "schema31", s=CASES["clone: a result that was carried as a stub"][1])
+    stores.sql(store, "UPDATE messages SET display_identity = content, display_order = id, timestamp = 0.5")
     original = stores.data(store)
     assert repair(store).removed == 3
+    assert stores.sql(store, "SELECT display_identity, display_order FROM messages WHERE id = 3") == [
+        ("the whole text", 3)
+    ]
     assert [text for role, text, _ in stores.said(store) if role == "tool"] == ["the whole text"]
     stores.assert_sound(store)
     undo(store)

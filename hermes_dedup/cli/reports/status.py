@@ -35,7 +35,7 @@ _PLUGIN = {
     PluginState.NOT_INSTALLED: "not installed",
     PluginState.NOT_ENABLED: "installed, but not enabled",
     PluginState.OUTDATED: "outdated",
-    PluginState.BROKEN: "points at an executable that is gone",
+    PluginState.BROKEN: "is damaged, or its executable is gone",
     PluginState.READY: "enabled",
 }
 _ENDINGS: dict[str | None, str] = {

@@ -8,7 +8,7 @@ from hermes_dedup.detect.align.loading import DROPPABLE_COLUMNS, holds_text, is_
 from hermes_dedup.keys import PAYLOAD_COLUMNS
 from hermes_dedup.sqltext import as_bytes
 from hermes_dedup.store.hermes.cells import Cells
-from hermes_dedup.store.hermes.layout import DERIVED_COLUMNS
+from hermes_dedup.store.hermes.layout import DERIVED_COLUMNS, IDENTITY
 from hermes_dedup.store.hermes.rows import HIDDEN
 
 PLATFORM_ID, _UID = "platform_message_id", "message_uid"
@@ -35,9 +35,8 @@ def inheritance(own: Cells, copies: Iterable[Cells]) -> Cells:
     for copy in copies:
         if _is_same_result(own, copy) and _completes(copy["content"], taken.get("content", own["content"])):
             taken["content"] = copy["content"]
-            taken |= {
-                name: copy[name] for name in DERIVED_COLUMNS if name in copy and "timestamp" not in copy
-            }
+            if IDENTITY in copy and "timestamp" not in copy:  # which is a digest of the text and the time
+                taken[IDENTITY] = copy[IDENTITY]
         for name, value in copy.items():
             if name == "display_kind" and HIDDEN in (own[name], value):
                 if own[name] == HIDDEN and not taken.get(name):  # a message that was on show stays so

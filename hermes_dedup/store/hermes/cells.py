@@ -8,7 +8,7 @@ from hermes_dedup.keys import PAYLOAD_COLUMNS, content_hash
 from hermes_dedup.sqltext import as_bytes, quote
 from hermes_dedup.store.file.database import Database
 from hermes_dedup.store.file.schema import triggers_suspended
-from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.layout import IDENTITY, Store
 from hermes_dedup.store.hermes.messages import batches
 from hermes_dedup.store.hermes.triggers import display_triggers
 
@@ -76,7 +76,7 @@ def insert_row(store: Database, cells: Cells) -> None:
 def update_row(store: Store, row_id: int, cells: Cells) -> None:
     marks, values = _bind(cells)
     changes = ", ".join(f"{quote(name)} = {mark}" for name, mark in zip(cells, marks, strict=True))
-    placed = "display_identity" in cells  # or else Hermes's trigger clears it, for Hermes to work out anew
+    placed = IDENTITY in cells  # Hermes's trigger would clear the row's place in the display
     with triggers_suspended(store, display_triggers(store, "update")) if placed else nullcontext():
         store.execute(f"UPDATE messages SET {changes} WHERE id = ?", [*values, row_id])
 

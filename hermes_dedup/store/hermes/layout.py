@@ -13,8 +13,9 @@ from hermes_dedup.store.file.failures import CHECK_PATH
 _KEY_OBJECTS = {UNIQUE_INDEX, "hermes_dedup_clear_keys", "hermes_dedup_checkpoint"}
 
 _REQUIRED = {"id", "session_id", "role", "content", "timestamp"}
-# Hermes derives these from a row's text and time, so they pass to another row only with those.
-DERIVED_COLUMNS = ("display_identity", "display_order")
+# Hermes derives these from a row's own text, time and id, so they are not inherited like other values.
+IDENTITY = "display_identity"
+DERIVED_COLUMNS = (IDENTITY, "display_order")
 # The columns in which the copies that compaction makes can differ from their message.
 UID_COLUMNS = ("message_uid", "absorbed_message_uids", "tool_call_uids", "tool_call_uid")
 PER_COPY_COLUMNS = frozenset(("id", "active", "compacted", "timestamp", *UID_COLUMNS, *DERIVED_COLUMNS))
