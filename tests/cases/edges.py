@@ -160,6 +160,9 @@ EDGES = {
         "30: U hi\n3: U hi, U hi, a Thus., a Truncated.\n0.3: U so\n"
         "2: A Thus., -U so, -A Thus., -U so, -a Thus.",
     ],
+    "timeline.survivors": [
+        "30: U hi, A Hi., ?U hi, ?A Hi., ?U hi, ?a Hi.\n30: U so\n2: A Thus.\n0.3/0: -U so, -a Thus.",
+    ],
     "timeline.without": [
         "30: U hi\n2: A Hi., U hi\n0.6: ?U hi, a Hi.",
     ],
@@ -197,6 +200,7 @@ EDGES = {
         "30/0: U hi, ?U hi\n2/0: C ls\n1/0: T x, -T x\n2/0: A hello, ?A hello",
     ],
     "triple._agent_answers": [
+        TRIPLED + "\n30: U hi\n2: ?U hi, ?U hi, A Hi.",
         "30: U hi\n3: ?U hi, ?U hi\n0.3/0: a Truncated." + TRIPLED,
         "30: U before\n2: A Yes.\n30: U hi\n2: ?U hi, ?U hi, A Hi." + TRIPLED,
     ],
@@ -224,6 +228,7 @@ EDGES = {
         "2: A Thus., -U so, -A Thus., -U so, -a Thus.",
     ],
     "triple._rewritten_blocks": [
+        "30: U hi, ?U hi, M, U other" + TRIPLED,
         "30: U hi, A Hi.\n0.3/0: M, U hi, a Hi., M, ?U hi, ?a Hi.",
         "30: U hi, a Hi., U hi, U Hi., M\n0.2: U hi\n2: A Hey., -U hi, -A Hey., -U hi, -a Hey.",
         "30: U hi, a Hi., ?U hi, ?a Hi., M so\n30: a Hi." + TRIPLED,
