@@ -10,6 +10,7 @@ from typing import Self
 Progress = Callable[[str, int, int], None]  # what is being done, how much is done, how much there is
 
 NEWEST_SCHEMA = 33  # of Hermes's, among those that we know
+NEWER_SCHEMA = f"Its schema is newer than {NEWEST_SCHEMA}, the newest that we know. Update hermes-dedup."
 PRIVATE = "private"  # in a field's metadata: it can name a chat, a profile, a path or a process
 
 

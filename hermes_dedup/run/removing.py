@@ -12,7 +12,17 @@ from hermes_dedup.planning.batches import Batch, Schedule, Whole, plan_batch
 from hermes_dedup.planning.plan import StorePlan, going_weight, tokens
 from hermes_dedup.planning.request import Request
 from hermes_dedup.planning.session import Planner, SessionPlan
-from hermes_dedup.results import Change, Postponement, Progress, RepairResult, RowState, Savings, Skipped
+from hermes_dedup.results import (
+    NEWER_SCHEMA,
+    NEWEST_SCHEMA,
+    Change,
+    Postponement,
+    Progress,
+    RepairResult,
+    RowState,
+    Savings,
+    Skipped,
+)
 from hermes_dedup.run import room
 from hermes_dedup.run.job import Receipt, Step, Work
 from hermes_dedup.store import health
@@ -56,7 +66,7 @@ class Removing:
         self._done: list[StorePlan] = []
         self._failed: list[Skipped] = []
         self._migrations: list[str] = []
-        self._notes: list[str] = []
+        self._notes = [NEWER_SCHEMA] * ((store.layout.schema_version or 0) > NEWEST_SCHEMA)
         self._run_id: int | None = None
         self._freed = self._keyed = 0
 

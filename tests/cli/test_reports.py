@@ -101,9 +101,8 @@ def test_it_says_where_doubles_on_the_screen_come_from(tmp_path, text, said):
 def test_a_schema_that_is_newer_than_we_know_is_named(damaged):
     for version in (33, 34):
         stores.sql(damaged, "UPDATE schema_version SET version = ?", version)
-        assert ["newer than 33" in cli(command).stdout for command in ("scan", "status")] == [
-            version > 33
-        ] * 2
+        for command in ("scan", "status", "repair"):
+            assert ("newer than 33" in cli(command).stdout) == (version > 33)
 
 
 def test_a_redacted_report_keeps_every_fact_that_is_not_private(damaged):

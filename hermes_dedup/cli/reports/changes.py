@@ -39,8 +39,6 @@ def _one(out: Terminal, result: RepairResult) -> None:
     if chats := _chats(result):
         list_chats(out, [(chat, remark) for _, chat, remark in chats])
         out.line()
-    if result.file_bytes and result.file_bytes.after > result.file_bytes.before:
-        out.say("The file is so small that the journal for `undo` takes more than the copies did.")
     if result.removed and not result.file_bytes:
         out.say(f"That frees about {size(result.freed_bytes)}. Only `reclaim` shrinks the file.")
 
@@ -88,6 +86,8 @@ def _left(out: Terminal, results: Sequence[RepairResult], context: Context) -> N
             f"{count(sum(back), 'row')} in {count(len(back), 'chat')}",
         )
         out.say(f"{verb} back {rows}, which an earlier release should not have merged.", "bold")
+    if any(r.removed and r.file_bytes and r.file_bytes.after > r.file_bytes.before for r in results):
+        out.say("A small file can grow, since the journal for `undo` takes more than its copies did.")
     if again := sum(result.merged_again for result in results):
         out.say(f"`undo` had put back {again:,} of these rows. `undo --row ID` puts one back for good.")
     remarks.left_alone(

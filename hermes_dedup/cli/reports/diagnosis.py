@@ -23,7 +23,7 @@ from hermes_dedup.cli.reports.words import (
 )
 from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.kinds import Kind, about
-from hermes_dedup.results import KindReport, ScanResult
+from hermes_dedup.results import NEWER_SCHEMA, KindReport, ScanResult
 from hermes_dedup.store.advice import hermes
 from hermes_dedup.store.file.locate import STORE_NAME
 from hermes_dedup.store.hermes import space
@@ -98,7 +98,7 @@ def _report(out: Terminal, results: Sequence[ScanResult], context: Context, deta
         _chart(out, results)
     _left(out, results, context, detail)
     if newer := [names[result.path] for result in results if result.newer_schema]:
-        out.say(f"{listed(newer, CHATS)}: {remarks.NEWER_SCHEMA}", "yellow")
+        out.say(f"{listed(newer, CHATS)}: {NEWER_SCHEMA}", "yellow")
     _next_step(out, results, context, names)
 
 

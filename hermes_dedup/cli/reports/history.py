@@ -49,6 +49,11 @@ def _undo(out: Terminal, result: UndoResult) -> None:
     _compacted(out, result)
 
 
+def _undone(out: Terminal, results: Sequence[UndoResult]) -> None:
+    rows = count(sum(sum(result.restored.values()) for result in results), "row")
+    out.say(f"{'Would restore' if results[0].dry_run else 'Restored'} {rows}.", "bold")
+
+
 def _compacted(out: Terminal, result: WriteResult) -> None:
     if result.file_bytes:
         out.say(f"The file went from {size(result.file_bytes.before)} to {size(result.file_bytes.after)}.")
@@ -180,6 +185,7 @@ UNDO = remarks.written(
     _undo,
     lambda r: [f"{sum(r.restored.values()):,} {_would(r)}restored{f' (run {r.run.id})' if r.run else ''}"],
     lambda result: result.restored,
+    opening=_undone,
     left=lambda out, results, _: remarks.skipped(
         out, [s for r in results for s in r.skipped], "Not all is back in"
     ),

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from hermes_dedup.cli.reports import Context, View
 from hermes_dedup.cli.reports.words import CHATS, by_remark, command, count, listed, size, store_names
 from hermes_dedup.cli.terminal import Terminal
-from hermes_dedup.results import NEWEST_SCHEMA, Held, Hindrance, Holder, SessionReport, Skipped, WriteResult
+from hermes_dedup.results import Held, Hindrance, Holder, SessionReport, Skipped, WriteResult
 from hermes_dedup.store.advice import while_stopped
 
 W = TypeVar("W", bound=WriteResult)
@@ -21,7 +21,6 @@ _HINDRANCES = {
     "stay, which `hermes-dedup show` names, and run again.",
 }
 AT_RISK = "Hermes 0.13 to 0.16 could then lose their later messages. Update Hermes, or send /new in them."
-NEWER_SCHEMA = f"Its schema is newer than {NEWEST_SCHEMA}, the newest that we know. Update hermes-dedup."
 
 
 def left_alone(out: Terminal, sessions: Mapping[Path, Sequence[SessionReport]], context: Context) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import hermes_dedup
 from hermes_dedup.cli.reports import Context, View
-from hermes_dedup.cli.reports.remarks import AT_RISK, NEWER_SCHEMA
+from hermes_dedup.cli.reports.remarks import AT_RISK
 from hermes_dedup.cli.reports.words import (
     CHATS,
     ago,
@@ -19,6 +19,7 @@ from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.errors import ErrorCode
 from hermes_dedup.plugin import NAME
 from hermes_dedup.results import (
+    NEWER_SCHEMA,
     Attempt,
     Holder,
     PluginResult,
