@@ -77,7 +77,8 @@ EFFECTS = {
         ["1"],
         0,
         lambda t: (
-            len([b for b in stores.backups(t.store) if "restore" not in b.name]) == 1 + ("Restored" in t.text)
+            len([b for b in stores.backups(t.store) if "restore" not in b.name])
+            == 1 + ("Taken out" in t.text)
         ),
     ),
     "--wait": (["60"], 0, lambda t: t.changed),
