@@ -3,8 +3,8 @@
 import json
 import re
 import sqlite3
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 
 from hermes_dedup.sqltext import quote
 from hermes_dedup.store.file.failures import check_failed, damaged, primary_code
@@ -18,11 +18,12 @@ _HARMLESS = re.compile(
     r"|CHECK constraint|.*(FTS5|fts5:)"
 )
 _COUNT_STEP = 20_000
+_TRIES = 30  # a new name comes first unless it shares its hash bucket
 
 
 def require_sound(store: Store, *, thorough: bool) -> None:
     """Every page, and that the indexes through which we read `messages` are true."""
-    if not thorough:
+    if not store.connection.in_transaction:
         require_pages(store)
     _require(store, "integrity_check" if thorough else "integrity_check(messages)")
 
@@ -32,6 +33,35 @@ def require_pages(store: Store) -> None:
 
     From SQLite 3.44 that goes on to read all text again for the search indexes, unless it may not select.
     """
+    with _checked_whole(store):
+        _require_quickly(store)
+
+
+@contextmanager
+def _checked_whole(store: Store) -> Iterator[None]:
+    """SQLite leaves out the free pages if a view or a virtual table happens to come first in its list.
+
+    Then an empty table is put before it. That never leaves the memory, and a backup does without.
+    """
+    store.execute("PRAGMA cache_spill = OFF")
+    store.execute("BEGIN")
+    try:
+        for number in range(_TRIES):
+            steps = store.query(
+                f"EXPLAIN PRAGMA main.quick_check({number + 1})"
+            )  # a cached one would be stale
+            [roots] = (step[5] for step in steps if step[1] == "IntegrityCk")
+            if not (store.writable and roots.startswith("[0,")):
+                break
+            store.execute(f"CREATE TABLE hermes_dedup_first_{number} (x)")
+        yield
+    finally:
+        if store.connection.in_transaction:
+            store.execute("ROLLBACK")
+        store.execute("PRAGMA cache_spill = ON")
+
+
+def _require_quickly(store: Store) -> None:
     for index in search.indexes(store):
         with suppress(sqlite3.OperationalError):  # it needs an extension
             store.columns(index.name)  # which connects it, as it must be beforehand

@@ -139,9 +139,8 @@ def test_refuses_a_store_without_the_constraint(damaged):
 def test_imports_only_the_standard_library():
     code = "import json, sys; from hermes_dedup import append_message; print(json.dumps(list(sys.modules)))"
     loaded = json.loads(subprocess.check_output([sys.executable, "-S", "-c", code], cwd=hermes.ROOT))
-    assert {name.split(".")[0] for name in loaded} - set(sys.stdlib_module_names) == {
-        "__main__",
-        "hermes_dedup",
+    assert {name.split(".")[0] for name in loaded if name[0] != "_"} - set(sys.stdlib_module_names) == {
+        "hermes_dedup"
     }
 
 

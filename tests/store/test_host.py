@@ -110,13 +110,14 @@ def test_no_merge_rests_on_an_index_alone(tmp_path, command, index):
 
 
 @pytest.mark.parametrize("command", [incremental, repair, upgrade])
-@pytest.mark.parametrize("journalled", [False, True])
-def test_a_page_that_is_both_in_use_and_free_is_refused(tmp_path, command, journalled):
+@pytest.mark.parametrize(("journalled", "views"), [(False, 0), (True, 0), (False, 40)])
+def test_a_page_that_is_both_in_use_and_free_is_refused(tmp_path, command, journalled, views):
     store = stores.create(tmp_path, "schema31", first=script.PAIR)
     bulk.append(store, bulk.tripled(200, 0))
     if journalled:
         repair(store, options=NO_BACKUP)
     stores.write(store, script.DAMAGE)
+    stores.run_script(store, "".join(f"CREATE VIEW v{n} AS SELECT 1;" for n in range(views)))
     stores.run_script(store, "VACUUM; CREATE TABLE t AS SELECT zeroblob(20000); DROP TABLE t")
     content = bytearray(store.read_bytes())
     [leaf] = struct.unpack(

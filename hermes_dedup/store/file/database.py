@@ -43,7 +43,7 @@ class Database:
     """Opens an existing file and never creates one. Transactions are explicit."""
 
     def __init__(self, path: Path, options: str, patience: float = READ_PATIENCE) -> None:
-        self.path = path
+        self.path, self.writable = path, options == "mode=rw"
         self._patience = patience
         location = path.resolve().as_uri()
         if not location.startswith("file:///"):  # SQLite takes a Windows share as part of the path
