@@ -52,6 +52,8 @@ def test_a_plugin_that_is_enabled_is_not_to_be_installed(home):
 
 @pytest.mark.parametrize(("layout", "has_it"), [("schema22", False), ("schema31", True)])
 def test_salvage_is_advised_only_where_hermes_has_it(home, layout, has_it):
-    scribble(stores.create(home, layout, s=script.PAIR), "messages")
+    store = stores.create(home, layout, s=script.PAIR)
+    stores.set_journal_mode(store, "DELETE")
+    scribble(store, "messages")
     found = advised("scan", expect=1)
     assert [bool(re.search("recover --source .* --output ", command)) for command in found] == [True] * has_it
