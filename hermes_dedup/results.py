@@ -18,6 +18,10 @@ def no_progress(task: str, done: int, total: int) -> None:
     """The default `Progress`."""
 
 
+def is_newer(schema_version: int | None) -> bool:
+    return (schema_version or 0) > NEWEST_SCHEMA
+
+
 class Event(Enum):
     """The point of no return. Between the two, a run that is killed may have saved its change."""
 
@@ -140,7 +144,7 @@ class _WithSchema(_OfStore):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._derive(newer_schema=(self.schema_version or 0) > NEWEST_SCHEMA)
+        self._derive(newer_schema=is_newer(self.schema_version))
 
 
 @dataclass(frozen=True, kw_only=True)

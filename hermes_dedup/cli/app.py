@@ -181,7 +181,6 @@ def repair(
     find: Finder = selection.served if served else hermes_dedup.find_stores
     if rows and not runner.sessions:
         find = selection.only_one(find, "Each store numbers its own rows.")
-    vacuum = vacuum if reclaim and not incremental else bool(vacuum)
     return _remove(
         runner,
         find,
@@ -223,7 +222,7 @@ def upgrade(served: bool, **common: Unpack[Common]) -> int:
 
     runner = _runner("upgrade", REPAIR, **common)
     find: Finder = selection.served if served else hermes_dedup.find_stores
-    return _remove(runner, find, keys=True, vacuum=bool(runner.options and runner.options.vacuum))
+    return _remove(runner, find, keys=True)
 
 
 @cli.command(epilog=examples("undo --list", "undo --run 2 -p work", "undo --row 412 -p work"))

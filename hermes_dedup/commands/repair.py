@@ -1,6 +1,7 @@
 """`repair`, `reclaim` and `upgrade`: three requests, and one job."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -20,8 +21,8 @@ def remove(
     options: WriteOptions | None = None,
     progress: Progress = no_progress,
 ) -> RepairResult:
-    """Only the request says whether the file is compacted."""
     options = options or WriteOptions()
+    request = replace(request, vacuum=_compaction(request, options))
     if request.incremental and options.verify:
         raise ValueError("an incremental repair does not verify")
     invoked_at = options.invoked_at or datetime.now(UTC).isoformat(timespec="microseconds")
@@ -29,11 +30,13 @@ def remove(
     return perform(store_at(path), start, dry_run=dry_run, options=options, progress=progress)
 
 
-def compaction(vacuum: bool | None, options: WriteOptions | None, *, reclaims: bool) -> bool | None:
-    """`vacuum` has the last word. With no word at all, reclaiming compacts the file if that is worth it."""
-    if vacuum is not None:
-        return vacuum
-    return True if options and options.vacuum else None if reclaims else False
+def _compaction(request: Request, options: WriteOptions) -> bool | None:
+    """The request has the last word. With none at all, reclaiming compacts the file if that is worth it."""
+    if request.vacuum is not None:
+        return request.vacuum
+    if options.vacuum:
+        return True
+    return None if request.archived and not request.incremental else False
 
 
 def repair(
@@ -60,7 +63,7 @@ def repair(
         doubtful=include_doubtful,
         rows=rows,
         incremental=incremental,
-        vacuum=compaction(vacuum, options, reclaims=reclaim and not incremental),
+        vacuum=vacuum,
     )
     return remove(path, request, dry_run=dry_run, options=options, progress=progress)
 
@@ -75,7 +78,6 @@ def reclaim(
     progress: Progress = no_progress,
 ) -> ReclaimResult:
     """Remove the archived copies in one store, or in these sessions of it, and give their space back."""
-    vacuum = compaction(vacuum, options, reclaims=True)
     request = Request(command="reclaim", sessions=sessions, live=False, archived=True, vacuum=vacuum)
     return ReclaimResult.of(remove(path, request, dry_run=dry_run, options=options, progress=progress))
 
@@ -88,5 +90,5 @@ def upgrade(
     progress: Progress = no_progress,
 ) -> RepairResult:
     """In one transaction: repair, migrate to head, and key every live message. Safe to run again."""
-    request = Request(command="upgrade", keys=True, vacuum=compaction(None, options, reclaims=False))
+    request = Request(command="upgrade", keys=True)
     return remove(path, request, dry_run=dry_run, options=options, progress=progress)

@@ -72,14 +72,12 @@ class Memory:
         But it numbers a history anew when it stores that again, and so each delivery of one message.
         """
         numbered = self.numbered() if links else ()
-        return (
-            [
-                Link(copy, original, evidence)
-                for copy, original, evidence in links
-                if not (copy.id in numbered and (original.id in numbered or original.id <= self.keyed))
-                or ABOUT[evidence.kind].history
-                or evidence.kind == Kind.REDELIVERY
-            ]
-            if numbered
-            else links
-        )
+        if not numbered:  # speed
+            return links
+        return [
+            Link(copy, original, evidence)
+            for copy, original, evidence in links
+            if not (copy.id in numbered and (original.id in numbered or original.id <= self.keyed))
+            or ABOUT[evidence.kind].history
+            or evidence.kind == Kind.REDELIVERY
+        ]

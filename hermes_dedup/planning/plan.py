@@ -137,7 +137,7 @@ class StorePlan:
 
     def by_role(self) -> dict[str, Change]:
         before, after = (
-            _added(map(attrgetter(f"live.{when}.roles"), self.sessions)) for when in ("before", "after")
+            added(map(attrgetter(f"live.{when}.roles"), self.sessions)) for when in ("before", "after")
         )
         return {
             role: Change(before=before[role], after=after[role])
@@ -160,8 +160,8 @@ def _reclaimed(store: Store, session: SessionPlan) -> ReclaimedSession:
     )
 
 
-def _added(counts: Iterable[Mapping[str, int]]) -> Counter[str]:
+def added(counts: Iterable[Mapping[str, int]]) -> Counter[str]:
     total: Counter[str] = Counter()
-    for roles in counts:
-        total.update(roles)
+    for part in counts:
+        total.update(part)
     return total

@@ -19,7 +19,7 @@ class Request:
     doubtful: bool = False  # merge the doubtful rows too
     rows: Collection[int] = ()  # and these, even if the user has put them back
     incremental: bool = False  # only what is new, and in steps
-    vacuum: bool | None = False  # None: if it is worth it, and breaks no replica
+    vacuum: bool | None = None  # by default only after reclaiming, if that is worth it and breaks no replica
 
     def __post_init__(self) -> None:
         if isinstance(self.sessions, str):

@@ -177,10 +177,8 @@ class Planner:
         plan = judge(memory=memory)
         if not memory.unconfirmed:
             return _Verdict(plan, put_back)
-        healing, unproved = (
-            Healing(self.store, session_id, self._obstacles),
-            {row.id for row in plan.unproved},
-        )
+        healing = Healing(self.store, session_id, self._obstacles)
+        unproved = {row.id for row in plan.unproved}
         if stuck := unproved - healing.possible(unproved):
             plan = judge(memory=replace(memory, unconfirmed=set(memory.unconfirmed) - stuck))
         if endangering := healing.endangering(live, memory):

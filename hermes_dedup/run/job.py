@@ -73,7 +73,6 @@ class Step(NamedTuple):
 class Receipt:
     path: Path
     dry_run: bool = False
-    saved: bool | None = False
     backup: Path | None = None
     file_bytes: Change | None = None
     holders: tuple[Holder, ...] = ()

@@ -14,7 +14,6 @@ from hermes_dedup.planning.request import Request
 from hermes_dedup.planning.session import Planner, SessionPlan
 from hermes_dedup.results import (
     NEWER_SCHEMA,
-    NEWEST_SCHEMA,
     Change,
     Postponement,
     Progress,
@@ -22,6 +21,7 @@ from hermes_dedup.results import (
     RowState,
     Savings,
     Skipped,
+    is_newer,
 )
 from hermes_dedup.run import room
 from hermes_dedup.run.job import Receipt, Step, Work
@@ -57,7 +57,8 @@ class Removing:
     ) -> None:
         self._store, self._progress, self._request, self._dry_run = store, progress, request, dry_run
         self._invoked_at = invoked_at
-        self._planner, self._rows = Planner(store, request), messages.row_count(store)
+        self._planner = Planner(store, request)
+        self._rows = messages.row_count(store) if request.incremental else None  # or else the plan has them
         self._constraint = request.keys or store.layout.constraint
         self._batches: Whole | Schedule | None = None
         self._interludes: list[Callable[[float], Step]] = []  # each is told the time that is left
@@ -66,7 +67,7 @@ class Removing:
         self._done: list[StorePlan] = []
         self._failed: list[Skipped] = []
         self._migrations: list[str] = []
-        self._notes = [NEWER_SCHEMA] * ((store.layout.schema_version or 0) > NEWEST_SCHEMA)
+        self._notes = [NEWER_SCHEMA] * is_newer(store.layout.schema_version)
         self._run_id: int | None = None
         self._freed = self._keyed = 0
 
@@ -266,7 +267,7 @@ class Removing:
     def result(self, receipt: Receipt) -> RepairResult:
         plan, batches = StorePlan.joined(self._done), self._batches
         assert batches
-        rows = self._rows if self._request.incremental else plan.rows
+        rows = plan.rows if self._rows is None else self._rows
         removed = sum(plan.by_kind.values())
         put_back = {name: len(ids) for name, ids in plan.unproved.items()}
         return RepairResult(

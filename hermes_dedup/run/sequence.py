@@ -186,11 +186,9 @@ class _Run(Generic[R]):
         if work.replace:
             self._backup = work.replace(lambda is_done: self._saving(work, is_done)) or self._backup
             return
-        store, change = (
-            self._store,
-            self._verified if self._options.verify and work.announce else self._applied,
-        )
+        store = self._store
         assert store
+        change = self._verified if self._options.verify and work.announce else self._applied
         try:
             with self._guard.enforced(store):
                 store.execute("BEGIN EXCLUSIVE")
@@ -283,7 +281,6 @@ class _Run(Generic[R]):
             self._warnings.append(f"An older backup could not be deleted. {error.cause}")
         return Receipt(
             path=self._path,
-            saved=self._saved,
             backup=self._backup,
             file_bytes=self._file_bytes,
             restart=restart,

@@ -7,10 +7,9 @@ import pytest
 
 from hermes_dedup import DedupError, WriteOptions, backups, reclaim, repair, scan, status, upgrade
 from hermes_dedup.run.room import RESERVE
+from tests.store.test_undo import NO_BACKUP
 from tests.support import bulk, script, stores
 from tests.support.stores import cli
-
-NO_BACKUP = WriteOptions(backup=False)
 
 
 def incremental(store, **more):

@@ -2,16 +2,15 @@
 
 import pytest
 
-from hermes_dedup import WriteOptions, repair, scan, undo, upgrade
+from hermes_dedup import repair, scan, undo, upgrade
 from hermes_dedup.store.hermes import rows
 from hermes_dedup.store.hermes.sieve import Sieve
 from hermes_dedup.store.ledger.seen import Seen
 from tests.cases import CASES
 from tests.rules.test_archive_rules import CASES as ARCHIVES
 from tests.store.test_reclaim import write
+from tests.store.test_undo import NO_BACKUP
 from tests.support import script, stores, writers
-
-NO_BACKUP = WriteOptions(backup=False)
 
 
 def findings(store):

@@ -1,7 +1,6 @@
 """`scan`: one verdict on all stores, what is wrong, where the space goes, and the one command to run."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -23,6 +22,7 @@ from hermes_dedup.cli.reports.words import (
 )
 from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.kinds import Kind, about
+from hermes_dedup.planning.plan import added
 from hermes_dedup.results import NEWER_SCHEMA, KindReport, ScanResult
 from hermes_dedup.store.advice import hermes
 from hermes_dedup.store.file.locate import STORE_NAME
@@ -169,8 +169,8 @@ def kinds(out: Terminal, found: Sequence[tuple[KindReport, str]], limit: int = _
         remedy = "Update Hermes." if any(recent.values()) else "Only the plugin can remove new copies."
         answer = f"Yes, within the last {RECENT_DAYS} days. {remedy}"
     out.say(f"Is it still happening? {answer}", "bold")
-    present = _total({kind.kind: kind.rows} for kind, _ in found if not kind.merged_at)
-    merged = _total({kind.kind: kind.rows} for kind, _ in found if kind.merged_at)
+    present = added({kind.kind: kind.rows} for kind, _ in found if not kind.merged_at)
+    merged = added({kind.kind: kind.rows} for kind, _ in found if kind.merged_at)
     order = sorted(present | merged, key=lambda name: (name not in recent, -present[name], -merged[name]))
     for name in order[:limit]:
         bug, own = about(name), [(kind, where) for kind, where in found if kind.kind == name]
@@ -202,14 +202,14 @@ def _doubles(out: Terminal, results: Sequence[ScanResult]) -> None:
 
 
 def _chart(out: Terminal, results: Sequence[ScanResult]) -> None:
-    parts, width = _total(result.space for result in results), 30 if out.width >= _WIDE else 10
+    parts, width = added(result.space for result in results), 30 if out.width >= _WIDE else 10
     out.say(f"Where the {size(parts.total())} go:", "bold")
     for name, part in parts.items():
         out.line(f"  {label(name):17} {size(part):>9} {'#' * round(part / parts.total() * width)}".rstrip())
     if largest := max(
         (chat for r in results for chat in r.largest), key=lambda c: c.size_bytes, default=None
     ):
-        sources = _total(result.by_source for result in results).most_common(CHATS)
+        sources = added(result.by_source for result in results).most_common(CHATS)
         shares = ", ".join(f"{out.fit(name, 20).rstrip()} {size(n)}" for name, n in sources)
         chat = f"{largest.session_id}, {size(largest.size_bytes)} ({known_as(out, largest)})"
         out.say(f"By source: {shares}.", indent=2, hang=2)
@@ -286,10 +286,3 @@ def _shrinking(out: Terminal, stores: Sequence[ScanResult], names: Mapping[Path,
     if gains(store, store.prunable_bytes):
         return f"To delete those for good: {hermes(store.path.parent, 'sessions', 'prune')}"
     return None
-
-
-def _total(counts: Iterable[Mapping[str, int]]) -> Counter[str]:
-    total: Counter[str] = Counter()
-    for part in counts:
-        total.update(part)
-    return total
