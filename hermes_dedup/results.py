@@ -68,6 +68,7 @@ class Starter(StrEnum):
 class Hindrance(StrEnum):
     TOKENIZER = auto()  # another version of SQLite indexed the row, and read it differently
     REFERENCED = auto()  # another table refers to the row
+    TURN = auto()  # the rest of its turn cannot go
 
 
 class Postponement(StrEnum):

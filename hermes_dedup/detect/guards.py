@@ -4,11 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress, count
 from operator import attrgetter, ne
 
-from hermes_dedup.detect.row import USER, Evidence, Link, Row, by_column, owner, separate_sends
+from hermes_dedup.detect.row import TOOL, USER, Evidence, Link, Row, by_column, owner, separate_sends
+from hermes_dedup.detect.sameness import can_merge
+from hermes_dedup.doubts import Doubt
 from hermes_dedup.kinds import ABOUT, Kind
 
 _COPY_ID = attrgetter("copy.id")
-_TORN = Evidence(Kind.DOUBTFUL, "same again {gap}, in a turn that cannot be merged whole")
+_TORN = Evidence.doubting(Doubt.PART, "a copy by its mark, but its turn cannot be merged whole")
+_DIFFERS = Evidence.doubting(Doubt.PART, "a copy by its mark, but its text differs from the row that stays")
 
 
 def guard(
@@ -26,6 +29,7 @@ def guard(
     torn = _torn_turns(rows, sorted([*checked, *removed], key=_COPY_ID))
     if not torn:  # speed
         return checked, clashing
+    torn -= _steps_with_their_uids(rows, checked)
     held = [link._replace(evidence=_TORN) for link in checked if link.copy.id in torn]
     return [link for link in checked if link.copy.id not in torn], held + clashing
 
@@ -39,24 +43,29 @@ def firsts(ordered: Sequence[Link]) -> dict[int, Row]:
 
 
 def _check_values(ordered: list[Link]) -> tuple[list[Link], list[Link]]:
-    """Drops the links between separate sends, and sets apart those that would lose a value.
+    """Drops the links between separate sends, and sets apart those that would lose a text or a value.
 
     A row without a value must not become the bridge between two different ones, so each copy is
     compared with all that its message has gathered.
     """
-    if not any(link.copy.platform_id or link.copy.extras for link in ordered):  # speed
-        return ordered, []
     checked, clashing = [], []
     first: dict[int, Row] = {}
     gathered: dict[int, list[Row]] = {}
     for link in ordered:
         root = first.get(link.original.id, link.original)
+        if not can_merge(link.copy, root):
+            clashing.append(Link(link.copy, root, _DIFFERS))
+            continue
+        if not (link.copy.platform_id or link.copy.extras):  # speed
+            first[link.copy.id] = root
+            checked.append(link)
+            continue
         rows = gathered.setdefault(root.id, [root])
         if any(separate_sends(row, link.copy) for row in rows):
             continue
         if link.evidence.kind != Kind.DOUBTFUL and (column := _clash(rows, link.copy)):
             words = f"same again {{gap}}, but a merge would drop its own value of {column}"
-            clashing.append(Link(link.copy, root, Evidence(Kind.DOUBTFUL, words)))
+            clashing.append(Link(link.copy, root, Evidence.doubting(Doubt.OWN_VALUE, words)))
             continue
         if not _filled(link.copy) <= set().union(*map(_filled, rows)):  # which keeps the list short
             rows.append(link.copy)
@@ -107,6 +116,18 @@ def _torn_turns(rows: Sequence[Row], ordered: Sequence[Link]) -> set[int]:
     return held
 
 
+def _steps_with_their_uids(rows: Sequence[Row], links: Sequence[Link]) -> set[int]:
+    """A call and all its results can leave any turn together, if each has its original's uid."""
+    marked = {copy.id for copy, original, _ in links if copy.uid and copy.uid == original.uid}
+    steps: list[list[Row]] = []
+    for row in rows if marked else ():
+        if not steps or not (row.role == TOOL or (row.is_call and steps[-1][-1].is_call)):
+            steps.append([])
+        steps[-1].append(row)
+    whole = (step for step in steps if step[0].is_call and step[-1].role == TOOL)
+    return {row.id for step in whole if all(row.id in marked for row in step) for row in step}
+
+
 class _End:
     """What a new answer would follow: the last row that stays, or all the prompts that wait for one."""
 
@@ -134,11 +155,16 @@ def _would_tear(
 ) -> bool:
     """Only the start of a turn may go, or copies from within it. `opening` is the session's first row.
 
-    If the user has `asked` for them, so may all that follows a summary, or any prompt without a platform id.
+    If the user has `asked` for them, so may all that follows a summary, or any prompt without a platform id,
+    and the answer of a turn that has no prompt.
     """
     stays = next((p for p, row in enumerate(turn) if row.id not in first), len(turn))
     if 0 < stays < len(turn) and first[turn[stays - 1].id].id not in end.ids:
         return True  # the rest of the turn would follow something else than it did
     if turn[0].role == USER and not turn[0].platform_id and asked.issuperset(row.id for row in turn[1:]):
         return False
-    return any(opening.id < first[row.id].id < turn[0].id for row in turn[stays:] if row.id in first)
+    if turn[0].role != USER and turn[-1].is_reply and turn[-1].id in asked:
+        going = [row for row in turn[stays:-1] if row.id in first and row.id in asked]
+    else:
+        going = [row for row in turn[stays:] if row.id in first]
+    return any(opening.id < first[row.id].id < turn[0].id for row in going)

@@ -8,16 +8,25 @@ every answer that came without usage. The rules may use timing to spare a row, a
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from hermes_dedup.detect.row import TOOL, USER, Evidence, Link, Mark, Row, call_id
 from hermes_dedup.detect.timeline import Timeline
+from hermes_dedup.detect.timing import PAUSE
+from hermes_dedup.doubts import Doubt
 from hermes_dedup.kinds import Kind
 from hermes_dedup.sqltext import as_bytes, decode
 
 Positions = Sequence[tuple[int, int]]  # of (copy, original)
 
-_UNMARKED = Evidence(Kind.DOUBTFUL, "an earlier turn again, within a history, but without a mark of its own")
+_UNMARKED = Evidence.doubting(
+    Doubt.TURNS, "an earlier turn again, within a history, but without its own mark"
+)
+_RESENT = Evidence.doubting(Doubt.PROMPT, "same text {gap}, with a platform id, but after its turn had ended")
+_REWRITTEN = Evidence.doubting(
+    Doubt.REWRITTEN_PAIR, "same text {gap}, with a platform id, but a rewrite has erased the mark of a pair"
+)
 
 
 class Finding(NamedTuple):
@@ -31,6 +40,7 @@ def judged(t: Timeline, findings: Iterable[Finding]) -> list[Link]:
     """The links of the rows that bear the mark which their finding claims.
 
     The other turns of a history become doubtful here, since nothing will show them once the rest is gone.
+    So do the pairs that fall short of their mark.
     """
     links: list[Link] = []
     by_session = []
@@ -43,7 +53,10 @@ def judged(t: Timeline, findings: Iterable[Finding]) -> list[Link]:
                 links += t.links(turn, evidence if any(copy in marked for copy, _ in turn) else _UNMARKED)
         elif evidence.mark is Mark.ONE_CALL:
             links += t.links(_surplus(t, positions), evidence)
-        elif evidence.mark and _BORNE[evidence.mark](t, positions):
+        elif evidence.mark is Mark.PAIR:
+            for pair in filter(partial(_has_the_times_of_a_pair, t), positions):
+                links += t.links([pair], _doubt_about_pair(t, *pair) or evidence)
+        elif evidence.doubt or (evidence.mark and _BORNE[evidence.mark](t, positions)):
             links += t.links(positions, evidence)
     return links + _among_marked_triples(t, by_session, links) if by_session else links
 
@@ -61,33 +74,35 @@ def _same_platform_id(t: Timeline, positions: Positions) -> bool:
     return all(own and own == other for own, other in ids)
 
 
-def _pair(t: Timeline, positions: Positions) -> bool:
+def _has_the_times_of_a_pair(t: Timeline, pair: tuple[int, int]) -> bool:
     """Up to 0.16 both writers used their own clock. A whole second is a platform's, and so a send's own."""
-    return all(
-        t.fractional(first)
-        and t.fractional(copy)
-        and t.rows[copy].platform_id
-        and not t.rows[first].platform_id
-        for copy, first in positions
-    )
+    copy, first = pair
+    only_copy_has_id = bool(t.rows[copy].platform_id) and not t.rows[first].platform_id
+    return t.fractional(first) and t.fractional(copy) and only_copy_has_id
 
 
-def _codex(t: Timeline, positions: Positions) -> bool:
-    """A subscription alone can be the ordinary agent's too, whose resends look like this up to 0.16.
+def _doubt_about_pair(t: Timeline, copy: int, first: int) -> Evidence | None:
+    """The agent stored the first row as the prompt came, and the gateway the second as that turn ended."""
+    steps = [p for p in range(first + 1, copy) if not t.rows[p].is_observed]
+    if steps and not 0 <= t.times[copy] - t.times[steps[-1]] < PAUSE:  # the agent stores those at the end
+        return _RESENT
+    return _REWRITTEN if _in_or_after_a_rewrite(t, first) else None
 
-    Those have neither a platform's id nor its time.
-    """
-    origin = t.origin()
-    from_platform = all(t.rows[first].platform_id or not t.fractional(first) for _, first in positions)
-    return origin.codex or (origin.subscription and from_platform)
+
+def _in_or_after_a_rewrite(t: Timeline, prompt: int) -> bool:
+    """A rewrite replaces the agent's time. /retry then sends without an id, and if that fails, the agent
+    and the gateway can each store it as the turn ends."""
+    p = prompt
+    while p > 0 and t.in_burst(p) and not t.rows[p - 1].is_reply and not t.delivery(p - 1).platform_id:
+        p -= 1
+    return t.rewritten(prompt) or t.rewritten(max(p - 1, 0))
 
 
 _BORNE: dict[Mark, Callable[[Timeline, Positions], bool]] = {
     Mark.UID: _same_uid,
     Mark.FINISH_REASON: _dropped_finish_reason,
     Mark.PLATFORM_ID: _same_platform_id,
-    Mark.PAIR: _pair,
-    Mark.CODEX: _codex,
+    Mark.CODEX: lambda t, _: t.origin().codex,
 }
 
 
@@ -117,17 +132,20 @@ def _among_marked_triples(t: Timeline, unmarked: list[Link], marked: list[Link])
 
 
 def _surplus(t: Timeline, positions: Positions) -> Positions:
-    """The results beyond one for each call with their id."""
+    """The results that no call waits for. A call of an earlier turn can, since requests may overlap."""
     surplus: set[int] = set()
-    unanswered: Counter[str] = Counter()
+    waiting: Counter[str] = Counter()
+    of_this_turn: set[str] = set()
     for p, row in enumerate(t.rows):
         if row.is_call:
-            unanswered.update(_call_ids(row))
+            waiting.update(calls := _call_ids(row))
+            of_this_turn.update(calls)
         elif row.role != TOOL:
-            unanswered = Counter()
-        elif (answered := decode(call_id(row))) in unanswered:  # or else its call is not here
-            unanswered[answered] -= 1
-            surplus.update([p] if unanswered[answered] < 0 else [])
+            of_this_turn = set()
+        elif waiting[answered := decode(call_id(row))]:
+            waiting[answered] -= 1
+        elif answered in of_this_turn:  # or else its call is not here
+            surplus.add(p)
     return [(copy, first) for copy, first in positions if copy in surplus]
 
 

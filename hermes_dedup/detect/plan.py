@@ -16,7 +16,7 @@ from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import ABOUT
 
 # The version of the rules. Raise it whenever a verdict can change: every session is then judged again.
-RULES = 4
+RULES = 5
 
 Rule = Callable[[Timeline], Iterable[Finding]]
 
@@ -34,7 +34,6 @@ PASSES = (
     Pass(triple.rewritten_triples, equal=True),  # after the live ones, which show the bug at work
     Pass(replay.histories, loaded=True),  # before single rows: a replay holds their copies too
     Pass(clone.same_uids),  # after histories, or it would leave the rows that loading joined
-    Pass(double_write.client_answers, equal=True),  # before results, since these look like parallel requests
     Pass(double_write.repeated_results, equal=True),
     Pass(echo.codex_echoes, equal=True),  # before pairs: in `U# U a, U#` the middle row is an echo
     Pass(pair.pairs),
@@ -53,6 +52,7 @@ class Plan:
     removals: tuple[Removal, ...] = ()
     doubtful: tuple[Link, ...] = ()
     left: tuple[Link, ...] = ()  # proved copies that were not wanted, with the rest of their turns
+    stuck: tuple[Link, ...] = ()  # marked copies that cannot go even on request, each with the reason
     unproved: tuple[Row, ...] = ()  # rows that other rules have merged, and that must come back
     repeats: int = 0  # prompts and answers with an earlier one's text, and neither copies nor doubtful
 
@@ -72,7 +72,7 @@ def plan_session(
     if unproved := _unproved(t, found, memory):
         memory, live = memory.without({row.id for row in unproved}, t.rows)
     proved, held = guard(t.rows, memory.unnumbered(memory.between(live, found)), memory.removed)
-    held += memory.between(live, unmarked)
+    marked, held = held, held + memory.between(live, unmarked)
     removals = _choose_survivors(live, proved)
     # Doubts are about the rows that stay, so they are the same before the merge and after it.
     merged = [*memory.removed, *map(_as_merged, removals)]
@@ -82,6 +82,8 @@ def plan_session(
     if not unsure and len(standing) == len(proved):  # speed
         return Plan(removals, unproved=unproved, repeats=_count_repeats(t, copies))
     unsure, _ = guard(t.rows, unsure, merged)  # a row is offered only if its turn can go whole
+    offered = {link.copy.id for link in unsure}
+    stuck = tuple(link for link in marked if link.copy.id not in offered)
     standing += filter(wanted, unsure) if doubtful else ()
     standing += _named(t.without([*memory.removed, *standing]), proved + unsure, named)
     merges, _ = guard(t.rows, standing, memory.removed)
@@ -90,8 +92,9 @@ def plan_session(
         _choose_survivors(live, merges),
         tuple(link for link in unsure if link.copy.id not in going),
         tuple(link for link in proved if link.copy.id not in going),
+        stuck,
         unproved,
-        _count_repeats(t, copies.union(link.copy.id for link in unsure)),
+        _count_repeats(t, copies.union(offered, (link.copy.id for link in stuck))),
     )
 
 

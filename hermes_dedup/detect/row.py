@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum, auto
 from typing import NamedTuple, Self
 
+from hermes_dedup.doubts import Doubt
 from hermes_dedup.kinds import Kind
 
 USER, ASSISTANT, TOOL, META = b"user", b"assistant", b"tool", b"session_meta"
@@ -82,9 +83,10 @@ class Origin(NamedTuple):
 
     calls: int = 0  # answers that it paid for; 0 if some are archived, since nothing says which
     imported: bool = False  # it began as another tool's log
+    forked: bool = False  # it began with another session's rows, as after /branch or /compress
     newer_gateway: bool = False  # one after 0.16 has served it
+    newer_unseen: bool = False  # one may have, and left neither that record nor whole seconds
     codex: bool = False  # the Codex runtime has answered in it
-    subscription: bool = False  # that, or the ordinary agent on a ChatGPT subscription
 
 
 class Mark(StrEnum):
@@ -107,6 +109,11 @@ class Evidence(NamedTuple):
     mark: Mark | None = None  # a doubt has none
     alone: bool = False  # the row can go without its turn, although others of its kind cannot
     unless_merged: Kind | None = None  # real rows look like this, once their copies of that kind are gone
+    doubt: Doubt | None = None  # only if the kind is DOUBTFUL
+
+    @classmethod
+    def doubting(cls, doubt: Doubt, words: str, *, alone: bool = False) -> Self:
+        return cls(Kind.DOUBTFUL, words, alone=alone, doubt=doubt)
 
 
 class Link(NamedTuple):

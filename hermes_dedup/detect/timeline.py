@@ -146,7 +146,9 @@ class Timeline:
         return self.rows[p].id not in self._provenance and self.keys[p] not in self.parallel
 
     def rewritten(self, p: int) -> bool:
-        return self._provenance.get(self.rows[p].id) is Written.REWRITTEN
+        """A fork's first rows were, also if they are too few for their times to show it."""
+        written = self._provenance.get(self.rows[p].id)
+        return written is Written.REWRITTEN or (written is not None and self.origin().forked)
 
     def carried(self, p: int) -> bool:
         """Row `p` is older than one before it, as are those that compaction puts behind its summary."""

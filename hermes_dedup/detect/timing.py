@@ -119,9 +119,13 @@ def _burst(w: Writes, start: int) -> range:
 
 
 def _betrays_rewrite(w: Writes, burst: range) -> bool:
-    """The burst goes on past the end of a turn. A backdated last row may be live, with a platform's time."""
+    """The burst goes on past the end of a turn. A backdated last row may be live, with a platform's time.
+
+    The gateway stores session_meta before its first prompt, whose platform id such a rewrite would drop.
+    """
     inner = burst[1:-1] if w.gaps[burst[-1]] < 0 else burst[1:]
-    return any(opens_turn(w.rows[p - 1], w.rows[p]) or w.rows[p].id in w.after_meta for p in inner)
+    past_meta = any(w.rows[p].id in w.after_meta and not w.rows[p].platform_id for p in inner)
+    return past_meta or any(opens_turn(w.rows[p - 1], w.rows[p]) for p in inner)
 
 
 def _one_prompt(rows: Sequence[Row]) -> bool:
@@ -143,7 +147,11 @@ def parallel_prompts(rows: Sequence[Row]) -> Iterator[int]:
     for p, row in enumerate(rows):
         if row.role == USER:
             waiting.append(p)
-        elif waiting and row.is_reply and (last_reply != p - 1 or row.time != rows[p - 1].time):
+        elif waiting and row.is_reply and not (last_reply == p - 1 and _may_be_one_reply(rows[p - 1], row)):
             if (prompt := waiting.pop()) < last_reply:
                 yield prompt
             last_reply = p
+
+
+def _may_be_one_reply(first: Row, second: Row) -> bool:
+    return second.time == first.time or (first.from_model and not second.from_model)

@@ -19,7 +19,7 @@ from hermes_dedup.kinds import ARCHIVED, Kind
 from hermes_dedup.planning.healing import Healing
 from hermes_dedup.planning.obstacles import Obstacle, Obstacles, count_held
 from hermes_dedup.planning.request import Request
-from hermes_dedup.results import Held, Skipped
+from hermes_dedup.results import Held, Hindrance, Skipped
 from hermes_dedup.sqltext import as_bytes, decode
 from hermes_dedup.store.change.removal import Copies
 from hermes_dedup.store.hermes import messages, rows, sessions
@@ -127,7 +127,15 @@ class Planner:
         before = Summary(
             len(live), _text(cells), _roles(cells), len(plan.doubtful), plan.repeats, bool(plan.left)
         )
-        if not (plan.removals or plan.doubtful or plan.left or plan.unproved or unproved_archived or blocked):
+        if not (
+            plan.removals
+            or plan.doubtful
+            or plan.left
+            or plan.stuck
+            or plan.unproved
+            or unproved_archived
+            or blocked
+        ):
             return Part(before, before, read=True)
         held = self._obstacles.to_merging(live, plan.removals)
         removals = [r for r in plan.removals if r.remove.id not in held] if held else plan.removals
@@ -142,13 +150,17 @@ class Planner:
                 roles=dict(Counter(before.roles) + _roles(back) - _roles(going)),
             ),
             read=True,
-            settled=final and not (held or blocked or on_request) and all(map(self.request.wants, plan.left)),
+            settled=final
+            and not (held or plan.stuck or blocked or on_request)
+            and all(map(self.request.wants, plan.left)),
             going=copies,
             going_text=_text(going),
             again=len({*chain(*put_back)}.intersection(going.id)),
             unproved=[*back.id, *unproved_archived],
-            held=_copies([r for r in plan.removals if r.remove.id in held]) if held else _NONE,
-            obstacles=count_held(session_id, [*held.values(), *blocked]),
+            held=_linked([*(r.link for r in plan.removals if r.remove.id in held), *plan.stuck]),
+            obstacles=count_held(
+                session_id, [*held.values(), *blocked, *[Obstacle(Hindrance.TURN, "")] * len(plan.stuck)]
+            ),
             doubtful=_linked(plan.doubtful),
             undone=_linked(list(filter(self.request.wants, plan.left))),
             newest=_newest(cells, removals),

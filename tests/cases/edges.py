@@ -13,14 +13,6 @@ EDGES = {
         "30: U~a a\n9: U~a summary and a",
         "30: U~a a\n2: A 1\n0: U~a a, -U~a a\\n\n2: A 2",
     ],
-    "double_write._prompt_is_doubled": [
-        "2: a 1\n0.6: A 1\n0.05: ?A 1, ?a 1",
-    ],
-    "double_write.client_answers": [
-        "30: A 1, U b, ?U b, ?U b, a 1",
-        "30: U a\n34: ?U a, A 1\n20: -a 1",
-        "30: U a\n34: ?U a, C ls\n0.3: c ls",
-    ],
     "doubtful._FLUSH_RETRY": [
         "@10: U a\n2.5: A 1\n@20: U b\n2.5: A 2\n30: ?U@10 a, ?A@10 1, U@20 b, A 2",
         "30: U a\n2.5: A 1\n@20: U b\n30: ?U@10 a, ?A 1\n0.3: ?U@20 b",
@@ -29,7 +21,7 @@ EDGES = {
         "@100: U So., U@100 ok\n0.25: A So., ?U@100 ok\n0.15: ?A So.",
     ],
     "doubtful._starts_over": [
-        "@12.5: A 1\n0/0: a@30.137 1, a",
+        "@12.5: A 1\n0/0: A@30.137 1, a",
         "30: A\n30: A Hi.\n0.00005: U hi, ?A Hi., ?U hi",
     ],
     "doubtful._took_its_time": [
@@ -52,7 +44,7 @@ EDGES = {
         ("30: U hi\n9: ?U hi, ?U hi\n3: A hello", Origin(codex=True)),
     ],
     "guards._would_tear": [
-        "30: T cut\n2: A~d 1\n9: C ls, A~d 1",
+        "30: T cut\n2: A~d 1\n9: C ls, ?A~d 1",
     ],
     "guards.add": [
         "30: U~a a\n2: C~b ls\n9: U b\n2: U~a a, C~b ls, T pruned",

@@ -184,6 +184,10 @@ COPIES = {
             @20.5/2: ?A~c 2, -U~d c, -A~e 3""",
         "one uid, with new times": "30: U~a ok\n2: A~b So.\n9: U~c ok\n2: A~d So.\n9: -U~a ok\n2: -A~b So.",
         "one uid, and stripped whitespace": "30: U~a ok\n2: A~b So.\\n\n9: -U~a ok\n2: -A~b So.",
+        "a call to which a summary was joined": "30: U~a go\n2: C~b ls {content=Summary. So:}, T~c x\n"
+        + "2: A~d 1\n9: -U~a go, -C~b ls {content=So:}, -T~c x, -A~d 1",
+        "steps leave a turn whose other steps are new": "30: U~a go\n2: C~b ls, T~c x\n2: A~d 1\n"
+        + "9: C~e pwd, T~f y, -C~b ls, -T~c x, ?A~d 1",
         "a result that was carried as a stub": "30: U~a go\n2: C~b ls, T~c cut\n2: A~d 1\n"
         + "9: -C~b ls, -T~c the whole text, -A~d 1",
         "one uid, directly after itself": "30: U~a ok\n9: -U~a ok\n2: A~b So.",
@@ -275,6 +279,8 @@ UNMARKED = {
 }
 
 LOOK_ALIKES = {
+    "a call that says more than the one with its uid": "30: U go\n2: C~b ls, T x\n2: A 1\n"
+    + "9: U on\n2: C~b ls {content=Summary.}, T y",
     "one uid, and other words": "30: U~a a\n2: A~b 1\n9: U~a summary and a\n2: A~c 2",
     "one uid, and other reasoning": "30: U~a a\n2: A~b 1\n2: A~b 1 {reasoning=hm}",
     "one uid, for the results of two calls": "30: U a\n2: C ls, T~c x, T~c y {tool_call_id=other}",

@@ -3,6 +3,8 @@
 from tests.cases.common import EARLIER, NOTE, SWITCH
 from tests.support.script import PAIR
 
+REWRITE = "30/0.000001: U a, A 1\n"
+
 COPIES = {
     "pair": {
         "agent then gateway": PAIR,
@@ -15,7 +17,9 @@ COPIES = {
         "system note": f"30: -U {NOTE}hi\n1: U#1 hi",
         "a note before a quoted note": f"30: -U {NOTE}{NOTE}hi\n1: U#1 {NOTE}hi",
         "system note before tool steps": f"30: U {NOTE}hi\n3: C ls, T files, -U#1 hi",
-        "inside a rewrite": "30/0.000001: U ok, A Done., -U hi, U#1 hi, a hello",
+        "session_meta between, all as the first turn fails": "30: -U hi, M, U#1 hi",
+        "in the second turn after a rewrite": REWRITE + "9: U b\n2: A 2\n9: -U hi\n2: U#1 hi, a hello",
+        "after /retry has failed": REWRITE + "0.9: U hi\n9: -U hi\n2: U#1 hi, a hello",
         "model-switch note": f"30: -U {SWITCH}hi\n1: U#1 hi",
         "both notes": f"30: -U {NOTE}{SWITCH}hi\n1: U#1 hi",
         "the group talks meanwhile": "30: U hi\n1: U#5 lunch? {observed=1}\n1: -U#1 hi, a hello",
@@ -38,15 +42,13 @@ COPIES = {
         + "30: U c\n9/0: ?U c, a Sorry.",
     },
     "double_write": {
-        "a client's answer": "30: U a\n34: ?U a, A 1\n0.3: -a 1",
-        "a client's answer, after tool steps": "30: U a\n34: ?U a, C ls, T x, A 1\n0.3: -a 1",
         "two results for one call": "30: U go\n2: C ls, T x\n40: -T x\n2: A So.",
         "two results, rewritten": "30/0.000001: U go, C ls, T x, -T x, A So.",
         "two calls with one id, three results": """
             30: U go
             2: C ls {tool_calls=[{"id":"call_0"},{"id":"call_0"}]}, T x, ?T x, -T x
             2: A So.""",
-        "two results, after a call that got none": "30: U go\n2: C ls\n9: U again\n2: C ls, T x, -T x",
+        "two results, in each of two turns": "30: U go\n2: C ls, T x, -T x\n9: U on\n2: C ls, T y, -T y",
     },
     "redelivery": {
         "a retyped one stays": "30: U#1 hi\n12: -U#1 hi\n31: -U#1 hi\n40: U#2 hi\n3: A hello",
@@ -60,6 +62,9 @@ WITH_IDS = "@10: U#1 a\n3.2: A 1\n@100.3: U go\n@900: ?U#2 go\n"
 
 # Copies that bear no mark. Real repeats can look just so, and the user decides.
 UNMARKED = {
+    "a pair inside a rewrite": "30/0.000001: U ok, A Done., U hi, ?U#1 hi, a hello",
+    "a client's answer": "30: U a\n34: ?U a, A 1\n0.3: ?a 1",
+    "a client's answer, after tool steps": "30: U a\n34: ?U a, C ls, T x, A 1\n0.3: ?a 1",
     "echo, after waiting for the turn before": "@100: U#1 hi\n90.3: ?U hi\n3: A hello",
     "echo, whole second, then the echo": "@100: U#1 hi\n6.87: ?U hi, A hello",
     "echo, from one instant": "30: U#1 hi, ?U hi\n3: A hello",
@@ -117,7 +122,14 @@ LOOK_ALIKES = {
     "Codex, and resends with their ids": "@10: U a\n@19: ?U#1 a\n0.1: a 1\n@50: U b\n@59: ?U#2 b\n0.1: a 2",
     "Codex, and an import": "30: U a, ?U a, a 1, U b, ?U b, a 2",
     "a report in the words of the last answer": "30: U a\n2: A 1, ?a 1",
-    "a report in the words of the answer to a resend": "30: U a\n9: U a\n2: A 1\n90: a 1",
+    "a script sends the answer to a resend": "30: U a\n9: ?U a\n2: A 1\n11: ?a 1",
+    "or does so the next day": "30: U a\n2: A 1\n90000: a 1",
+    "a result of the turn before, still at work": "30: U go\n2: C ls\n9: U on\n2: C ls, T x\n3: ?T x",
+    "/retry fails, and the message is sent again": REWRITE + "0.9: U hi\n3: ?U#1 hi, a hello",
+    "both writers store the /retry that fails": REWRITE + "0.9: U hi, ?U hi\n3: ?U#1 hi, a hello",
+    "a branch ends in a send that failed": "30: U a, A 1, U hi\n3: ?U#1 hi, a hello",
+    "a turn fails after its tools, and the agent cannot start": EARLIER
+    + "30: U hi\n3: C ls, T x\n0.4: ?U#1 hi",
     "a send queued behind its twin": "30: U hi\n0.14: ?U hi\n2: A hello",
     "a resend days later": "30: U hi\n200000: U#1 hi, a hello",
     "a reply between": "30: U hi, A hello\n5: U#1 hi, a hello",

@@ -68,9 +68,7 @@ SUBSCRIPTION = "billing_mode = 'subscription_included', source = 'telegram'"
     [
         ("api_call_count = 0", 0),
         ("""model_config = '{"api_mode": "codex_app_server"}'""", 2),
-        (f"{SUBSCRIPTION}, billing_provider = 'openai'", 2),
-        (f"{SUBSCRIPTION}, billing_provider = 'openai-codex'", 0),
-        (f"{SUBSCRIPTION}, billing_provider = 'openai-codex', source = 'cli'", 2),
+        (f"{SUBSCRIPTION}, billing_provider = 'custom'", 0),
         ("id = 'another'", 0),
     ],
 )
@@ -121,3 +119,29 @@ def test_a_pair_that_is_delivered_again_after_its_merge_goes_too(tmp_path):
     stores.write(store, "45: U hi\n3: U#1 hi")
     assert repair(store).by_kind == {"pair": 1, "redelivery": 1}
     assert len(stores.said(store)) == 1
+
+
+@pytest.mark.parametrize(
+    ("layout", "change", "removed"),
+    [
+        ("schema14", "source = 'signal', ended_at = 5", 1),
+        ("schema22", "source = 'signal'", 0),
+        ("schema22", "source = 'telegram'", 1),
+        ("schema22", "source = 'telegram', parent_session_id = 'trunk'", 0),
+    ],
+)
+def test_the_sessions_row_says_whether_an_unanswered_pair_can_be_two_sends(tmp_path, layout, change, removed):
+    store = stores.create(tmp_path, layout, s="30: U hi\n3: U#1 hi")
+    stores.sql(store, f"UPDATE sessions SET {change}")
+    assert (scan(store).duplicates, scan(store).doubtful) == (removed, 1 - removed)
+
+
+def test_a_copy_that_its_final_survivor_cannot_hold_keeps_only_its_own_turn_back(tmp_path):
+    """The stub is a copy of the second result, which is itself merged into the first."""
+    turn = "30: U~a go\n2: C~b ls, T~c whole, -T~d whole\n2: A~e So.\n9: U~a go, C~b ls, T~d cut, A~e So."
+    store = stores.create(tmp_path, "schema31", s=turn, other=script.PAIR)
+    preview, result = (repair(store, dry_run=dry) for dry in (True, False))
+    assert preview.by_kind == result.by_kind == {"double_write": 1, "pair": 1}
+    assert [(held.rows, held.reason) for held in result.held] == [(4, "turn")]
+    assert [row.id for row in show(store, "s").rows if row.verdict == "held"] == [6, 7, 8, 9]
+    assert repair(store, sessions=["s"], include_doubtful=True).removed == 0

@@ -14,7 +14,7 @@ from tests.support.sessions import doubtful, plan, removed, scripted
 FAST = "30: U ping\n1.2: A pong" + ", U ping, A pong" * 2
 REFUSED = "a Refused. {display_kind=failed_turn}"
 ECHOES = "30: U{1} a\n4: {0}U a, a 1"
-PAID, SUBSCRIBED, NEWER = Origin(calls=99), Origin(subscription=True), Origin(newer_gateway=True)
+PAID, NEWER, UNSEEN = Origin(calls=99), Origin(newer_gateway=True), Origin(newer_unseen=True)
 
 
 SESSIONS = {
@@ -61,10 +61,12 @@ SESSIONS = {
     "a marked turn that falls short stays doubtful": (PAID, TWO + "30: ?U@10 a\n2: ?A 1, ?U@20 b\n2: ?A 2"),
     "one turn of Codex": (Origin(codex=True), "30: U a\n4: -U a, a 1, a 2"),
     "the same without Codex": (Origin(), ECHOES.format("?", "")),
-    "a subscription, which the ordinary agent can have too": (SUBSCRIBED, ECHOES.format("?", "")),
-    "but only Codex echoes a prompt with a platform id": (SUBSCRIBED, ECHOES.format("-", "#1")),
-    "or with the platform's time": (SUBSCRIBED, ECHOES.format("-", "@30")),
-    "and only with a subscription": (Origin(), ECHOES.format("?", "#1")),
+    "also with a platform id": (Origin(), ECHOES.format("?", "#1")),
+    "a branch of one send, and its resend": (Origin(forked=True), "30: U hi\n3: ?U#1 hi, a hello"),
+    "a pair later in a branch": (Origin(forked=True), "30: U a\n2: A 1\n9: -U hi\n3: U#1 hi, a hello"),
+    "a pair that a newer gateway may have written": (UNSEEN, "30: U hi\n3: ?U#1 hi"),
+    "also after tool steps": (UNSEEN, "30: U hi\n2: C ls, T x\n3: ?U#1 hi"),
+    "but not in one burst": (UNSEEN, "30: -U hi, U#1 hi"),
     "a pair where a newer gateway has served": (NEWER, "30: U hi\n3: ?U#1 hi"),
     "unless it gives whole seconds": (NEWER, "30: -U hi\n3: U#1 hi\n@90: U so\n2.5: A Yes."),
     "which it does not by chance": (NEWER, "30: U hi\n3: ?U#1 hi\n@90: U so\n2.5: A Yes.\n9: U more"),

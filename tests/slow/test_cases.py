@@ -5,17 +5,17 @@ import pytest
 from hermes_dedup import repair, scan, show, undo, upgrade
 from tests.cases import CASES, by_codex
 from tests.slow.test_released import released
-from tests.support import hermes, stores
+from tests.support import hermes, script, stores
 
 __all__ = ["released"]
 
 
-def store_of_cases(folder, layout):
+def store_of_cases(folder, layout, cases=CASES):
     """The store, and for each case the ids of its rows by mark."""
     store = stores.create(folder, layout)
     add_columns(store)
-    marked = {name: stores.write(store, text, name) for name, (_, text) in CASES.items()}
-    for name in filter(by_codex, CASES):
+    marked = {name: stores.write(store, text, name) for name, (_, text) in cases.items()}
+    for name in filter(by_codex, cases):
         stores.sql(
             store,
             "UPDATE sessions SET model_config = ? WHERE id = ?",
@@ -94,33 +94,24 @@ def test_after_any_release_the_verdicts_are_todays(tmp_path, released):
     assert stores.data(store) == original
 
 
-# What tells these from a pair is a time or a column, which a rewrite by an older Hermes drops.
-AMBIGUOUS_ONCE_REWRITTEN = {
-    "keep: a resend days later",
-    "keep: a resend that the agent stored with its id",
-    "keep: a send after a rewrite",
-    "keep: a send after a branch",
-    "keep: two values in a fork's column",
-    "keep: a resend with its id, between the platform's seconds",
-    "keep: a resend that late Hermes stored",
-    "keep: a resend that late Hermes could not serve",
-    "keep: Codex, and resends with their ids",
-    "keep: Codex, and two resends that failed",
-}
-
-
 @pytest.mark.parametrize("version", ["0.16.0", "0.19.0"])  # one stamps the rows anew, one keeps their times
 def test_repair_rewrite_repair(tmp_path, version):
-    store, _ = store_of_cases(tmp_path, version)
+    """Neither can write a case that has uids, Hermes's notices of failure, or a fork's column."""
+    later = {"message_uid", "display_kind", "attachment"}
+    cases = {
+        name: case
+        for name, case in CASES.items()
+        if all(later.isdisjoint(c) for _, c in script.parse(case[1]))
+    }
+    store, _ = store_of_cases(tmp_path, version, cases)
     repair(store)
     ids = set(stores.rows(store))
     rewrite = "db.replace_messages(name, db.get_messages_as_conversation(name))"
-    hermes.run(version, store, f"for name in {list(CASES)!r}: {rewrite}")
+    hermes.run(version, store, f"for name in {list(cases)!r}: {rewrite}")
     assert ids.isdisjoint(stores.rows(store))
     conversations = by_session(store)
 
     repair(store)
     upgrade(store)
 
-    changed = {name for name, ids in by_session(store).items() if ids != conversations[name]}
-    assert changed <= AMBIGUOUS_ONCE_REWRITTEN
+    assert by_session(store) == conversations

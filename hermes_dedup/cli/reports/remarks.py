@@ -19,6 +19,7 @@ _HINDRANCES = {
     "hermes-dedup with the Python that runs Hermes, and run it again from there.",
     Hindrance.REFERENCED: "The column {name} refers to copies among them. Point it at the rows that "
     "stay, which `hermes-dedup show` names, and run again.",
+    Hindrance.TURN: "They are copies, but the rest of their turn is not, and needs them.",
 }
 AT_RISK = "Hermes 0.13 to 0.16 could then lose their later messages. Update Hermes, or send /new in them."
 

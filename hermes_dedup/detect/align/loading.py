@@ -14,6 +14,7 @@ _NOTES = re.compile(rf"\A(?:{_NOTE}\n\n)+")
 _LEADING_NOTES = re.compile(rf"(?:{_NOTE}(?:\s+|$))*")
 _RECALLED = re.compile(r"<memory-context>.*?</memory-context>|</?memory-context>", re.DOTALL)
 _TIME = re.compile(r"\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d:\d\d[^\]\n]*\] ")
+_TAG = re.compile(r"\[[^\]\n]*\]\s+")
 _REVIEW = "Review the conversation above and "
 _RECOVERED = b"[Orphan recovery: "
 
@@ -45,6 +46,13 @@ def without_time(text: str) -> str:
     """A gateway can put the time in front of each prompt that it loads."""
     time = _TIME.match(text)
     return loaded_text(text[time.end() :]) if time else text
+
+
+def adds_a_tag(tagged: object, plain: object) -> bool:
+    """`tagged` is the text `plain`, behind words in brackets that are neither a note nor the time."""
+    text = without_time(loaded_text(tagged))
+    tag = _TAG.match(text)
+    return tag is not None and text[tag.end() :] == loaded_text(plain)
 
 
 def holds_text(copy: object, original: object) -> bool:

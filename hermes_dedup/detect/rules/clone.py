@@ -22,15 +22,21 @@ def same_uids(t: Timeline) -> Iterator[Finding]:
     copies = {}
     for p, row in enumerate(t.rows if uses.total() > len(uses) else ()):
         if uses[row.uid or b""] > 1:
-            # Compaction restates an unfinished task under its uid, so only a result may say something else.
-            says = call_id(row) if row.role == TOOL else loading.loaded_text(row.content)
+            # Compaction restates an unfinished task under its uid, so only a tool step may differ in text.
+            says = call_id(row) if row.role == TOOL or row.is_call else loading.loaded_text(row.content)
             first = firsts.setdefault((row.uid, row.role, row.tool_calls, says), p)
-            if first != p and loading.keeps_details(row, t.rows[first]):
+            if first != p and loading.keeps_details(row, t.rows[first]) and not _says_more(t, p, first):
                 copies[p] = first
     for p, first in copies.items():
         cut = t.rows[p].role == TOOL and t.rows[p].content != t.rows[first].content
         alone = p + 1 not in copies and _strays_into_a_turn(t, p, first)
         yield Finding(STUB if cut else SAME_UID._replace(alone=alone), [(p, first)])
+
+
+def _says_more(t: Timeline, p: int, first: int) -> bool:
+    """Compaction can join its summary to the text beside a call. That must be in the row that stays."""
+    text = t.rows[p].content
+    return t.rows[p].is_call and bool(text) and not loading.holds_text(t.rows[first].content, text)
 
 
 def _strays_into_a_turn(t: Timeline, p: int, first: int) -> bool:

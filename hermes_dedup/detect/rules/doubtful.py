@@ -8,11 +8,14 @@ from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, Row, 
 from hermes_dedup.detect.rules.clone import clock_jumps_back, keeps_timestamps
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import PAUSE, TURN_LIMIT
-from hermes_dedup.kinds import ABOUT, Kind
+from hermes_dedup.doubts import Doubt
+from hermes_dedup.kinds import ABOUT
 
-DOUBTFUL = Evidence(Kind.DOUBTFUL, "same again {gap}; nothing shows whether it is a copy or a real repeat")
-HISTORY = Evidence(Kind.DOUBTFUL, "earlier turns again, in order; nothing shows that a model answered them")
-LONE = Evidence(Kind.DOUBTFUL, "same text and time, which compaction also gives a real repeat", alone=True)
+_AGAIN = "same again {gap}; nothing shows whether it is a copy or a real repeat"
+HISTORY = Evidence.doubting(Doubt.TURNS, "earlier turns again, in order; nothing shows that a model answered")
+LONE = Evidence.doubting(
+    Doubt.SAME_TIME, "same text and time, which compaction also gives a real repeat", alone=True
+)
 
 # Repeats nest this deep: steps in a turn, turns, and several turns.
 _NESTING = 3
@@ -146,9 +149,14 @@ def _neighbours(t: Timeline) -> Iterator[Link]:
             examined[row.role] = stop + length
         elif _is_whole(t, stop, size) and not _shown_real(t, start, stop):
             done = stop + size
-            yield from t.links(((p, p - size) for p in range(stop, done)), DOUBTFUL)
+            doubt = _of_one_row(row) if size == 1 else Doubt.TURNS
+            yield from t.links(((p, p - size) for p in range(stop, done)), Evidence.doubting(doubt, _AGAIN))
         else:
             examined[row.role] = stop + size
+
+
+def _of_one_row(row: Row) -> Doubt:
+    return Doubt.PROMPT if row.role == USER else Doubt.ANSWER if row.is_reply else Doubt.TURNS
 
 
 def _equal_length(t: Timeline, start: int, stop: int) -> int:
@@ -175,6 +183,8 @@ def _shown_real(t: Timeline, start: int, stop: int) -> bool:
     answers = [p for p in range(stop, stop + size) if t.rows[p].role == ASSISTANT]
     if not answers:
         return t.times[stop] - t.times[start] >= TURN_LIMIT or t.keys[stop] in t.parallel
+    if size == 1 and t.rows[start].from_model and not t.rows[stop].from_model:
+        return t.times[stop] - t.times[start] >= TURN_LIMIT  # no model took this time
     if t.rows[stop].is_call and any(t.instant(p) and t.paused(p - size) for p in answers[1:]):
         return False  # the pause before these steps was no model's, if the later ones needed none
     if any(waited(p) for p in answers) or (size == 1 and t.parallel):

@@ -9,9 +9,13 @@ from hermes_dedup.detect.align.turns import twin
 from hermes_dedup.detect.marks import Finding
 from hermes_dedup.detect.row import ASSISTANT, USER, Evidence, Mark, Row
 from hermes_dedup.detect.timeline import Timeline
+from hermes_dedup.doubts import Doubt
 from hermes_dedup.kinds import Kind
 
 PAIR = Evidence(Kind.PAIR, "same text {gap}, no reply between, carries the platform id", Mark.PAIR)
+RESEND = Evidence.doubting(
+    Doubt.PROMPT, "same text {gap}, with a platform id, as a newer gateway stores a resend"
+)
 
 _UUID4 = re.compile(rb".{12}4...[89ab]")
 
@@ -25,11 +29,22 @@ def pairs(t: Timeline) -> Iterator[Finding]:
         if (first := twin(t, p)) is None:
             agent_stores_ids |= _starts_turn(t, p)
             continue
-        new_send = agent_stores_ids and (_starts_turn(t, p) or _sent_in_vain(t, p))
-        newer = p > old_until and (t.origin().newer_gateway or all(map(_is_minted, t.rows[p : p + 2])))
-        maybe_newer = newer and (p > seconds_from() or t.same_insert(p))
-        if not (new_send or maybe_newer or _sent_after_rewrite(t, first, p)):
+        if agent_stores_ids and (_starts_turn(t, p) or _sent_in_vain(t, p)):
+            continue
+        if not (p > old_until and _may_be_by_newer_gateway(t, p) and p > seconds_from()):
             yield Finding(PAIR, [(p, first)])
+        elif t.fractional(p):
+            yield Finding(RESEND, [(p, first)])
+
+
+def _may_be_by_newer_gateway(t: Timeline, p: int) -> bool:
+    """It stores a prompt with its id if the agent cannot start. As a new send, that follows a pause."""
+    origin = t.origin()
+    return (
+        origin.newer_gateway
+        or all(map(_is_minted, t.rows[p : p + 2]))
+        or (origin.newer_unseen and t.paused(p))
+    )
 
 
 def _gateway_stored_its_answer(t: Timeline, p: int) -> bool:
@@ -60,8 +75,3 @@ def _starts_turn(t: Timeline, p: int) -> bool:
 def _sent_in_vain(t: Timeline, p: int) -> bool:
     """It came after a pause, and got no answer, or has none yet."""
     return t.paused(p) and (p + 1 == len(t.rows) or t.rows[p + 1].role == USER)
-
-
-def _sent_after_rewrite(t: Timeline, first: int, p: int) -> bool:
-    """A message's two writes never lie on both sides of a rewrite."""
-    return (t.same_insert(first) and not t.same_insert(p)) or (_starts_turn(t, p) and t.rewritten(first))

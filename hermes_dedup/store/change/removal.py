@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
+from hermes_dedup.detect.sameness import same_bytes, same_message
 from hermes_dedup.keys import content_hash, count_tool_calls
 from hermes_dedup.results import Progress, Savings
 from hermes_dedup.sqltext import as_bytes
-from hermes_dedup.store.change.absorb import PLATFORM_ID, differences, inheritance, same_bytes, same_message
+from hermes_dedup.store.change.absorb import PLATFORM_ID, differences, inheritance
 from hermes_dedup.store.file.failures import check_failed
 from hermes_dedup.store.hermes import cells, reindex, sessions
 from hermes_dedup.store.hermes.cells import Cells

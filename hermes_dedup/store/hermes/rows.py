@@ -24,15 +24,7 @@ _UNDERSTOOD = {
     *DERIVED_COLUMNS,
     *KEY_COLUMNS,
 }
-_ORIGIN_COLUMNS = (
-    "id",
-    "source",
-    "api_call_count",
-    "origin_json",
-    "model_config",
-    "billing_provider",
-    "billing_mode",
-)
+_ORIGIN_COLUMNS = ("id", "source", "api_call_count", "origin_json", "model_config", "parent_session_id")
 # These values say no more than NULL does.
 _BLANK = {"observed": "0", "display_kind": f"'{HIDDEN}'"}
 
@@ -110,13 +102,13 @@ def origin(store: Store, session_id: str) -> Origin:
     own = dict(zip(names, records[0], strict=True)) if records else {}
     calls, config = own.get("api_call_count"), str(own.get("model_config"))
     archived = f"SELECT 1 FROM messages WHERE session_id = ? AND NOT {store.layout.live} LIMIT 1"
-    subscription = own.get("billing_mode") == "subscription_included"
-    # The ordinary agent has a subscription only with this provider, and only a gateway drops finish_reason.
-    only_codex = own.get("billing_provider") != "openai-codex" or own.get("source") in ("cli", "tui", "acp")
     return Origin(
         calls=calls if isinstance(calls, int) and not store.query(archived, (session_id,)) else 0,
         imported='"imported_from"' in str(own.get("origin_json")),
+        forked=bool(own.get("parent_session_id")),
         newer_gateway='"gateway_runtime"' in config,
-        codex='"codex_app_server"' in config or (subscription and only_codex),
-        subscription=subscription,
+        # 0.17.0 and a fresh branch record no runtime. Telegram gives whole seconds; the CLI is no gateway.
+        newer_unseen=(store.layout.schema_version or 0) >= 16
+        and own.get("source") not in ("telegram", "cli"),
+        codex='"codex_app_server"' in config,  # the billing columns can come from two providers
     )
