@@ -110,12 +110,12 @@ def _delivered_before(cursor: sqlite3.Cursor, row: dict[str, object], digest: st
     """The latest prompt with this one's platform id, if it is equal, and has had no reply."""
     if row["role"] != "user" or not row.get("platform_message_id"):
         return None
-    live = f"session_id = ?1 AND {'coalesce(active, 1) = 1' if 'active' in row else '1'}"
+    live = f"session_id = :session_id AND {'coalesce(active, 1) = 1' if 'active' in row else '1'}"
     reply = f"{live} AND role = 'assistant' AND coalesce(tool_calls, '') IN ('', '[]')"
-    sql = f"""SELECT id, content_hash = ?3 FROM messages WHERE {live} AND role = 'user'
-        AND platform_message_id = ?2 AND id > (SELECT coalesce(max(+id), -1) FROM messages WHERE {reply})
-        ORDER BY +id DESC LIMIT 1"""
-    found = cursor.execute(sql, (row["session_id"], row["platform_message_id"], digest)).fetchall()
+    sql = f"""SELECT id, content_hash = :digest FROM messages WHERE {live}
+        AND role = 'user' AND platform_message_id = :platform_message_id
+        AND id > (SELECT coalesce(max(+id), -1) FROM messages WHERE {reply}) ORDER BY +id DESC LIMIT 1"""
+    found = cursor.execute(sql, row | {"digest": digest}).fetchall()
     return next((int(row_id) for row_id, equal in found if equal), None)
 
 

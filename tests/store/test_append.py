@@ -1,4 +1,6 @@
+import inspect
 import json
+import re
 import sqlite3
 import subprocess
 import sys
@@ -158,3 +160,7 @@ def test_a_redelivered_prompt_is_one_row_until_it_is_edited_or_answered(store, c
         append_message(connection, "s", role, text, turn_seq=position, platform_message_id=platform_id)
     assert len(stores.rows(store)) == 2 + rows
     stores.assert_sound(store)
+
+
+def test_it_has_no_numbered_placeholder_for_python_3_12_3_to_warn_of():
+    assert not re.search(r"\?\d", inspect.getsource(inspect.getmodule(append_message)))
