@@ -1,4 +1,6 @@
 import sqlite3
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -136,3 +138,9 @@ def test_merges_that_old_hermes_cannot_bear_wait(tmp_path, command, way_out):
 
     assert stores.cli_json(*command.split())["stores"][0]["result"]["removed"] == 1
     stores.cli("status", "--check")
+
+
+def test_no_sqlalchemy_is_admitted_that_fails_to_import_on_python_3_15():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    [oldest] = (line.split(">=")[1] for line in project["dependencies"] if line.startswith("sqlalchemy"))
+    assert tuple(map(int, oldest.split("."))) >= (2, 0, 31)
