@@ -36,6 +36,8 @@ _TAKE_A_VALUE = {
     *("-p", "--profile", "-m", "--model", "--provider", "--reasoning", "-t", "--toolsets", "-s", "--skills"),
     *("-z", "--oneshot", "-r", "--resume", "-c", "--continue", "--usage-file", "--in"),
 }
+# With these, our process would import Hermes's packages in place of its own.
+_IMPORT_SETTINGS = ("PYTHONPATH", "PYTHONHOME", "PYTHONPLATLIBDIR", "PYTHONNOUSERSITE")
 
 _log = logging.getLogger(__name__)
 
@@ -53,6 +55,10 @@ def register(ctx: Any) -> None:
 
 def _words(name: str) -> list[str]:
     return list(json.loads(Path(__file__).with_name(name).read_bytes()))
+
+
+def _environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _IMPORT_SETTINGS}
 
 
 def subcommand(arguments: Sequence[str]) -> list[str]:
@@ -76,9 +82,8 @@ def _starts_gateway() -> bool:
 def _allowed_seconds(home: Path) -> float:
     """To Hermes, 0 means no limit."""
     with suppress(OSError):
-        if (home / "config.yaml").is_file() and (
-            setting := _TIMEOUT_SETTING.search((home / "config.yaml").read_bytes())
-        ):
+        config = home / "config.yaml"
+        if config.is_file() and (setting := _TIMEOUT_SETTING.search(config.read_bytes())):
             return min(float(setting[1]) or _LOAD_TIMEOUT, _LOAD_TIMEOUT)
     return _LOAD_TIMEOUT
 
@@ -86,14 +91,10 @@ def _allowed_seconds(home: Path) -> float:
 def _repair() -> None:
     home = Path(__file__).absolute().parents[2]
     seconds = _allowed_seconds(home)
+    options = [*_words(OPTIONS_FILE), f"--time-limit={seconds * _TIME_LIMIT:g}"]
     process = subprocess.Popen(
-        [
-            *_words(COMMAND_FILE),
-            *_REPAIR,
-            *_words(OPTIONS_FILE),
-            f"--time-limit={seconds * _TIME_LIMIT:g}",
-            str(home),
-        ],
+        [*_words(COMMAND_FILE), *_REPAIR, *options, str(home)],
+        env=_environment(),
         stdin=subprocess.DEVNULL,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # on Windows, Hermes has no console
     )
@@ -130,6 +131,6 @@ def _run_cli(arguments: argparse.Namespace) -> None:
     words = _typed(sys.orig_argv[1:]) or arguments.words
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the child too, which rolls back
     try:
-        sys.exit(subprocess.call([*_words(COMMAND_FILE), *words]))
+        sys.exit(subprocess.call([*_words(COMMAND_FILE), *words], env=_environment()))
     except (OSError, ValueError) as error:
         sys.exit(f"Cannot run hermes-dedup ({error}). Install it, and run `hermes-dedup plugin install`.")

@@ -1,3 +1,3 @@
 name: hermes-dedup
-version: "3"
+version: "4"
 description: Merges duplicate messages when the gateway starts, and adds `hermes dedup`.

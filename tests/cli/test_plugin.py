@@ -1,8 +1,10 @@
 """The installed plugin, loaded as Hermes would load it, and what `status` says of it."""
 
 import json
+import os
 import re
 import runpy
+import signal
 import subprocess
 import sys
 import time
@@ -22,7 +24,10 @@ ENABLED = "plugins:\n  enabled: [hermes-dedup]\n"
 def folder(damaged):
     cli("plugin", "install")
     damaged.with_name("config.yaml").write_text(ENABLED)
-    return damaged.parent / "plugins" / "hermes-dedup"
+    folder = damaged.parent / "plugins" / "hermes-dedup"
+    if "HERMES_DEDUP_PLATFORM" in os.environ:  # that Python finds us only in the working directory
+        (folder / "command.json").write_text(json.dumps(stores.CLI))
+    return folder
 
 
 @pytest.fixture
@@ -46,6 +51,19 @@ def start_gateway(folder, monkeypatch):
 def test_a_starting_gateway_repairs_without_a_backup_or_a_column(damaged, start_gateway):
     assert start_gateway().returncode == 0
     assert (len(stores.rows(damaged)), stores.backups(damaged), scan(damaged).constraint) == (7, [], False)
+
+
+@pytest.mark.parametrize("variable", ["PYTHONPATH", "PYTHONHOME"])
+def test_our_process_imports_none_of_hermess_packages(folder, start_gateway, tmp_path, monkeypatch, variable):
+    (tmp_path / "click.py").write_text("raise SystemExit(9)")
+    monkeypatch.setenv(variable, str(tmp_path))
+    assert start_gateway().returncode == 0
+
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(sys, "orig_argv", ["python", "hermes", "dedup", "--version"])
+    with pytest.raises(SystemExit, match=r"^0$"):
+        runpy.run_path(folder / "__init__.py")["_run_cli"](None)
+    assert os.environ[variable] == str(tmp_path)
 
 
 @pytest.mark.parametrize(
