@@ -353,11 +353,11 @@ def install(reclaim: bool | None, **common: Unpack[Common]) -> int:
     """
     from hermes_dedup.cli.reports.status import PLUGIN
     from hermes_dedup.commands import plugin
-    from hermes_dedup.store.file.locate import find_homes
+    from hermes_dedup.store.file.locate import find_homes, is_leftover
 
-    return _runner("plugin", PLUGIN, **common).run(
-        _without_progress(partial(plugin.install, reclaim=reclaim)), find_homes
-    )
+    call = _without_progress(partial(plugin.install, reclaim=reclaim))
+    runner = _runner("plugin", PLUGIN, **common)
+    return runner.run(call, lambda named: [home for home in find_homes(named) if not is_leftover(home)])
 
 
 @plugin.command()

@@ -24,7 +24,7 @@ from hermes_dedup.errors import DedupError, Interrupted
 from hermes_dedup.results import Starter, Status
 from hermes_dedup.run.job import WriteOptions
 from hermes_dedup.store.file.database import READ_PATIENCE
-from hermes_dedup.store.file.locate import configured_path, find_stores, hermes_home
+from hermes_dedup.store.file.locate import configured_path, find_stores, hermes_home, root_home
 
 # A command: takes a path and `progress`; `sessions` if some were named; `dry_run` and `options` if it writes.
 Call = Callable[..., object]
@@ -99,7 +99,7 @@ class Runner:
             command=self.command,
             selection=named,
             sessions=[word for name in self.sessions for word in ("--session", name)],
-            by_profile=usual_home,
+            by_profile=usual_home and all(root_home(o.path.parent) == hermes_home() for o in outcomes),
             stores=len(outcomes),
             unread=sum(bool(outcome.error) for outcome in outcomes),
         )

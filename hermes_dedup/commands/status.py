@@ -33,7 +33,7 @@ from hermes_dedup.store.file import runlog
 from hermes_dedup.store.file.database import beside, require_file
 from hermes_dedup.store.file.failures import explained
 from hermes_dedup.store.file.holders import started_at
-from hermes_dedup.store.file.locate import STORE_NAME, StrPath, profile_name, root_home, store_at
+from hermes_dedup.store.file.locate import STORE_NAME, StrPath, is_leftover, profile_name, root_home, store_at
 from hermes_dedup.store.hermes import sessions
 from hermes_dedup.store.hermes.gateway import would_serve
 from hermes_dedup.store.hermes.layout import Store
@@ -72,10 +72,11 @@ def status(path: StrPath) -> StatusResult:
             attempts.append(last := latest)
         ended = (run for run in reversed(attempts[: -1 if at_work else None]) if not _is_harmless(run))
         failures, restart = len(list(takewhile(_has_failed, ended))), _unrestarted(attempts, holders)
-        state = plugin.state(path.parent) if path.name == STORE_NAME else PluginState.NOT_INSTALLED
+        in_a_home = path.name == STORE_NAME and not is_leftover(path.parent)
+        state = plugin.state(path.parent) if in_a_home else PluginState.NOT_INSTALLED
         found = {
             Problem.RESTART: restart,
-            Problem.PLUGIN: _lacks_the_plugin(path, state),
+            Problem.PLUGIN: in_a_home and _lacks_the_plugin(path, state),
             Problem.LAST_RUN: failures,
             Problem.PASSED_OVER: inside.passed_over,
         }
@@ -121,7 +122,7 @@ def _has_failed(run: Attempt) -> bool:
 def _lacks_the_plugin(path: Path, state: PluginState) -> bool:
     """Where the root's gateway serves a profile, only the root's plugin runs, and only it counts."""
     root = root_home(path.parent)
-    if state == PluginState.READY or path.name != STORE_NAME:
+    if state == PluginState.READY:
         return False
     in_root = plugin.state(root) if root != path.parent else PluginState.NOT_INSTALLED
     if in_root != PluginState.NOT_INSTALLED and path in would_serve(root, is_late):

@@ -57,3 +57,18 @@ def test_salvage_is_advised_only_where_hermes_has_it(home, layout, has_it):
     scribble(store, "messages")
     found = advised("scan", expect=1)
     assert [bool(re.search("recover --source .* --output ", command)) for command in found] == [True] * has_it
+
+
+def test_the_leftover_folder_is_not_the_default_profile_but_a_store_in_it_is_found(home):
+    def found(*arguments):
+        return [store["path"] for store in stores.cli_json("scan", *arguments)["stores"]]
+
+    store, leftover = stores.create(home), home / "profiles" / "default"
+    leftover.mkdir(parents=True)
+    assert found() == found("-p", "default") == [str(store)]
+
+    other = stores.create(leftover, s=script.PAIR)
+    assert (found(), found("-p", "default")) == ([str(store), str(other)], [str(store)])
+    assert str(other) in cli("status").stdout
+    undo = re.search(r"hermes-dedup undo.*", cli("repair").stdout)[0]
+    assert "-p default" not in undo

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import runpy
+import shutil
 import signal
 import subprocess
 import sys
@@ -221,3 +222,18 @@ def test_install_and_remove_touch_only_our_folder(damaged):
     (home / "plugins" / "hermes-dedup" / "theirs.py").touch()
     for verb in ("install", "remove"):
         assert "did not install" in stores.cli("plugin", verb, expect=1).stderr
+
+
+@pytest.mark.parametrize("with_store", [False, True])
+def test_the_leftover_folder_gets_no_plugin_and_loses_one_that_it_has(damaged, folder, with_store):
+    leftover = damaged.parent / "profiles" / "default"
+    (leftover / "pairing").mkdir(parents=True)
+    if with_store:
+        stores.create(leftover)
+    assert cli("plugin", "install").stdout.count("plugins enable") == 1
+    assert not (leftover / "plugins").exists()
+
+    shutil.copytree(folder, leftover / "plugins" / "hermes-dedup")
+    cli("status", "--check")
+    cli("plugin", "remove")
+    assert list((leftover / "plugins").iterdir()) == []

@@ -45,9 +45,14 @@ def is_home(folder: Path) -> bool:
     return any(os.path.lexists(folder / name) for name in ("config.yaml", ".env", "SOUL.md", "sessions"))
 
 
+def is_leftover(folder: Path) -> bool:
+    """A gateway can leave a folder `profiles/default`. It is no profile: that name means the root home."""
+    return folder.parts[-2:] == (PROFILES, DEFAULT_PROFILE)
+
+
 def root_home(home: Path) -> Path:
     """The home of the default profile, which holds the others."""
-    return home.parent.parent if home.parent.name == PROFILES else home
+    return home.parent.parent if home.parent.name == PROFILES and not is_leftover(home) else home
 
 
 def profile_name(home: Path) -> str:
@@ -63,7 +68,7 @@ def profile_homes(root: Path) -> list[Path]:
 def profile_home(name: str) -> Path:
     """As Hermes's own `-p NAME` finds it."""
     root = root_home(hermes_home())
-    homes = {DEFAULT_PROFILE: root} | {home.name: home for home in profile_homes(root)}
+    homes = {DEFAULT_PROFILE: root} | {f.name: f for f in profile_homes(root) if not is_leftover(f)}
     if not (home := homes.get(name) or homes.get(name.strip().lower())):
         hint = sudo_hint(root) or f"Its profiles are: {', '.join(homes)}."
         raise StoreMissing(ErrorCode.MISSING, root, f"This home has no profile {name!r}.", hint)
