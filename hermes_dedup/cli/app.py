@@ -178,7 +178,7 @@ def repair(
         raise click.UsageError("--include-doubtful needs --session. Look at that session with `show` first.")
     if incremental and (rows or runner.sessions or vacuum or (runner.options and runner.options.verify)):
         raise click.UsageError("--incremental takes none of --session, --row, --vacuum and --verify.")
-    find: Finder = selection.served if served else hermes_dedup.find_stores
+    find: Finder = runner.find_served if served else hermes_dedup.find_stores
     if rows and not runner.sessions:
         find = selection.only_one(find, "Each store numbers its own rows.")
     return _remove(
@@ -217,12 +217,10 @@ def upgrade(served: bool, **common: Unpack[Common]) -> int:
 
     The one-shot step for deployments: all or nothing, and cheap to run again.
     """
-    from hermes_dedup.cli import selection
     from hermes_dedup.cli.reports.changes import REPAIR
 
     runner = _runner("upgrade", REPAIR, **common)
-    find: Finder = selection.served if served else hermes_dedup.find_stores
-    return _remove(runner, find, keys=True)
+    return _remove(runner, runner.find_served if served else hermes_dedup.find_stores, keys=True)
 
 
 @cli.command(epilog=examples("undo --list", "undo --run 2 -p work", "undo --row 412 -p work"))

@@ -4,11 +4,12 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from hermes_dedup.cli.outcome import Exit, Outcome, what_is_saved
 from hermes_dedup.cli.reports import Context, View
-from hermes_dedup.cli.reports.words import by_remark
+from hermes_dedup.cli.reports.words import by_remark, store_names
 from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.results import Status
@@ -18,20 +19,11 @@ JSON_VERSION = 1
 
 
 def print_json(
-    command: str | None,
-    code: Exit,
-    outcomes: Sequence[Outcome],
-    error: DedupError | None,
-    **more: Mapping[str, str],
+    command: str | None, code: Exit, outcomes: Sequence[Outcome], error: DedupError | None, **more: object
 ) -> None:
-    document = {
-        "version": JSON_VERSION,
-        "command": command,
-        "exit_code": code,
-        "error": error,
-        "stores": outcomes,
-    }
-    Terminal().raw(chain(json.JSONEncoder(indent=2, default=_plain).iterencode(document | more), "\n"))
+    head = {"version": JSON_VERSION, "command": command, "exit_code": code, "error": error}
+    parts = json.JSONEncoder(indent=2, default=_plain).iterencode({**head, "stores": outcomes, **more})
+    Terminal().raw(chain(parts, "\n"))
 
 
 def _plain(value: object) -> object:
@@ -61,6 +53,12 @@ def print_text(view: View[Any], context: Context, outcomes: Sequence[Outcome], *
             err.line(f"Warning: there is no folder {home}. Is that the home that you meant?", "yellow")
         elif not quiet:
             out.line(f"{path}: There is no store here yet; nothing to do.")
+
+
+def print_left_out(reasons: Mapping[Path, str]) -> None:
+    names, _ = store_names(list(reasons))
+    for sentence in by_remark((names[path], f"Left out. {reason}") for path, reason in reasons.items()):
+        Terminal().say(sentence)
 
 
 def print_errors(outcomes: Sequence[Outcome], overall: DedupError | None, *, writes: bool) -> None:

@@ -24,7 +24,7 @@ from hermes_dedup.errors import DedupError, Interrupted
 from hermes_dedup.results import Starter, Status
 from hermes_dedup.run.job import WriteOptions
 from hermes_dedup.store.file.database import READ_PATIENCE
-from hermes_dedup.store.file.locate import configured_path, find_stores, hermes_home, root_home
+from hermes_dedup.store.file.locate import StrPath, configured_path, find_stores, hermes_home, root_home
 
 # A command: takes a path and `progress`; `sessions` if some were named; `dry_run` and `options` if it writes.
 Call = Callable[..., object]
@@ -51,6 +51,7 @@ class Runner:
     invoked_at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="microseconds"))
     started: float = field(default_factory=time.monotonic)
     done: dict[Path, Outcome] = field(default_factory=dict)
+    left_out: dict[Path, str] | None = None  # by --served, each with the reason
 
     def run(self, call: Call, find: selection.Finder = find_stores, backlog: Backlog | None = None) -> int:
         """`backlog` is for a command that keeps what it has done when its time is up."""
@@ -74,11 +75,17 @@ class Runner:
         self._print(code, outcomes, error)
         return code
 
+    def find_served(self, named: Sequence[StrPath]) -> list[Path]:
+        stores, self.left_out = selection.served(named)
+        return stores
+
     def _print(self, code: Exit, outcomes: Sequence[Outcome], error: DedupError | None) -> None:
         if self.redact:
             outcomes, error = redacted.outcomes(outcomes), redacted.error(error)
         if self.as_json:
-            more = {"versions": redacted.versions()} if self.redact else {}
+            more: dict[str, object] = {"versions": redacted.versions()} if self.redact else {}
+            if self.left_out is not None:
+                more["left_out"] = [{"path": path, "reason": why} for path, why in self.left_out.items()]
             plain = [replace(o, result=o.result and self.view.plain(o.result)) for o in outcomes]
             output.print_json(self.command, code, plain, error, **more)
             return
@@ -86,6 +93,8 @@ class Runner:
             redacted.report(Terminal(), outcomes)
         else:
             output.print_text(self.view, self._context(outcomes), outcomes, quiet=self.quiet)
+        if self.left_out and not self.quiet:
+            output.print_left_out(self.left_out)
         output.print_errors(outcomes, error, writes=self._writes)
 
     def _context(self, outcomes: Sequence[Outcome]) -> Context:

@@ -14,13 +14,13 @@ from hermes_dedup.commands.undo import last_command
 from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.planning.batches import unknown_session, unseen
 from hermes_dedup.store.file import locate
-from hermes_dedup.store.file.locate import STORE_NAME, StrPath
+from hermes_dedup.store.file.locate import STORE_NAME, StrPath, profile_stores
 from hermes_dedup.store.hermes import messages, sessions
-from hermes_dedup.store.hermes.gateway import would_serve
+from hermes_dedup.store.hermes.gateway import why_left_out
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.ledger import history, journal
 from hermes_dedup.store.ledger.seen import Seen
-from hermes_dedup.store.readonly import glance, is_late, read_store
+from hermes_dedup.store.readonly import glance, read_store, shares_by_default
 
 Finder = Callable[[Sequence[StrPath]], list[Path]]
 Wanted = Mapping[Path, Sequence[str]]  # each store with its sessions, or with none for all
@@ -32,11 +32,13 @@ def places(paths: Sequence[str], profiles: Sequence[str]) -> Sequence[StrPath]:
     return paths or [locate.profile_home(name) / STORE_NAME for name in profiles]
 
 
-def served(named: Sequence[StrPath]) -> list[Path]:
-    """A file that is no home's store has no gateway, and stands for itself."""
-    stores = [locate.store_at(place) for place in named or [locate.hermes_home()]]
-    groups = (would_serve(store.parent, is_late) if store.name == STORE_NAME else [store] for store in stores)
-    return locate.find_stores(store for group in groups for store in group)
+def served(named: Sequence[StrPath]) -> tuple[list[Path], dict[Path, str]]:
+    """The stores that the gateways of these homes serve, and why they leave out the others."""
+    own = [locate.store_at(place) for place in named or [locate.hermes_home()]]
+    profiles = [other for store in own if store.name == STORE_NAME for other in profile_stores(store.parent)]
+    reasons = {store: why_left_out(store.parent, shares_by_default) for store in profiles if store not in own}
+    left_out = {store: reason for store, reason in reasons.items() if reason}
+    return locate.find_stores(store for store in (*own, *profiles) if store not in left_out), left_out
 
 
 def restored_from(backup: str) -> Finder:

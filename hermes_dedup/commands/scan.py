@@ -76,7 +76,7 @@ def _scan(store: Store, request: Request, holders: tuple[Holder, ...], progress:
         tool_bytes=int(sizes.total() * room.tool_share),
         reclaimable_bytes=max(room.given_back(store, plan.going(room)), 0),
         prunable_bytes=sum(sizes[session_id] for session_id in prunable(store)),
-        optimizable_bytes=room.inline if store.layout.is_late else 0,
+        optimizable_bytes=room.inline if store.layout.has_storage_commands else 0,
         replicated=space.is_replicated(store),
         largest=tuple(
             LargeSession(**describe(store, s), size_bytes=n) for s, n in sizes.most_common()[:_LARGEST]

@@ -35,11 +35,11 @@ from hermes_dedup.store.file.failures import explained
 from hermes_dedup.store.file.holders import started_at
 from hermes_dedup.store.file.locate import STORE_NAME, StrPath, is_leftover, profile_name, root_home, store_at
 from hermes_dedup.store.hermes import sessions
-from hermes_dedup.store.hermes.gateway import would_serve
+from hermes_dedup.store.hermes.gateway import home_of
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.ledger import history
 from hermes_dedup.store.ledger.seen import Seen, postponed
-from hermes_dedup.store.readonly import GLANCE, is_late, other_users, read_store
+from hermes_dedup.store.readonly import GLANCE, other_users, read_store, shares_by_default
 
 _REFUSALS = (
     *(ErrorCode.UNKNOWN_SESSION, ErrorCode.UNKNOWN_RUN, ErrorCode.NOT_DOUBTFUL),
@@ -125,7 +125,7 @@ def _lacks_the_plugin(path: Path, state: PluginState) -> bool:
     if state == PluginState.READY:
         return False
     in_root = plugin.state(root) if root != path.parent else PluginState.NOT_INSTALLED
-    if in_root != PluginState.NOT_INSTALLED and path in would_serve(root, is_late):
+    if in_root != PluginState.NOT_INSTALLED and home_of(path, shares_by_default).samefile(root):
         return False
     return state != PluginState.NOT_INSTALLED or in_root in (PluginState.READY, PluginState.OUTDATED)
 

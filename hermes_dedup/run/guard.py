@@ -20,7 +20,7 @@ from hermes_dedup.store.file.failures import explained, in_use
 from hermes_dedup.store.file.holders import hermes_finder
 from hermes_dedup.store.hermes import gateway
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.readonly import is_late, signature
+from hermes_dedup.store.readonly import shares_by_default, signature
 
 _LOOK_EVERY = 0.15  # seconds
 _HERMES_WAITS = 1.5  # seconds, with a margin
@@ -77,13 +77,14 @@ class Lookout:
         before, self._locks_then = self._locks_then, signature(*self._locks)
         if not now and before == self._locks_then:
             return []
-        return [Holder(lock=str(lock)) for lock in gateway.held_locks(self._store.path, self._is_late)]
+        lock = gateway.held_lock(self._store.path, self._shares_by_default)
+        return [Holder(lock=str(lock))] if lock else []
 
-    def _is_late(self, path: Path) -> bool:
+    def _shares_by_default(self, path: Path) -> bool:
         """Opening our own store a second time would drop our lock."""
         if path.exists() and path.samefile(self._store.path):
-            return hasattr(self._store, "layout") and self._store.layout.is_late
-        return is_late(path)
+            return hasattr(self._store, "layout") and self._store.layout.shares_gateway_by_default
+        return shares_by_default(path)
 
 
 class Guard:

@@ -12,8 +12,8 @@ from pathlib import Path
 from hermes_dedup import plugin
 from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.store.file.locate import STORE_NAME, profile_name, root_home, usual_home
-from hermes_dedup.store.hermes import gateway
-from hermes_dedup.store.readonly import glance, is_late
+from hermes_dedup.store.hermes.gateway import enables_plugin, home_of
+from hermes_dedup.store.readonly import glance, shares_by_default
 
 
 def pasteable(*words: object) -> str:
@@ -38,7 +38,7 @@ def hermes(home: Path, *words: object) -> str:
 
 def gateway_command(store: Path, verb: str) -> str | None:
     """For the gateway that serves this store. No Hermes uses a file of another name."""
-    return hermes(gateway.home_of(store, is_late), "gateway", verb) if store.name == STORE_NAME else None
+    return hermes(home_of(store, shares_by_default), "gateway", verb) if store.name == STORE_NAME else None
 
 
 def restart(store: Path) -> str:
@@ -78,14 +78,14 @@ def advising(store: Path) -> Iterator[None]:
 
 
 def _at_the_start(store: Path) -> str:
-    home = gateway.home_of(store, is_late)
-    if gateway.enables_plugin(home, plugin.NAME) and os.path.isdir(home / "plugins" / plugin.NAME):
+    home = home_of(store, shares_by_default)
+    if enables_plugin(home, plugin.NAME) and os.path.isdir(home / "plugins" / plugin.NAME):
         return f"Or let the plugin repair it: `{hermes(home, 'gateway', 'restart')}`."
     return "Or let the gateway repair it as it starts: `hermes-dedup plugin install`."
 
 
 def _salvage(store: Path) -> str:
-    late = glance(store, lambda opened: opened.layout.is_late)
+    has_it = glance(store, lambda opened: opened.layout.has_storage_commands)
     words = "sessions", "recover", "--source", store, "--output", store.with_name("recovered.db")
-    condition = "" if late else ", with a Hermes after 0.19,"
-    return "" if late is False else f" Or{condition} run `{hermes(store.parent, *words)}`."
+    condition = "" if has_it else ", with a Hermes after 0.19,"
+    return "" if has_it is False else f" Or{condition} run `{hermes(store.parent, *words)}`."

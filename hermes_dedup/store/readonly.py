@@ -13,7 +13,7 @@ from hermes_dedup.results import Holder
 from hermes_dedup.store.file.database import READ_PATIENCE, Database, beside, require_file
 from hermes_dedup.store.file.failures import explained, in_use, primary_code
 from hermes_dedup.store.file.holders import Users, processes
-from hermes_dedup.store.hermes.gateway import held_locks
+from hermes_dedup.store.hermes.gateway import held_lock
 from hermes_dedup.store.hermes.layout import Store
 
 T = TypeVar("T")
@@ -114,11 +114,12 @@ def signature(*files: Path) -> list[tuple[int, int, int]]:
     return found
 
 
-def is_late(path: Path) -> bool:
-    return bool(glance(path, lambda store: store.layout.is_late))
+def shares_by_default(path: Path) -> bool:
+    return bool(glance(path, lambda store: store.layout.shares_gateway_by_default))
 
 
 def other_users(path: Path) -> Users:
     """Call it while we have no connection of our own: one of our caller's counts too."""
     found, complete = processes(path) if path.exists() else ([], True)
-    return Users([*(Holder(lock=str(lock)) for lock in held_locks(path, is_late)), *found], complete)
+    lock = held_lock(path, shares_by_default)
+    return Users([Holder(lock=str(lock)), *found] if lock else found, complete)

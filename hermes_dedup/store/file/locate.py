@@ -103,14 +103,14 @@ def find_stores(paths: Iterable[StrPath] = ()) -> list[Path]:
     stores: dict[object, Path] = {}
     for place in [expand(path) for path in paths] or [hermes_home()]:
         found = [store_at(place)]
-        if profiles := _profile_stores(place.parent if place.name == PROFILES else place):
+        if profiles := profile_stores(place.parent if place.name == PROFILES else place):
             found = [store for store in found if os.path.lexists(store)] + profiles
         for store in found:
             stores.setdefault(_identity(store), store)
     return list(stores.values())
 
 
-def _profile_stores(home: Path) -> list[Path]:
+def profile_stores(home: Path) -> list[Path]:
     """A profile that we may not look into is kept too: passing over it would hide its damage."""
     profiles = home / PROFILES
     if os.path.isdir(profiles) and not os.access(profiles, os.R_OK):

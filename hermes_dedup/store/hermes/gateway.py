@@ -1,4 +1,4 @@
-"""Which gateway serves which store. Each profile once had its own; since 0.19 one can serve them all."""
+"""Which gateway serves which store: a profile's own, or one that the profiles share."""
 
 import json
 import os
@@ -8,78 +8,90 @@ from pathlib import Path
 from typing import Any
 
 from hermes_dedup.store.file.holders import is_locked
-from hermes_dedup.store.file.locate import STORE_NAME, profile_homes, profile_name, root_home
+from hermes_dedup.store.file.locate import STORE_NAME, is_leftover, profile_homes, profile_name, root_home
 
 _SWITCH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 
-IsLate = Callable[[Path], bool]  # of a store; false if it cannot be read
+_LOCK = "gateway.lock"
+
+SharesByDefault = Callable[[Path], bool]  # `Layout.shares_gateway_by_default` of a store, or false if unread
 
 
 def locks(store: Path) -> Iterator[tuple[Path, Path]]:
-    """The lock file of each gateway that could serve this store, with the store's home."""
+    """The lock file of each gateway that could serve this store, with the store's home. Its own is first."""
     for home in sorted({p.parent.resolve() for p in (store, store.resolve()) if p.name == STORE_NAME}):
         root = root_home(home)
-        yield from (
-            (other / "gateway.lock", home) for other in dict.fromkeys((home, root, *profile_homes(root)))
-        )
+        yield from ((other / _LOCK, home) for other in dict.fromkeys((home, root, *profile_homes(root))))
 
 
-def held_locks(store: Path, is_late: IsLate) -> Iterator[Path]:
-    """The lock file of each running gateway that serves this store."""
-    for lock, home in locks(store):
-        if is_locked(lock) and (lock.parent == home or _also_serves(lock.parent, home, is_late)):
-            yield lock
+def held_lock(store: Path, by_default: SharesByDefault) -> Path | None:
+    """The lock file of the running gateway that serves this store."""
+    held = ((lock, home) for lock, home in locks(store) if is_locked(lock))
+    return next((lock for lock, home in held if _serves(lock.parent, home, by_default)), None)
 
 
-def _also_serves(gateway: Path, home: Path, is_late: IsLate) -> bool:
-    served = _lookup(_read(gateway / "gateway_state.json", json.loads), "served_profiles")
-    if isinstance(served, list):
+def _serves(running: Path, home: Path, by_default: SharesByDefault) -> bool:
+    if running == home:
+        return True
+    if (served := _served_profiles(running)) is not None:
         return profile_name(home) in served
-    return gateway == root_home(home) and (is_late(gateway / STORE_NAME) or is_late(home / STORE_NAME))
+    return running == root_home(home) and not why_left_out(home, by_default)
 
 
-def would_serve(home: Path, is_late: IsLate) -> list[Path]:
-    """The stores of the gateway that is about to start in this home."""
-    others = [other / STORE_NAME for other in profile_homes(home) if (other / STORE_NAME).exists()]
-    if others and (is_late(home / STORE_NAME) or _multiplexes(home)):  # late Hermes has no opt-out
-        return [home / STORE_NAME, *(store for store in others if _joins(store.parent))]
-    return [home / STORE_NAME]
+def why_left_out(profile: Path, by_default: SharesByDefault) -> str | None:
+    """None if a gateway that starts in the root home serves this profile too."""
+    if is_leftover(profile):
+        return "This folder is not a profile."
+    if is_locked(profile / _LOCK):
+        return "The profile's own gateway is running."
+    if os.path.exists(profile / "gateway.parked"):
+        return "The profile is parked."
+    standalone = _lookup(_config(profile), "gateway", "standalone")  # Hermes reads it from that section alone
+    if _SWITCH.get(standalone.strip().lower()) if isinstance(standalone, str) else standalone:
+        return "The profile's config sets `gateway.standalone`."
+    return None if _shares(root_home(profile), profile, by_default) else "`multiplex_profiles` is not on."
 
 
-def _multiplexes(home: Path) -> bool:
+def _shares(root: Path, profile: Path, by_default: SharesByDefault) -> bool:
+    """A Hermes that shares by default ignores `false`, but stays apart while a profile has its own service.
+
+    We cannot see services, so where the config does not decide, the gateway's last list does.
+    """
+    if setting := _multiplex_setting(root):
+        return True
+    default = by_default(root / STORE_NAME) or by_default(profile / STORE_NAME)
+    if setting is False and not default:
+        return False
+    served = _served_profiles(root)
+    return default if served is None else profile.name in served
+
+
+def _served_profiles(home: Path) -> list[object] | None:
+    """As the last gateway in this home listed them. The list outlasts that gateway."""
+    served = _lookup(_read(home / "gateway_state.json", json.loads), "served_profiles")
+    return served if isinstance(served, list) else None
+
+
+def _multiplex_setting(home: Path) -> bool | None:
     config, name = _config(home), "multiplex_profiles"
-    settings = (
-        os.environ.get(f"GATEWAY_{name.upper()}"),
-        _lookup(config, name),
-        _lookup(config, "gateway", name),
-    )
+    settings = os.getenv(f"GATEWAY_{name.upper()}"), _lookup(config, name), _lookup(config, "gateway", name)
     words = (str(setting).strip().lower() for setting in settings)
-    return next((_SWITCH[word] for word in words if word in _SWITCH), False)
+    return next((_SWITCH[word] for word in words if word in _SWITCH), None)
 
 
-def _joins(home: Path) -> bool:
-    """Hermes reads `standalone` from the `gateway` section alone, and a word in it as a switch."""
-    setting = _lookup(_config(home), "gateway", "standalone")
-    standalone = _SWITCH.get(setting.strip().lower()) if isinstance(setting, str) else setting
-    return not (standalone or (home / "gateway.parked").exists())
-
-
-def home_of(store: Path, is_late: IsLate) -> Path:
+def home_of(store: Path, by_default: SharesByDefault) -> Path:
     """The home in which the gateway runs that serves this store, or would."""
-    if lock := next(held_locks(store, is_late), None):
+    if lock := held_lock(store, by_default):
         return lock.parent
-    root = root_home(store.parent)
-    return root if store in would_serve(root, is_late) else store.parent
+    root = root_home(home := store.parent)
+    return home if home == root or why_left_out(home, by_default) else root
 
 
 def enables_plugin(home: Path, name: str) -> bool:
     config = _config(home)
     enabled, disabled = (_lookup(config, "plugins", key) for key in ("enabled", "disabled"))
-    return (
-        isinstance(enabled, list)
-        and name in enabled
-        and not (isinstance(disabled, list) and name in disabled)
-    )
+    refused = isinstance(disabled, list) and name in disabled
+    return isinstance(enabled, list) and name in enabled and not refused
 
 
 def _config(home: Path) -> object:

@@ -59,8 +59,13 @@ class Layout:
         return set(self.revisions).issuperset(revisions.journal_branch())
 
     @property
-    def is_late(self) -> bool:
-        """After 0.19: one gateway serves all profiles, and `sessions optimize-storage` exists."""
+    def shares_gateway_by_default(self) -> bool:
+        """Among all profiles. Some releases at schema 30 do so too, and others do not."""
+        return (self.schema_version or 0) >= 31
+
+    @property
+    def has_storage_commands(self) -> bool:
+        """After 0.19, Hermes has `sessions optimize-storage` and `sessions recover`."""
         return (self.schema_version or 0) >= 23
 
     @property
