@@ -96,6 +96,7 @@ class Problem(StrEnum):
     PLUGIN = auto()
     LAST_RUN = auto()
     PASSED_OVER = auto()
+    STALLED = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -268,6 +269,7 @@ class WriteResult(_OfStore):
     """It has `holders` only in a dry run: those who would make the real run wait."""
 
     dry_run: bool
+    saved: bool  # it has changed the store. Our notes of what it has seen do not count
     backup: Path | None
     backup_bytes: int | None
     file_bytes: Change | None  # if the file is compacted; in a dry run, an estimate
@@ -308,6 +310,7 @@ class RepairResult(_Removal):
     keyed_sessions: int
     tokens: Change  # in the live rows of the sessions that were read
     reclaimed: tuple[ReclaimedSession, ...]  # largest saving first
+    judged: int  # sessions whose rows it read
     remaining: int  # sessions that the next incremental run will read
     passed_over: tuple[str, ...]  # those of them that did not fit in the time
 
@@ -447,6 +450,7 @@ class Attempt:
     saved: bool | None = None  # whether its change is in the store; None if that is not known
     pid: int | None = None
     remaining: int = 0  # sessions that an incremental run has left
+    stalled: bool = False  # its time ran out before it had finished any
     started_by: str | None = None  # a `Starter`
     run: int | None = None  # its number in the journal
     clean: bool = False  # it read every session, and found no copy

@@ -15,14 +15,16 @@ KEYS = "0002"
 # Our tables at the newest revision, without their prefix, and the columns that are read of them.
 TABLES = {
     "runs": "id command started_at message_columns rules backup evidence marks invoked_at started_by"
-    " restored_through",
-    "sessions": "session_id run_id state last_row_id removed counters tokens bytes rules newest",
+    " restored_through put_back",
+    "sessions": "session_id run_id state last_row_id removed counters tokens bytes rules newest"
+    " taken_back unchecked",
     "kept": "session_id run_id id content_hash platform_message_id filled replaced taken shared",
     "removed": "session_id run_id id kept_id kind differences evidence state",
     "judged": "session_id rules last_row_id",
     "numbered": "session_id id",
     "postponed": "session_id archived reason last_row_id seconds",
-    "seen": "session_id archived rules rows last_row_id calls summary",
+    "seen": "session_id archived key summary",
+    "real": "session_id run_id id digest time place",
 }
 
 

@@ -178,9 +178,9 @@ class Runner:
         status, code = Status.OK, Exit.FOUND if self.check and self.view.found(result) else Exit.DONE
         if self.view.skipped(result):
             status, code = Status.PARTIAL, Exit.FAILED if self.view.skipping_fails else Exit.DONE
-        return Outcome(
-            path, status, code, result, saved=self._writes, restart=result.restart if self._writes else ()
-        )
+        if not self._writes:
+            return Outcome(path, status, code, result)
+        return Outcome(path, status, code, result, saved=result.saved, restart=result.restart)
 
     def _time_left(self) -> float:
         if self.dry_run or not self.options or self.options.time_limit is None:

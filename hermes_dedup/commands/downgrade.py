@@ -36,7 +36,14 @@ def downgrade(
 
         needed = room.to_change(store, messages.row_count(store) if store.layout.has_keys else 0)
         return Once(
-            Work(apply=apply, room=needed, drastic=bool(applied), vacuum=0 if chosen.vacuum else None), result
+            Work(
+                apply=apply,
+                room=needed,
+                is_change=bool(applied) or chosen.vacuum,
+                edits_messages=bool(applied),
+                vacuum=0 if chosen.vacuum else None,
+            ),
+            result,
         )
 
     return perform(store_at(path), start, dry_run=dry_run, options=chosen, progress=progress)

@@ -5,12 +5,87 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
+from hermes_dedup.planning.batches import Batch, plan_batch, whole_batch
+from hermes_dedup.planning.plan import StorePlan
 from hermes_dedup.planning.request import Request
-from hermes_dedup.results import Progress, ReclaimResult, RepairResult, no_progress
-from hermes_dedup.run.job import WriteOptions
-from hermes_dedup.run.removing import Removing
+from hermes_dedup.planning.session import Planner
+from hermes_dedup.results import (
+    NEWER_SCHEMA,
+    Change,
+    Progress,
+    ReclaimResult,
+    RepairResult,
+    is_newer,
+    no_progress,
+)
+from hermes_dedup.run.guard import Guard
+from hermes_dedup.run.incremental import Incremental
+from hermes_dedup.run.job import Receipt, Steps, WriteOptions
+from hermes_dedup.run.removing import Remover
 from hermes_dedup.run.sequence import perform
 from hermes_dedup.store.file.locate import StrPath, store_at
+from hermes_dedup.store.hermes import messages
+from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.ledger import migrate
+
+
+class _Job:
+    def __init__(
+        self, store: Store, progress: Progress, request: Request, dry_run: bool, invoked_at: str
+    ) -> None:
+        self._store, self._progress, self._request, self._dry_run = store, progress, request, dry_run
+        self._planner = Planner(store, request)
+        self._remover = Remover(self._planner, progress, invoked_at)
+        self._stepwise = (
+            Incremental(self._planner, self._remover, self._plan) if request.incremental else None
+        )
+        self._rows = messages.row_count(store) if request.incremental else None  # or else the plan has them
+
+    def _plan(self, batch: Batch) -> StorePlan:
+        return plan_batch(self._planner, batch, self._progress, with_merges=self._dry_run)
+
+    def steps(self, guard: Guard) -> Steps:
+        if self._stepwise:
+            yield from self._stepwise.steps(guard)
+            return
+        store, request = self._store, self._request
+        with guard.enforced(store):
+            batch = whole_batch(store, request)
+            migration = migrate.for_keys(store) if request.keys else None
+            plan = self._plan(batch)
+            needs_journal = plan.changing or store.layout.revisions  # a clean store gets no table of ours
+            migration = migration or (migrate.for_journal(store) if needs_journal else migrate.Migration())
+            work = self._remover.work(plan, migration)
+        yield work
+
+    def result(self, receipt: Receipt) -> RepairResult:
+        done, stepwise, layout = self._remover.done, self._stepwise, self._store.layout
+        plan = StorePlan.joined(done.plans)
+        rows, removed = plan.rows if self._rows is None else self._rows, sum(plan.by_kind.values())
+        put_back = {name: len(ids) for name, ids in plan.unproved.items()}
+        return RepairResult(
+            **receipt.fields(*[NEWER_SCHEMA] * is_newer(layout.schema_version), *done.notes),
+            rows=Change(before=rows, after=rows - removed + sum(put_back.values())),
+            by_role=plan.by_role(),
+            removed=removed,
+            by_kind=plan.by_kind,
+            merged_again=sum(session.live.again + session.archive.again for session in plan.changing),
+            put_back=put_back,
+            tokens=plan.tokens(),
+            sessions=plan.worst_first(at_risk=False),
+            deferred=plan.worst_first(at_risk=True),
+            reclaimed=tuple(sorted(plan.reclaimed, key=lambda s: s.text_bytes.after - s.text_bytes.before)),
+            skipped=(*plan.skipped, *(stepwise.failed if stepwise else ())),
+            held=plan.held,
+            constraint=self._request.keys or layout.constraint,
+            migrations=tuple(done.migrations),
+            keyed_sessions=done.keyed_sessions,
+            run_id=done.run_id,
+            freed_bytes=done.freed_bytes,
+            judged=len({s.session_id for s in plan.sessions if s.live.read or s.archive.read}),
+            remaining=stepwise.schedule.remaining if stepwise else 0,
+            passed_over=stepwise.schedule.passed_over if stepwise else (),
+        )
 
 
 def remove(
@@ -26,7 +101,7 @@ def remove(
     if request.incremental and options.verify:
         raise ValueError("an incremental repair does not verify")
     invoked_at = options.invoked_at or datetime.now(UTC).isoformat(timespec="microseconds")
-    start = partial(Removing, request=request, dry_run=dry_run, invoked_at=invoked_at)
+    start = partial(_Job, request=request, dry_run=dry_run, invoked_at=invoked_at)
     return perform(store_at(path), start, dry_run=dry_run, options=options, progress=progress)
 
 

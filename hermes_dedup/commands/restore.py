@@ -3,7 +3,6 @@
 import time
 from dataclasses import replace
 from functools import partial
-from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from hermes_dedup.errors import DedupError, ErrorCode, StoreMissing
 from hermes_dedup.results import Change, Progress, RestoreResult, no_progress
 from hermes_dedup.run import backup as backups
 from hermes_dedup.run.guard import Guard
-from hermes_dedup.run.job import Once, Receipt, Step, Work, WriteOptions
+from hermes_dedup.run.job import Once, Receipt, WriteOptions
 from hermes_dedup.run.replace import overwriting, recreating
 from hermes_dedup.run.sequence import perform
 from hermes_dedup.store.file import runlog
@@ -97,8 +96,7 @@ def restore(
 
         if not store:
             return Once(recreating(target, source, progress, note), result)
-        noting = Step(lambda: Work(apply=lambda _: note(store), announce=False), inf, lambda error: True)
-        return Once(overwriting(store, source, progress, vacuum=chosen.vacuum), result, then=(noting,))
+        return Once(overwriting(store, source, progress, note, vacuum=chosen.vacuum), result)
 
     with open_backup(source_path) as source:
         with Guard(source_path, None if dry_run else chosen.time_limit).enforced(source):
@@ -118,7 +116,7 @@ def restore(
 
 
 def _note_restore(store: Store, after: int) -> None:
-    """So that unattended runs leave the rows that are back, and no run gets a lost one's number."""
+    """So that start-up steps leave the rows that are back, and no run gets a lost one's number."""
     store.inspect()
     migrate.for_journal(store).apply(store)
     last = max((extent.last_id for extent in messages.extents(store).values()), default=-1)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from functools import partial
 
 from hermes_dedup.kinds import ARCHIVED, about
-from hermes_dedup.planning.batches import Whole, plan_batch
+from hermes_dedup.planning.batches import plan_batch, whole_batch
 from hermes_dedup.planning.plan import StorePlan
 from hermes_dedup.planning.request import Request
 from hermes_dedup.planning.session import Planner
@@ -35,16 +35,14 @@ def scan(
 
 
 def _scan(store: Store, request: Request, holders: tuple[Holder, ...], progress: Progress) -> ScanResult:
-    planner = Planner(store, request)
-    plan = plan_batch(planner, Whole(planner).batch, progress)
-    live, archived = (
-        Weight(plan.total(f"{p}.before.rows"), plan.total(f"{p}.before.text")) for p in ("live", "archive")
-    )
+    plan = plan_batch(Planner(store, request), whole_batch(store, request), progress)
+    lives, archives = [s.live.before for s in plan.sessions], [s.archive.before for s in plan.sessions]
+    live, archived = (Weight.total(part.weight for part in parts) for parts in (lives, archives))
     room = space.measure(store, (live, archived) if request.sessions is None and not plan.skipped else None)
-    copies = Weight(plan.by_kind.get(ARCHIVED, 0), plan.total("archive.going_text"))
+    copies = Weight(plan.by_kind.get(ARCHIVED, 0), sum(s.archive.going_text for s in plan.changing))
     sizes = Counter[str]()
     for session_id, _, own, archive in plan.sessions:
-        weights = room.weigh(*own.before[:2]), Weight(*archive.before[:2])
+        weights = room.weigh(own.before.rows, own.before.text), archive.before.weight
         sizes[session_id] = int(sum(weight.size for weight in weights) * room.cost)
     return ScanResult(
         path=store.path,
@@ -56,15 +54,15 @@ def _scan(store: Store, request: Request, holders: tuple[Holder, ...], progress:
         live_rows=live.rows,
         kinds=tuple(_kind(plan, kind, rows) for kind, rows in plan.by_kind.items() if kind != ARCHIVED),
         merged=history.merged_kinds(store, but=[i for ids in plan.unproved.values() for i in ids]),
-        doubtful=plan.total("live.before.doubtful"),
+        doubtful=sum(part.doubtful for part in lives),
         undone=sum(report.undone for report in plan.reports),
         unproved=sum(map(len, plan.unproved.values())),
-        repeats=plan.total("live.before.repeats"),
+        repeats=sum(part.repeats for part in lives),
         archive=Archive(
             rows=archived.rows,
             copies=copies.rows,
             copy_bytes=room.freed_by(copies),
-            displayed=plan.total("archive.before.repeats"),
+            displayed=sum(part.repeats for part in archives),
         ),
         sessions=plan.worst_first(at_risk=False),
         deferred=plan.worst_first(at_risk=True),

@@ -28,12 +28,12 @@ from hermes_dedup.store.advice import advising
 from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes import messages
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.rows import live_rows, origin, row_columns
+from hermes_dedup.store.hermes.rows import live_rows, row_columns
 from hermes_dedup.store.hermes.sessions import iso_time
 from hermes_dedup.store.ledger import journal
 from hermes_dedup.store.ledger.journal import Removed
 from hermes_dedup.store.ledger.merges import Merges
-from hermes_dedup.store.ledger.recall import once
+from hermes_dedup.store.ledger.seen import Rows
 from hermes_dedup.store.readonly import read_store
 
 _STRUCTURED = "\0json:"
@@ -72,7 +72,9 @@ def show_run(path: StrPath, run: int, *, full: bool = False) -> RunResult:
 def _show(store: Store, session_id: str, archived: bool, full: bool) -> ShowResult:
     extent = select_sessions(store, [session_id])[session_id]
     planner = Planner(store, Request(command="show", archived=archived), every_row=True)
-    if isinstance(session := planner.session(session_id, extent, (False, archived)), Skipped):
+    if isinstance(
+        session := planner.session(session_id, extent, tuple(Rows) if archived else [Rows.LIVE]), Skipped
+    ):
         cause = f"Session {session_id} cannot be shown: {session.reason}."
         raise DedupError(ErrorCode.UNSUPPORTED, store.path, cause, "Other sessions are not affected.")
     which = f"{'NOT ' if archived else ''}{store.layout.live} AND role IS NOT 'session_meta'"
@@ -82,7 +84,7 @@ def _show(store: Store, session_id: str, archived: bool, full: bool) -> ShowResu
     )
     if not archived:
         live = live_rows(store, row_columns(store.layout), session_id, extent.rows)
-        real = why_real(live, once(lambda: origin(store, session_id)), findings)
+        real = why_real(live, planner.origin(session_id, extent, live), findings)
         findings |= {row_id: _Finding(real_because=reason) for row_id, reason in real.items()}
     return ShowResult(
         path=store.path,

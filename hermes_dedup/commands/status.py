@@ -79,6 +79,7 @@ def status(path: StrPath) -> StatusResult:
             Problem.PLUGIN: in_a_home and _lacks_the_plugin(path, state),
             Problem.LAST_RUN: failures,
             Problem.PASSED_OVER: inside.passed_over,
+            Problem.STALLED: last and last.stalled,
         }
         return StatusResult(
             **inside._asdict(),
@@ -132,7 +133,9 @@ def _lacks_the_plugin(path: Path, state: PluginState) -> bool:
 
 def _unrestarted(attempts: Sequence[Attempt], holders: Sequence[Holder]) -> tuple[Holder, ...]:
     """A later run that got the store shows that none was running. A gateway writes its lock as it starts."""
-    last = next((run for run in reversed(attempts) if run.restart or run.saved), None)
+    last = next(
+        (run for run in reversed(attempts) if run.restart or run.saved or run.status == Status.OK), None
+    )
     if not last:
         return ()
     return tuple(

@@ -201,7 +201,13 @@ def undo(
 
         needed = room.to_restore(store, plan.weight(store), space.measure(store)) if restored else 0
         return Once(
-            Work(apply=apply, room=needed, drastic=bool(restored), vacuum=0 if chosen.vacuum else None),
+            Work(
+                apply=apply,
+                room=needed,
+                is_change=bool(restored or pinned) or chosen.vacuum,
+                edits_messages=bool(restored),
+                vacuum=0 if chosen.vacuum else None,
+            ),
             result,
         )
 

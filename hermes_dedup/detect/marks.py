@@ -102,7 +102,7 @@ _BORNE: dict[Mark, Callable[[Timeline, Positions], bool]] = {
     Mark.UID: _same_uid,
     Mark.FINISH_REASON: _dropped_finish_reason,
     Mark.PLATFORM_ID: _same_platform_id,
-    Mark.CODEX: lambda t, _: t.origin().codex,
+    Mark.CODEX: lambda t, _: t.origin.codex,
 }
 
 

@@ -15,9 +15,6 @@ from hermes_dedup.detect.rules.doubtful import doubts, real_repeats, repeated_tu
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import ABOUT
 
-# The version of the rules. Raise it whenever a verdict can change: every session is then judged again.
-RULES = 5
-
 Rule = Callable[[Timeline], Iterable[Finding]]
 
 
@@ -60,7 +57,7 @@ class Plan:
 def plan_session(
     live: Sequence[Row],
     memory: Memory,
-    origin: Callable[[], Origin],
+    origin: Origin,
     *,
     wanted: Callable[[Link], bool] | None = None,
     doubtful: bool = False,
@@ -98,7 +95,7 @@ def plan_session(
     )
 
 
-def why_real(live: Sequence[Row], origin: Callable[[], Origin], suspects: Collection[int]) -> dict[int, str]:
+def why_real(live: Sequence[Row], origin: Origin, suspects: Collection[int]) -> dict[int, str]:
     """For the rows that equal an earlier one and are not among the `suspects`, by id."""
     return real_repeats(Timeline.of([row for row in live if row.id not in suspects], origin))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, compress, count, pairwise
@@ -55,12 +55,12 @@ class Timeline:
     gaps: list[float]  # since the row that was written just before
     with_ids: list[int]  # the positions of the prompts that have a platform id
     writes: Writes  # the session before any row was taken out
-    origin: Callable[[], Origin]  # costs a query
+    origin: Origin
     taken: Sequence[Link] = ()  # the copies that were taken out
     _thinned: Timeline | None = None  # the last result of `without`
 
     @classmethod
-    def of(cls, rows: Sequence[Row], origin: Callable[[], Origin], after_meta: Collection[int] = ()) -> Self:
+    def of(cls, rows: Sequence[Row], origin: Origin, after_meta: Collection[int] = ()) -> Self:
         cells = Columns.of(rows)
         if META in cells.role:
             after_meta = {b.id for a, b in pairwise(rows) if a.role == META}
@@ -148,7 +148,7 @@ class Timeline:
     def rewritten(self, p: int) -> bool:
         """A fork's first rows were, also if they are too few for their times to show it."""
         written = self._provenance.get(self.rows[p].id)
-        return written is Written.REWRITTEN or (written is not None and self.origin().forked)
+        return written is Written.REWRITTEN or (written is not None and self.origin.forked)
 
     def carried(self, p: int) -> bool:
         """Row `p` is older than one before it, as are those that compaction puts behind its summary."""

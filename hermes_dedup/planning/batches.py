@@ -18,7 +18,7 @@ from hermes_dedup.store.hermes import messages
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import Extent
 from hermes_dedup.store.ledger import seen
-from hermes_dedup.store.ledger.seen import Postponed, Seen, Task
+from hermes_dedup.store.ledger.seen import Postponed, Rows, Seen, Task
 
 STEP_ROWS = 4000  # enough to outweigh a commit, and little to lose at the time limit
 _FAIR_SHARE = 0.2  # of the run's time. A step that had less is not to blame for running out of it
@@ -30,23 +30,25 @@ class Batch(NamedTuple):
     """What one transaction covers."""
 
     extents: Mapping[str, Extent]
-    sorts: tuple[bool, ...]  # False for the live rows, True for the archive
-    seconds: float | None = None  # if it may not have all that is left
+    parts: tuple[Rows, ...]
+    seconds: float = inf  # that it may take
 
     @property
     def tasks(self) -> list[Task]:
-        return [Task(session_id, archived) for session_id in self.extents for archived in self.sorts]
+        return [Task(session_id, part) for session_id in self.extents for part in self.parts]
 
 
 def select_sessions(store: Store, wanted: Collection[str] | None) -> dict[str, Extent]:
     """The `wanted` sessions, or all."""
     if isinstance(wanted, str):
         raise TypeError("sessions takes a collection of ids, not one string")
-    extents = messages.extents(store)
-    for session_id in wanted or ():
-        if session_id not in extents:
+    if wanted is None:
+        return messages.extents(store)
+    extents = {name: messages.extent(store, name) for name in filter(messages.is_nameable, wanted)}
+    for session_id in wanted:
+        if session_id not in extents or not extents[session_id].rows:
             raise unknown_session(store.path, session_id)
-    return extents if wanted is None else {session_id: extents[session_id] for session_id in wanted}
+    return extents
 
 
 def unknown_session(path: os.PathLike[str] | None, session_id: str) -> DedupError:
@@ -59,30 +61,22 @@ def unknown_session(path: os.PathLike[str] | None, session_id: str) -> DedupErro
 def unseen(store: Store, known: Seen, *, archived: bool) -> dict[Task, Extent]:
     """What has changed since a run saw it: live rows first, and the latest chats. It reads only indexes."""
     extents = messages.extents(store, latest_first=True)
-    tasks = (Task(session_id, sort) for sort in (False, True)[: 1 + archived] for session_id in extents)
+    tasks = (Task(session_id, part) for part in _parts(archived) for session_id in extents)
     return {task: extents[task.session_id] for task in tasks if not known.has(task, extents[task.session_id])}
 
 
-class Whole:
-    """One batch: all or nothing."""
+def _parts(archived: bool) -> tuple[Rows, ...]:
+    return (Rows.LIVE, Rows.ARCHIVED) if archived else (Rows.LIVE,)
 
-    remaining = 0
-    passed_over: tuple[str, ...] = ()
 
-    def __init__(self, planner: Planner) -> None:
-        store, request, names = planner.store, planner.request, planner.request.sessions
-        health.require_newest_indexed(store) if request.unattended else health.require_whole(store)
-        if request.rows and names is None:
-            found = messages.fetch(store, "session_id", sorted(request.rows))
-            names = list(dict.fromkeys(decode(name) for (name,) in found if isinstance(name, bytes)))
-        sorts = (False, True) if request.archived or request.rows else (False,)
-        self.batch, self._waiting = Batch(select_sessions(store, names), sorts), True
-
-    def next(self, seconds: float) -> Batch | None:
-        return self.batch if self._waiting else None
-
-    def done(self, batch: Batch) -> None:
-        self._waiting = False
+def whole_batch(store: Store, request: Request) -> Batch:
+    """All that the request asks for."""
+    health.require_newest_indexed(store) if request.is_start_up_step else health.require_whole(store)
+    names = request.sessions
+    if request.rows and names is None:
+        found = messages.fetch(store, "session_id", sorted(request.rows))
+        names = list(dict.fromkeys(decode(name) for (name,) in found if isinstance(name, bytes)))
+    return Batch(select_sessions(store, names), _parts(request.archived or bool(request.rows)))
 
 
 class Schedule:
@@ -140,10 +134,7 @@ class Schedule:
         return None
 
     def _batch(self, tasks: list[Task], seconds: float) -> Batch:
-        return Batch({task.session_id: self.unread[task] for task in tasks}, (tasks[0].archived,), seconds)
-
-    def again(self, batch: Batch) -> None:
-        self._steps.appendleft(batch.tasks)
+        return Batch({task.session_id: self.unread[task] for task in tasks}, (tasks[0].part,), seconds)
 
     def done(self, batch: Batch) -> None:
         for task in batch.tasks:
@@ -151,7 +142,7 @@ class Schedule:
 
     def failed(self, batch: Batch, reason: Postponement) -> dict[Task, Postponed]:
         """Returns the task that is to blame, if that is known, with what later runs should know of it."""
-        seconds = batch.seconds or 0 if reason == Postponement.TIME else 0
+        seconds = batch.seconds if reason == Postponement.TIME else 0
         if reason == Postponement.TIME and seconds < self._fair:
             return {}
         if len(batch.tasks) > 1:
@@ -168,7 +159,7 @@ def _groups(tasks: Mapping[Task, Extent]) -> list[list[Task]]:
     rows = 0
     for task, extent in tasks.items():
         rows += extent.rows
-        if len(groups) < 2 or rows > STEP_ROWS or task.archived != groups[-1][0].archived:
+        if len(groups) < 2 or rows > STEP_ROWS or task.part != groups[-1][0].part:
             groups.append([])
             rows = extent.rows
         groups[-1].append(task)
@@ -176,7 +167,7 @@ def _groups(tasks: Mapping[Task, Extent]) -> list[list[Task]]:
 
 
 def plan_batch(planner: Planner, batch: Batch, progress: Progress, *, with_merges: bool = False) -> StorePlan:
-    plan = StorePlan.of(planner, batch.extents, batch.sorts, progress, with_merges=with_merges)
+    plan = StorePlan.of(planner, batch.extents, batch.parts, progress, with_merges=with_merges)
     _require_named(planner.store, planner.request, plan)
     if planner.request.incremental and plan.changing:  # any other run has SQLite check the indexes
         health.require_listed(planner.store, [session.session_id for session in plan.changing])

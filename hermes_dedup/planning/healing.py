@@ -1,6 +1,6 @@
 """Which of the rows that other rules have merged must come back."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from operator import attrgetter
 
 from hermes_dedup.detect.memory import Memory
@@ -30,7 +30,7 @@ class Healing:
             return set()
         return {row.id for row in removed if not self._merges.obstacle(row)}
 
-    def archived(self, live: Sequence[Row], recall: Recall, origin: Callable[[], Origin]) -> set[int]:
+    def archived(self, live: Sequence[Row], recall: Recall, origin: Origin) -> set[int]:
         """Hermes has since archived their survivors, so they are judged among the rows of that time."""
         merges, ids = self._merges, {row.id for row in live}
         merged = [

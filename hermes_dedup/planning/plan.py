@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
 from typing import Self
 
 from hermes_dedup.kinds import ARCHIVED
@@ -14,6 +13,7 @@ from hermes_dedup.store.hermes import sessions
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import Extent
 from hermes_dedup.store.hermes.space import Space, Weight
+from hermes_dedup.store.ledger.seen import Rows
 
 _BYTES_PER_TOKEN = 4
 _META = "session_meta"
@@ -67,7 +67,7 @@ class StorePlan:
         cls,
         planner: Planner,
         extents: Mapping[str, Extent],
-        sorts: Collection[bool],
+        parts: Collection[Rows],
         progress: Progress,
         *,
         with_merges: bool = False,
@@ -77,7 +77,7 @@ class StorePlan:
         for session_id, extent in extents.items():
             progress("Reading sessions", done, total)
             done += extent.rows
-            if isinstance(session := planner.session(session_id, extent, sorts), Skipped):
+            if isinstance(session := planner.session(session_id, extent, parts), Skipped):
                 skipped.append(session)
             else:
                 planned.append(session)
@@ -131,14 +131,9 @@ class StorePlan:
         kinds[ARCHIVED] = sum(len(session.archive.going) for session in self.changing)
         return dict((+kinds).most_common())
 
-    def total(self, path: str) -> int:
-        """Of one figure of each session, such as `live.before.rows`."""
-        return int(sum(map(attrgetter(path), self.sessions)))
-
     def by_role(self) -> dict[str, Change]:
-        before, after = (
-            added(map(attrgetter(f"live.{when}.roles"), self.sessions)) for when in ("before", "after")
-        )
+        before = added(session.live.before.roles for session in self.sessions)
+        after = added(session.live.after.roles for session in self.sessions)
         return {
             role: Change(before=before[role], after=after[role])
             for role in sorted(before | after)

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from hermes_dedup import plugin
-from hermes_dedup.detect.row import Link
 from hermes_dedup.results import Starter
 
 
@@ -29,24 +28,19 @@ class Request:
         if self.incremental and (self.rows or self.sessions is not None or self.vacuum):
             raise ValueError("an incremental repair takes no sessions or rows, and does not vacuum")
 
-    def wants(self, link: Link) -> bool:
-        """A proved copy that is not wanted is offered again by the next run."""
-        return self.live
-
     @property
-    def unattended(self) -> bool:
-        """Such a run leaves whatever the user has put back, by `undo` or by `restore`."""
+    def is_start_up_step(self) -> bool:
+        """Deployments run `upgrade` and incremental repairs at every start, so these respect a `restore`."""
         return self.incremental or self.keys
 
     @property
-    def redoes(self) -> bool:
-        """It merges again what `undo` has put back, but for single rows."""
-        return self.command in ("repair", "reclaim") and not (
-            self.incremental or (self.rows and not self.sessions)
-        )
+    def takes_undone_rows(self) -> bool:
+        """It removes again the copies, live or archived, that an `undo` of their run has put back."""
+        only_named_rows = bool(self.rows) and not self.sessions
+        return self.command in ("repair", "reclaim") and not (self.incremental or only_named_rows)
 
     @property
     def started_by(self) -> Starter:
-        if self.unattended and plugin.REPAIRED_BY in os.environ:
+        if self.is_start_up_step and plugin.REPAIRED_BY in os.environ:
             return Starter.PLUGIN
         return Starter.INCREMENTAL if self.incremental else Starter.MANUAL

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from operator import attrgetter, length_hint
 from typing import NamedTuple
@@ -13,9 +13,9 @@ from hermes_dedup.detect.archive.display import shown_again
 from hermes_dedup.detect.archive.plan import Copy, plan_archive, spare_for_display
 from hermes_dedup.detect.archive.twins import MARKS
 from hermes_dedup.detect.plan import Plan, Removal, plan_session
-from hermes_dedup.detect.row import Columns, Link, Row
+from hermes_dedup.detect.row import Columns, Evidence, Link, Origin, Row
 from hermes_dedup.detect.timing import numbers
-from hermes_dedup.kinds import ARCHIVED, Kind
+from hermes_dedup.kinds import ARCHIVED
 from hermes_dedup.planning.healing import Healing
 from hermes_dedup.planning.obstacles import Obstacle, Obstacles, count_held
 from hermes_dedup.planning.request import Request
@@ -25,11 +25,11 @@ from hermes_dedup.store.change.removal import Copies
 from hermes_dedup.store.hermes import messages, rows, sessions
 from hermes_dedup.store.hermes.archived_rows import archived_rows
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.messages import BATCH, Extent
-from hermes_dedup.store.hermes.sieve import Sieve
+from hermes_dedup.store.hermes.messages import Extent
 from hermes_dedup.store.ledger import journal
-from hermes_dedup.store.ledger.recall import PutBack, Recall, once
-from hermes_dedup.store.ledger.seen import Seen, Summary, Task
+from hermes_dedup.store.ledger.journal import Reason
+from hermes_dedup.store.ledger.recall import PutBack, Recall
+from hermes_dedup.store.ledger.seen import Rows, Seen, Summary, Task
 
 # A session is planned in memory. The largest ever reported had 189,000 rows, 81 of them live.
 MAX_LIVE_ROWS = 500_000
@@ -54,6 +54,10 @@ class Part(NamedTuple):
     newest: Mapping[str, float] = {}  # by kind: when its last copy was written
     deferred: "Part | None" = None  # what is left undone, since Hermes could then lose later messages
 
+    @property
+    def changes(self) -> bool:
+        return bool(self.going or self.unproved)
+
 
 class SessionPlan(NamedTuple):
     session_id: str
@@ -63,7 +67,7 @@ class SessionPlan(NamedTuple):
 
     @property
     def changes(self) -> bool:
-        return bool(self.live.going or self.archive.going or self.live.unproved)
+        return self.live.changes or self.archive.changes
 
 
 class _Verdict(NamedTuple):
@@ -71,41 +75,59 @@ class _Verdict(NamedTuple):
     put_back: PutBack
     unproved_archived: Sequence[int] = ()
     blocked: Sequence[Obstacle] = ()  # one for each unproved row that must wait
-    final: bool = True  # or else the next run must judge the rows that come back
 
 
 _UNREAD = Part()
 
 
 class Planner:
-    """Unless it must show `every_row`, it fetches only sessions that have changed and pass the sieve."""
+    """Unless it must show `every_row`, it reads only the sessions that have changed since a run saw them."""
 
     def __init__(self, store: Store, request: Request, *, every_row: bool = False) -> None:
         self.store, self.request, self.seen = store, request, Seen(store)
         self.unconfirmed = journal.unconfirmed_sessions(store)
         self._every_row = every_row or request.doubtful or bool(request.rows)
         self._recall, self._obstacles = Recall(store), Obstacles(store)
-        self._columns, self.sieve = rows.row_columns(store.layout), Sieve(store)
-        self._restored = journal.last_restore(store) if request.unattended else None
+        self._columns = rows.row_columns(store.layout)
+        self._restored = journal.last_restore(store) if request.is_start_up_step else None
 
-    def session(self, session_id: str, extent: Extent, sorts: Collection[bool]) -> SessionPlan | Skipped:
-        """`sorts` holds False for its live rows, and True for its archive."""
-        if reason := self._refusal(session_id, extent, live=False in sorts):
+    def session(self, session_id: str, extent: Extent, parts: Collection[Rows]) -> SessionPlan | Skipped:
+        """Even a request for archives alone puts back the live rows that today's rules do not prove."""
+        reads_live = Rows.LIVE in parts and (self.request.live or session_id in self.unconfirmed)
+        if reason := self._refusal(session_id, extent, live=reads_live and self.request.live):
             return Skipped(session_id=session_id, reason=reason)
         live = archive = _UNREAD
-        if False in sorts and (self.request.live or session_id in self.unconfirmed):
-            live = self._known(Task(session_id, False), extent) or self._live(session_id, extent)
-        if True in sorts:
-            known = self._known(Task(session_id, True), extent) if not (live.going or live.unproved) else None
-            archive = known or (
-                self._archive(session_id) if live.before.rows < extent.rows else Part(read=True)
-            )
+        if reads_live:
+            live = self._known(Task(session_id, Rows.LIVE), extent) or self._live(session_id, extent)
+        if Rows.ARCHIVED in parts:
+            known = None if live.changes else self._known(Task(session_id, Rows.ARCHIVED), extent)
+            archive = known or self._archive(session_id, extent, live)
         return SessionPlan(session_id, extent, live, archive)
+
+    def recall_anew(self) -> None:
+        """After a run has added to the journal, or written keys."""
+        self._recall = Recall(self.store)
+
+    def again(self, done: SessionPlan) -> SessionPlan:
+        """For a session that the run has just changed. A merge can change the verdict on the rest."""
+        name, extent = done.session_id, messages.extent(self.store, done.session_id)
+        reads_live = self.request.live or self.seen.has(Task(name, Rows.LIVE), done.extent) or done.live.read
+        live = (
+            self._live(name, extent) if reads_live and not self._refusal(name, extent, live=True) else _UNREAD
+        )
+        return SessionPlan(
+            name, extent, live, self._archive(name, extent, live) if done.archive.read else _UNREAD
+        )
+
+    def origin(self, session_id: str, extent: Extent, live: Sequence[Row]) -> Origin:
+        """Where some answers are archived, nothing says which of the counted calls were for them."""
+        origin = self.seen.origin(session_id)
+        return origin._replace(calls=0) if len(live) < extent.rows else origin
 
     def _refusal(self, session_id: str, extent: Extent, *, live: bool) -> str | None:
         if not messages.is_nameable(session_id):
             return "its id is not valid UTF-8"
-        if live and self.request.live and extent.rows > MAX_LIVE_ROWS:
+        if live and extent.rows > MAX_LIVE_ROWS:
             count = len(messages.row_ids(self.store, session_id, self.store.layout.live))
             if count > MAX_LIVE_ROWS:
                 advice = "export and delete it in Hermes"
@@ -117,12 +139,8 @@ class Planner:
         return Part(summary, summary) if summary and not summary.spared else None
 
     def _live(self, session_id: str, extent: Extent) -> Part:
-        sieved = not (self._every_row or extent.rows > BATCH or session_id in self._recall.journalled)
-        if sieved and (tally := self.sieve.tally(session_id)):
-            summary = Summary(sum(tally.roles.values()), tally.text, tally.roles, repeats=tally.repeats)
-            return Part(summary, summary, read=True)
         live = rows.live_rows(self.store, self._columns, session_id, extent.rows)
-        plan, put_back, unproved_archived, blocked, final = self._judged(session_id, live)
+        plan, put_back, unproved_archived, blocked = self._judged(session_id, extent, live)
         cells = Columns.of(live)
         before = Summary(
             len(live), _text(cells), _roles(cells), len(plan.doubtful), plan.repeats, bool(plan.left)
@@ -141,7 +159,6 @@ class Planner:
         removals = [r for r in plan.removals if r.remove.id not in held] if held else plan.removals
         going, back = Columns.of([removal.remove for removal in removals]), Columns.of(plan.unproved)
         copies = _copies(removals)
-        on_request = any(reason.kind == Kind.DOUBTFUL for reason in set(copies.reasons))
         part = Part(
             before,
             before._replace(
@@ -150,9 +167,8 @@ class Planner:
                 roles=dict(Counter(before.roles) + _roles(back) - _roles(going)),
             ),
             read=True,
-            settled=final
-            and not (held or plan.stuck or blocked or on_request)
-            and all(map(self.request.wants, plan.left)),
+            settled=not (plan.removals or plan.stuck or blocked or plan.unproved)
+            and (self.request.live or not plan.left),
             going=copies,
             going_text=_text(going),
             again=len({*chain(*put_back)}.intersection(going.id)),
@@ -162,7 +178,7 @@ class Planner:
                 session_id, [*held.values(), *blocked, *[Obstacle(Hindrance.TURN, "")] * len(plan.stuck)]
             ),
             doubtful=_linked(plan.doubtful),
-            undone=_linked(list(filter(self.request.wants, plan.left))),
+            undone=_linked(plan.left if self.request.live else ()),
             newest=_newest(cells, removals),
         )
         gone = set(going.id)
@@ -175,9 +191,9 @@ class Planner:
             )
         return part
 
-    def _judged(self, session_id: str, live: Sequence[Row]) -> _Verdict:
+    def _judged(self, session_id: str, extent: Extent, live: Sequence[Row]) -> _Verdict:
         request, (memory, put_back) = self.request, self._recall.live(session_id, live)
-        origin = once(lambda: rows.origin(self.store, session_id))
+        origin = self.origin(session_id, extent, live)
         judge = partial(
             plan_session,
             live,
@@ -196,29 +212,27 @@ class Planner:
         if endangering := healing.endangering(live, memory):
             plan = Plan(unproved=tuple(endangering))
         archived = sorted(healing.archived(live, self._recall, origin))
-        return _Verdict(plan, put_back, archived, list(healing.held.values()), final=not endangering)
+        return _Verdict(plan, put_back, archived, list(healing.held.values()))
 
     def _wanted(self, live: Sequence[Row], put_back: PutBack) -> Callable[[Link], bool]:
         """What the request wants, but for what the user has put back."""
         request, restored = self.request, self._restored
         if not (any(put_back) or restored):  # speed
-            return request.wants
-        undone = () if request.redoes else put_back.undone
+            return lambda link: request.live
+        undone = () if request.takes_undone_rows else put_back.undone
         renumbered = bool(restored and live and live[0].id > restored.last_id)
 
         def wanted(link: Link) -> bool:
             spared = (link.copy.id in undone and link.original.id in undone) or link.takes_one_of(
                 put_back.pinned
             )
-            return request.wants(link) and not (
-                spared or (restored and restored.holds(link.copy, renumbered))
-            )
+            return request.live and not (spared or (restored and restored.holds(link.copy, renumbered)))
 
         return wanted
 
-    def _archive(self, session_id: str) -> Part:
+    def _archive(self, session_id: str, extent: Extent, live_part: Part) -> Part:
         request = self.request
-        if not (archived := archived_rows(self.store, session_id)):
+        if live_part.before.rows == extent.rows or not (archived := archived_rows(self.store, session_id)):
             return Part(read=True)
         gone, put_back = self._recall.archive(session_id, archived)
         live = archived_rows(self.store, session_id, live=True)
@@ -226,7 +240,9 @@ class Planner:
 
         def is_wanted(row_id: int) -> bool:
             spared = row_id in put_back.pinned or bool(self._restored and row_id <= self._restored.last_id)
-            return request.archived and not (spared or (request.unattended and row_id in put_back.undone))
+            return request.archived and not (
+                spared or (row_id in put_back.undone and not request.takes_undone_rows)
+            )
 
         wanted = [c for c in copies if is_wanted(c.remove.id) or c.remove.id in request.rows]
         obstacles = self._obstacles.to_removing(
@@ -249,7 +265,7 @@ class Planner:
             before,
             after,
             read=True,
-            settled=request.archived and not obstacles,
+            settled=request.archived and not (going or obstacles),
             going=_archived(going),
             going_text=before.text - after.text,
             again=len(ids.intersection(chain(*put_back))),
@@ -282,18 +298,19 @@ def _written_at(times: Sequence[float], place: int) -> float:
     return next((time for time in times[place:] if time > own), own)
 
 
+@cache
+def _reason(evidence: Evidence) -> Reason:
+    return Reason(evidence.kind, evidence.words, evidence.mark)
+
+
 def _copies(removals: Sequence[Removal]) -> Copies:
-    return Copies.of([(gone.id, keep.id, link.evidence[:3]) for gone, keep, link in removals])
+    return Copies.of([(gone.id, keep.id, _reason(link.evidence)) for gone, keep, link in removals])
 
 
 def _linked(links: Sequence[Link]) -> Copies:
-    return Copies.of([(copy.id, original.id, evidence[:3]) for copy, original, evidence in links])
+    return Copies.of([(copy.id, original.id, _reason(evidence)) for copy, original, evidence in links])
 
 
 def _archived(copies: Iterable[Copy]) -> Copies:
-    return Copies.of(
-        [
-            (copy.remove.id, copy.keep.id, (ARCHIVED, copy.evidence, MARKS.get(copy.evidence)))
-            for copy in copies
-        ]
-    )
+    reasons = {words: Reason(ARCHIVED, words, mark) for words, mark in MARKS.items()}
+    return Copies.of([(copy.remove.id, copy.keep.id, reasons[copy.evidence]) for copy in copies])

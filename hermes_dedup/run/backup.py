@@ -77,7 +77,7 @@ def take_backup(store: Database, folder: Path, progress: Progress, ending: str =
 
 @contextmanager
 def partial_copy(
-    source: Database, store: Path, folder: Path, task: str, progress: Progress
+    source: Database, store: Path, folder: Path, task: str, progress: Progress, *, durable: bool = True
 ) -> Iterator[Path]:
     """A hidden copy of `source`, closed, and owned like `store` or else its home. It goes unless renamed."""
     partial = folder / f"{_partial_stem(store)}.{secrets.token_hex(4)}.partial"
@@ -90,9 +90,11 @@ def partial_copy(
 
             with closing(Database(partial, "mode=rw")) as copy:
                 copy.query("PRAGMA journal_mode = MEMORY")  # a new file has nothing to journal
-                copy_pages(source, copy, task, synced)
+                copy.query("PRAGMA synchronous = OFF")
+                copy_pages(source, copy, task, synced if durable else progress)
             as_private_as(store if store.exists() else store.parent, descriptor, folder)
-            sync(descriptor)
+            if durable:
+                sync(descriptor)
         yield partial
     finally:
         for ending in ("", "-wal", "-shm"):  # Apple's SQLite leaves those two

@@ -1,14 +1,14 @@
 """What a command hands to the sequence, and the receipt that it gets back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, Protocol, TypedDict, TypeVar
 
-from hermes_dedup.errors import DedupError
 from hermes_dedup.results import Change, Event, Holder, WriteResult
 from hermes_dedup.run import backup
+from hermes_dedup.run.guard import Guard
 from hermes_dedup.store import advice
 from hermes_dedup.store.file.locate import StrPath, expand
 
@@ -51,28 +51,39 @@ class Work:
     # Or else it has a transaction of its own, and may return what stands for the run's backup.
     replace: Callable[[Saving], Path | None] | None = None
     room: int = 0  # bytes that it needs beside the store
-    drastic: bool = False  # it removes or restores rows, or changes Hermes's tables
-    backup: bool = True  # if it is drastic, the whole file is first checked and copied
-    announce: bool = True  # the user must know whether it is saved. Our own books need not be
+    is_change: bool = True  # or else it writes at most our own notes, and does not count as saved
+    edits_messages: bool = False  # it removes or restores rows, or changes their columns
+    backup: bool = True  # before it does that, the whole file is checked and copied
     vacuum: int | None = None  # if the file is then compacted: by about how many bytes it will shrink
     done: Callable[[], None] = _nothing  # is called once it is saved, or in a dry run at once
     shrunk: Callable[[int], None] = _nothing  # and this with the bytes that the vacuum gave back
 
     @property
-    def guarded(self) -> bool:
-        return self.drastic and self.backup
+    def needs_backup(self) -> bool:
+        return self.edits_messages and self.backup
 
 
-class Step(NamedTuple):
-    plan: Callable[[], Work | None]
-    seconds: float | None = None  # its own time limit, in place of the run's
-    recover: Callable[[DedupError], bool] = lambda error: False  # true if the run can go on
+class WriteFields(TypedDict):
+    """Those of every `WriteResult`."""
+
+    path: Path
+    dry_run: bool
+    saved: bool
+    backup: Path | None
+    backup_bytes: int | None
+    file_bytes: Change | None
+    holders: tuple[Holder, ...]
+    restart: tuple[Holder, ...]
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    pruned: tuple[Path, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Receipt:
     path: Path
     dry_run: bool = False
+    saved: bool = False
     backup: Path | None = None
     file_bytes: Change | None = None
     holders: tuple[Holder, ...] = ()
@@ -81,26 +92,30 @@ class Receipt:
     warnings: tuple[str, ...] = ()
     pruned: tuple[Path, ...] = ()
 
-    def fields(self, *notes: str) -> dict[str, Any]:
-        """Those of every `WriteResult`, whose warnings and notes repeat that Hermes must be restarted."""
+    def fields(self, *notes: str) -> WriteFields:
+        """The warnings and the notes repeat that Hermes must be restarted."""
         first = [advice.restart(self.path)] if self.restart else []
-        return {
-            "path": self.path,
-            "dry_run": self.dry_run,
-            "backup": self.backup,
-            "backup_bytes": self.backup.stat().st_size if self.backup and self.backup.is_file() else None,
-            "file_bytes": self.file_bytes,
-            "holders": self.holders,
-            "restart": self.restart,
-            "notes": (*first, *self.notes, *notes, *self.warnings),
-            "warnings": (*first, *self.warnings),
-            "pruned": self.pruned,
-        }
+        return WriteFields(
+            path=self.path,
+            dry_run=self.dry_run,
+            saved=self.saved,
+            backup=self.backup,
+            backup_bytes=self.backup.stat().st_size if self.backup and self.backup.is_file() else None,
+            file_bytes=self.file_bytes,
+            holders=self.holders,
+            restart=self.restart,
+            notes=(*first, *self.notes, *notes, *self.warnings),
+            warnings=(*first, *self.warnings),
+            pruned=self.pruned,
+        )
+
+
+Steps = Generator[Work, None, None]
 
 
 class Job(Protocol[R_co]):
-    def steps(self, left: Callable[[], float]) -> Iterator[Step]:
-        """Each is one transaction. `left` gives the seconds that the run still has."""
+    def steps(self, guard: Guard) -> Steps:
+        """Each is one transaction. If it fails, its error is raised where the step was yielded."""
 
     def result(self, receipt: Receipt) -> R_co:
         """Of the steps that are done. The store is closed by now."""
@@ -112,10 +127,9 @@ class Once(Generic[R]):
 
     work: Work
     build: Callable[[Receipt], R]
-    then: tuple[Step, ...] = ()
 
-    def steps(self, left: Callable[[], float]) -> Iterator[Step]:
-        return iter((Step(lambda: self.work), *self.then))
+    def steps(self, guard: Guard) -> Steps:
+        yield self.work
 
     def result(self, receipt: Receipt) -> R:
         return self.build(receipt)

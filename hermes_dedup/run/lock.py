@@ -6,6 +6,7 @@ Hermes that starts meanwhile cannot load a history that is about to change.
 
 import os
 import random
+import sys
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -20,6 +21,8 @@ from hermes_dedup.store.readonly import other_users
 # Two runs that start together can each see the other and step back. This is time to sort that out.
 _GRACE = 0.5
 CACHE_KIB = 32 * 1024
+_READ_STEP = 256 * 1024
+_HEAD_START = 0.25  # of the time, since a disk may be slow only at first
 
 
 def require_unused(path: Path) -> bool:
@@ -32,6 +35,25 @@ def require_unused(path: Path) -> bool:
 
 class LockedStore(Store):
     unseen_hermes = False  # one may be running that neither the list of processes nor the lock would show
+    _plain: int | None = None  # closing a descriptor of the file drops our locks, so this one stays open
+
+    def can_be_read_within(self, seconds: float) -> bool:
+        """It reads the file to find out, and gives up as soon as the pace is too slow."""
+        if sys.platform == "win32":  # where the file is not ours to read; its SQLite can be interrupted
+            return True
+        self._plain = os.open(self.path, os.O_RDONLY) if self._plain is None else self._plain
+        size, started = os.fstat(self._plain).st_size, time.monotonic()
+        for offset in range(0, size, _READ_STEP):
+            os.pread(self._plain, _READ_STEP, offset)
+            if time.monotonic() - started > seconds * min(_HEAD_START + offset / size, 1):
+                return False
+        return True
+
+    def close(self) -> None:
+        super().close()
+        if self._plain is not None:
+            os.close(self._plain)
+            self._plain = None
 
 
 def lock_store(path: Path, wait: float) -> LockedStore:

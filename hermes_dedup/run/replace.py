@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +21,10 @@ from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.readonly import signature
 
 _EPOCH = "runtime_epoch"
+_PREPARING = "Preparing the backup"
+
+# Writes our marker into a copy of the backup, so that the rows and the marker reach the store together.
+Note = Callable[[Store], None]
 
 
 class _Epoch(NamedTuple):
@@ -38,54 +42,60 @@ def _epoch(db: Database) -> _Epoch | None:
     return None
 
 
-def overwriting(store: Store, source: Store, progress: Progress, *, vacuum: bool) -> Work:
+def overwriting(store: Store, source: Store, progress: Progress, note: Note, *, vacuum: bool) -> Work:
     """Through SQLite and in one transaction, so the file, its owner and its journal mode stay."""
-    epoch, then = _epoch(store), _epoch(source)
-    epoch = epoch if epoch and epoch.number > (then.number if then else 0) else None
-    as_it_is = not epoch and source.page_size() == store.page_size()
 
     def replace(saving: Saving) -> None:
         mode, before = store.value("PRAGMA journal_mode"), store.value("PRAGMA schema_version")
         with (
-            nullcontext(source) if as_it_is else _adapted(store, source, epoch, progress) as pages,
+            _adapted(store, source, progress, note) as pages,
             saving(lambda: store.value("PRAGMA schema_version") != before),
         ):
             backup.copy_pages(pages, store, "Restoring", progress)
         store.value(f"PRAGMA journal_mode = {mode}")  # the header came with the backup's mode
 
-    need = source.size() * (1 if as_it_is else 3) + max(source.size() - store.size(), 0)
+    copies = 2 if source.page_size() == store.page_size() else 3  # the adapted one, and journals
     return Work(
         replace=replace,
-        room=need,
-        drastic=True,
+        room=source.size() * copies + max(source.size() - store.size(), 0),
+        edits_messages=True,
         vacuum=max(store.used() - source.used(), 0) if vacuum else None,
     )
 
 
 @contextmanager
-def _adapted(store: Store, source: Store, epoch: _Epoch | None, progress: Progress) -> Iterator[Database]:
-    """A copy of the backup with the store's epoch and its page size, which a WAL store cannot change."""
-    folder = store.path.resolve().parent
+def _adapted(store: Store, source: Store, progress: Progress, note: Note) -> Iterator[Database]:
+    """A copy of the backup with our note, the store's epoch, and its page size, which WAL cannot change."""
+    folder, epoch, then = store.path.resolve().parent, _epoch(store), _epoch(source)
     with (
-        backup.partial_copy(source, store.path, folder, "Preparing the backup", progress) as partial,
-        closing(Database(partial, "mode=rw")) as copy,
+        backup.partial_copy(source, store.path, folder, _PREPARING, progress, durable=False) as partial,
+        closing(Store(partial, "mode=rw")) as copy,
     ):
+        copy.query("PRAGMA synchronous = OFF")
         copy.query("PRAGMA journal_mode = DELETE")
-        if epoch:
+        _noted(copy, note)
+        if epoch and epoch.number > (then.number if then else 0):
             copy.execute(f"DROP TABLE IF EXISTS {_EPOCH}")
             copy.execute(epoch.definition)
             copy.execute(f"INSERT INTO {_EPOCH} VALUES ({', '.join('?' * len(epoch.row))})", epoch.row)
         if copy.page_size() != store.page_size():
             copy.execute(f"PRAGMA page_size = {store.page_size()}")
-            with following(copy, "Preparing the backup", progress):
+            with following(copy, _PREPARING, progress):
                 copy.execute("VACUUM")
         yield copy
 
 
-def recreating(store: Path, source: Store, progress: Progress, note: Callable[[Store], None]) -> Work:
-    """For a store that is gone, or that SQLite cannot open and so cannot lock. `note` is applied to the copy.
+def _noted(copy: Store, note: Note) -> None:
+    copy.execute("PRAGMA secure_delete = ON")
+    copy.execute("BEGIN")
+    note(copy)
+    copy.execute("COMMIT")
 
-    That is made on the side, and whoever has touched the store meanwhile keeps it. What was left of
+
+def recreating(store: Path, source: Store, progress: Progress, note: Note) -> Work:
+    """For a store that is gone, or that SQLite cannot open and so cannot lock.
+
+    The copy is made on the side, and whoever has touched the store meanwhile keeps it. What was left of
     the store goes into a folder, which stands for the run's backup.
     """
     path = store.resolve()
@@ -100,10 +110,7 @@ def recreating(store: Path, source: Store, progress: Progress, note: Callable[[S
             if not partial.exists():  # another restore has cleared it away
                 raise taken
             with closing(Store(partial, "mode=rw")) as copy:
-                copy.execute("PRAGMA secure_delete = ON")
-                copy.execute("BEGIN")
-                note(copy)
-                copy.execute("COMMIT")
+                _noted(copy, note)
             ours = signature(partial)
             with saving(lambda: bool(ours) and signature(path) == ours):
                 require_unused(path)
@@ -122,7 +129,7 @@ def recreating(store: Path, source: Store, progress: Progress, note: Callable[[S
         sync_folder(path.parent)
         return aside
 
-    return Work(replace=replace, room=source.size(), drastic=True)
+    return Work(replace=replace, room=source.size(), edits_messages=True)
 
 
 def _set_aside(path: Path, remains: list[Path]) -> Path:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -50,13 +49,6 @@ def to_restore(store: Store, rows: Weight, space: Space) -> int:
     growth, free = int(rows.size * space.cost), store.size() - store.used()
     touched = min(store.size(), rows.rows * _PAGES_PER_ROW * store.page_size())
     return max(growth - free, 0) + growth * store.in_wal_mode() + touched // _SPREAD
-
-
-def to_vacuum(store: Store, freed: int) -> list[tuple[Path, int]]:
-    """A compact copy in SQLite's temporary folder, and that again in the journal."""
-    places = [os.environ.get("SQLITE_TMPDIR"), os.environ.get("TMPDIR"), "/var/tmp", tempfile.gettempdir()]
-    temporary = next(Path(place) for place in places if place and os.access(place, os.W_OK))
-    return [(folder, store.used() - freed) for folder in (store.path.resolve().parent, temporary)]
 
 
 def require_for_commit(store: Store) -> None:

@@ -2,16 +2,16 @@
 
 import sqlite3
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from math import inf
 from pathlib import Path
 from typing import Generic
 
 from hermes_dedup.errors import DedupError, ErrorCode, Interrupted
 from hermes_dedup.results import Change, Event, Holder, Progress
-from hermes_dedup.run import backup, retention, room
+from hermes_dedup.run import backup, retention, room, vacuum
 from hermes_dedup.run.guard import Guard, Lookout
-from hermes_dedup.run.job import Job, R, Receipt, Step, Work, WriteOptions
+from hermes_dedup.run.job import Job, R, Receipt, Steps, Work, WriteOptions
 from hermes_dedup.run.lock import LockedStore, lock_store
 from hermes_dedup.store import health
 from hermes_dedup.store.advice import advising
@@ -51,6 +51,18 @@ def perform(
         return _Run(path, options, progress, start, rescue, spare).perform()
 
 
+def _take(steps: Steps, do: Callable[[Work], None]) -> None:
+    with closing(steps), suppress(StopIteration):
+        work = next(steps)
+        while True:
+            try:
+                do(work)
+            except DedupError as error:
+                work = steps.throw(error)
+            else:
+                work = next(steps)
+
+
 def _preview(
     path: Path, start: Start[R], rescue: Rescue[R] | None, options: WriteOptions, progress: Progress
 ) -> R:
@@ -58,17 +70,19 @@ def _preview(
 
     def plan(store: Store) -> tuple[Job[R], Change | None]:
         tokenizer.load_cjk(store)
-        job, size = start(store, progress), None
-        for step in job.steps(lambda: inf):
-            if work := step.plan():
-                try:
-                    _require_room(path, store, work, options)
-                except DedupError as error:
-                    warnings[:] = [f"There is too little room. {error.cause} {error.hint}"]
-                work.done()
-                if work.vacuum is not None:
-                    size = Change(before=store.size(), after=store.size() - work.vacuum)
-        return job, size
+        job, sizes = start(store, progress), []
+
+        def pretend(work: Work) -> None:
+            try:
+                _require_room(path, store, work, options)
+            except DedupError as error:
+                warnings[:] = [f"There is too little room. {error.cause} {error.hint}"]
+            work.done()
+            if work.vacuum is not None:
+                sizes.append(Change(before=store.size(), after=store.size() - work.vacuum))
+
+        _take(job.steps(Guard(path, None)), pretend)
+        return job, next(iter(sizes), None)
 
     try:
         job, size = read_store(path, plan)
@@ -83,9 +97,13 @@ def _preview(
 
 
 def _require_room(path: Path, store: Store | None, work: Work, options: WriteOptions) -> None:
-    copy = [(options.backup_folder(path), store.size())] if store and work.guarded and options.backup else []
+    copy = (
+        [(options.backup_folder(path), store.size())]
+        if store and work.needs_backup and options.backup
+        else []
+    )
     if store and work.vacuum is not None:  # by then the transaction's journal is gone
-        room.require(path, room.to_vacuum(store, work.vacuum), copy, vacuum=True)
+        room.require(path, vacuum.room_for(store, work.vacuum), copy, vacuum=True)
     room.require(path, [(path.resolve().parent, work.room)], copy)
 
 
@@ -117,8 +135,7 @@ class _Run(Generic[R]):
         try:
             with explained(self._path), ExitStack() as held:
                 job = self._lock(held)
-                for step in job.steps(lambda: self._guard.left):
-                    self._attempt(step)
+                _take(job.steps(self._guard), self._do)
             return job.result(self._finish(prune=True))
         except DedupError as error:
             error.saved, error.restart = self._saved, self._restart()
@@ -152,20 +169,13 @@ class _Run(Generic[R]):
                 raise
         return self._rescue(self._store, self._progress)
 
-    def _attempt(self, step: Step) -> None:
-        try:
-            with self._guard.within(self._guard.left if step.seconds is None else step.seconds):
-                with self._guard.enforced(self._store) if self._store else nullcontext():
-                    if not (work := step.plan()):
-                        return
-                    size = self._store.size() if self._store else 0
-                    self._prepare(work)
-                self._transact(work)
-                if work.vacuum is not None and self._store:
-                    self._vacuum(self._store, work, size)
-        except DedupError as error:
-            if not step.recover(error):
-                raise
+    def _do(self, work: Work) -> None:
+        with self._guard.enforced(self._store) if self._store else nullcontext():
+            size = self._store.size() if self._store else 0
+            self._prepare(work)
+        self._transact(work)
+        if work.vacuum is not None and self._store:
+            self._vacuum(self._store, work, size)
 
     def _prepare(self, work: Work) -> None:
         """Room, soundness and a backup, in that order."""
@@ -173,12 +183,12 @@ class _Run(Generic[R]):
         _require_room(self._path, store, work, options)
         if not store:
             return
-        if not work.replace and (work.guarded or options.verify or work.vacuum is not None):
+        if not work.replace and (work.needs_backup or options.verify or work.vacuum is not None):
             self._progress("Checking the file", 0, 0)
             health.require_sound(store, thorough=options.verify)
-        if work.drastic and store.unseen_hermes:
+        if work.edits_messages and store.unseen_hermes:
             self._notes.append(PARTIAL_CHECK)
-        if work.guarded and options.backup:
+        if work.needs_backup and options.backup:
             folder, ending = options.backup_folder(self._path), backup.BEFORE_RESTORE if work.replace else ""
             self._backup = backup.take_backup(store, folder, self._progress, ending)
 
@@ -188,7 +198,7 @@ class _Run(Generic[R]):
             return
         store = self._store
         assert store
-        change = self._verified if self._options.verify and work.announce else self._applied
+        change = self._verified if self._options.verify else self._applied
         try:
             with self._guard.enforced(store):
                 store.execute("BEGIN EXCLUSIVE")
@@ -203,8 +213,8 @@ class _Run(Generic[R]):
 
     @contextmanager
     def _saving(self, work: Work, is_done: Callable[[], bool]) -> Iterator[None]:
-        tell = self._options.on_event if work.announce else None
-        if work.announce:
+        tell = self._options.on_event if work.is_change else None
+        if work.is_change:
             self._progress("Committing", 0, 0)
             self._guard.check(now=True)
         if tell:
@@ -214,12 +224,12 @@ class _Run(Generic[R]):
             yield
         except sqlite3.Error as error:
             failed = True
-            if work.announce and primary_code(error) != sqlite3.SQLITE_FULL:
+            if work.is_change and primary_code(error) != sqlite3.SQLITE_FULL:
                 self._saved = self._saved or None  # it may be committed all the same
             raise
         finally:
             if not failed and is_done():
-                self._saved = work.announce or self._saved
+                self._saved = work.is_change or self._saved
                 work.done()
                 if tell:
                     tell(Event.SAVED)
@@ -249,9 +259,7 @@ class _Run(Generic[R]):
         try:
             with self._guard.enforced(store):
                 self._progress("Vacuuming", 0, 0)
-                search.compact_indexes(store)
-                store.release_journal()
-                store.execute("VACUUM")
+                vacuum.compact(store)
             self._file_bytes = Change(before=size_before, after=store.size())
             work.shrunk(max(size_before - store.size(), 0))
         except (DedupError, KeyboardInterrupt) as error:
@@ -281,6 +289,7 @@ class _Run(Generic[R]):
             self._warnings.append(f"An older backup could not be deleted. {error.cause}")
         return Receipt(
             path=self._path,
+            saved=bool(self._saved),
             backup=self._backup,
             file_bytes=self._file_bytes,
             restart=restart,

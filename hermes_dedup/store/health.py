@@ -117,7 +117,7 @@ def require_whole(store: Store) -> None:
 
 
 def require_newest_indexed(store: Store) -> None:
-    """A glance, for the step that runs at every start. What a tear keeps from an index is the newest rows."""
+    """A quick check, for each start. After a torn write, an index usually lacks the newest rows."""
     for newest in store.query_bytes("SELECT id, session_id FROM messages ORDER BY id DESC LIMIT 1"):
         for index in _indexes(store):
             sql = f"SELECT 1 FROM messages INDEXED BY {index} WHERE +id = ? AND session_id IS CAST(? AS TEXT)"

@@ -313,3 +313,14 @@ def test_a_killed_run_is_not_at_work_because_its_pid_is_in_use_again(damaged):
     runlog.append(damaged, killed)
     assert "killed" in (report := cli("status", "--check", expect=3).stdout)
     assert ("whether its change was saved" in report, "again" in report) == (True, False)
+
+
+def test_only_a_store_that_changed_is_said_to_be_saved(damaged):
+    cli("upgrade")
+    stores.write(damaged, "900: U more\n2: A Yes.")
+    broken = damaged.parent / "profiles" / "work" / "state.db"
+    broken.parent.mkdir(parents=True)
+    broken.write_text("x" * 999)
+    assert cli("repair", expect=1).stderr.endswith("Nothing was changed.\n")
+    saved = [cli_json(command, damaged)["stores"][0]["saved"] for command in ("upgrade", "upgrade", "undo")]
+    assert saved == [True, False, True]

@@ -102,7 +102,7 @@ def test_whatever_a_rule_claims_rows_without_the_mark_get_no_link(case):
     half = len(live) // 2
     claim = Finding(Evidence(Kind.REPLAY, "", mark), [(half + p, p) for p in range(half)])
     assert [
-        link for link in judged(Timeline.of(live, Origin), [claim]) if link.evidence.kind == Kind.REPLAY
+        link for link in judged(Timeline.of(live, Origin()), [claim]) if link.evidence.kind == Kind.REPLAY
     ] == []
 
 
@@ -120,11 +120,11 @@ def test_whatever_a_rule_claims_rows_without_the_mark_get_no_link(case):
 def test_real_repeats_are_counted_and_say_why(case):
     origin, text, reasons = case
     live, _ = scripted(text)
-    found = why_real(live, lambda: origin, ())
+    found = why_real(live, origin, ())
     assert {row_id: reasons[row_id] in words for row_id, words in found.items()} == dict.fromkeys(
         reasons, True
     )
-    assert (plan(live, origin=origin).repeats, why_real(live, lambda: origin, found)) == (len(reasons), {})
+    assert (plan(live, origin=origin).repeats, why_real(live, origin, found)) == (len(reasons), {})
 
 
 def test_copies_and_doubtful_rows_are_no_real_repeats():

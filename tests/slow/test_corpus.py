@@ -11,7 +11,7 @@ import pytest
 
 from hermes_dedup import downgrade, repair, show, undo, upgrade
 from tests.slow.test_released import released
-from tests.store.test_seen import assert_the_shortcuts_change_nothing
+from tests.store.test_seen import assert_the_cache_changes_nothing
 from tests.support import hermes, stores
 
 __all__ = ["released"]
@@ -63,11 +63,11 @@ def test_each_reported_copy_goes_or_is_offered(tmp_path, source):
 
 
 @pytest.mark.parametrize("source", CORPUS, ids=lambda path: path.parent.name)
-def test_the_shortcuts_change_nothing(tmp_path, source):
+def test_the_cache_changes_nothing(tmp_path, source):
     store = shutil.copyfile(source, tmp_path / "state.db")
-    assert_the_shortcuts_change_nothing(store)
+    assert_the_cache_changes_nothing(store)
     repair(store, reclaim=True)
-    assert_the_shortcuts_change_nothing(store)
+    assert_the_cache_changes_nothing(store)
 
 
 @pytest.mark.parametrize("source", CORPUS, ids=lambda path: path.parent.name)

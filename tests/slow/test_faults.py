@@ -9,10 +9,11 @@ import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 
-from hermes_dedup import DedupError, WriteOptions, reclaim, repair, upgrade
+from hermes_dedup import DedupError, WriteOptions, reclaim, repair, restore, upgrade
 from hermes_dedup.commands.undo import undo
 from tests.support import script, stores
 
@@ -235,3 +236,19 @@ def test_a_failed_vacuum_leaves_the_repair_in_place(small_disk):
     assert "vacuum failed" in result.notes[-1]
     assert len(stores.rows(store)) == 7
     stores.assert_sound(store)
+
+
+@pytest.mark.parametrize("layout", JOURNAL_MODES)
+def test_no_failure_leaves_restored_rows_without_their_marker(tmp_path, fuse, layout):
+    store = stores.create(tmp_path, layout, s=script.DAMAGE)
+    source, repaired = repair(store).backup, stores.rows(store)
+    for statement in itertools.count(1):
+        fuse.left = statement
+        with suppress(DedupError):
+            restore(source, options=WriteOptions(backup=False))
+        failed, fuse.left = fuse.left <= 0, 0
+        restored = stores.rows(store) != repaired
+        assert (repair(store, incremental=True).removed, restored or failed) == (0, True)
+        if restored:
+            break
+    assert statement > 20

@@ -52,7 +52,7 @@ def test_a_dba_can_read_the_history_the_revision_and_the_sql(checkout, damaged, 
     assert printed == applied
 
     before = stores.files(damaged.parent)
-    assert "0008 (head)" in checkout("alembic", "-x", f"db={damaged}", "current")
+    assert "0010 (head)" in checkout("alembic", "-x", f"db={damaged}", "current")
     assert stores.files(damaged.parent) == before
     assert "no such file" in checkout("alembic", "-x", f"db={tmp_path}/none", "current", fails=True)
 
@@ -77,7 +77,7 @@ def test_healing_keeps_the_data_of_a_later_revision(checkout, damaged):
 
 def test_a_later_journal_revision_adds_no_key_column(checkout, damaged):
     original = stores.schema(damaged)
-    checkout.add_revision("later", "--head", "0007", "--splice")
+    checkout.add_revision("later", "--head", "0009", "--splice")
     checkout("hermes_dedup", "repair", damaged)
     assert stores.sql(damaged, "SELECT * FROM later") == []
     assert set(original) < set(stores.schema(damaged))

@@ -20,7 +20,7 @@ from hermes_dedup import (
     upgrade,
 )
 from tests.cases import NOTE
-from tests.store.test_seen import assert_the_shortcuts_change_nothing
+from tests.store.test_seen import assert_the_cache_changes_nothing
 from tests.store.test_upgrade import AT_RISK
 from tests.support import hermes, script, stores
 
@@ -162,7 +162,7 @@ def test_its_wrong_merges_come_back_also_once_hermes_has_archived_the_survivors(
     flags = stores.sql(store, "SELECT active, compacted FROM messages WHERE id > 16")
     assert (len(flags), len(set(flags)), len(stores.rows(store))) == (6, 1, 13)
     assert "Put back: 4 rows" in stores.cli("status").stdout
-    assert_the_shortcuts_change_nothing(store)
+    assert_the_cache_changes_nothing(store)
 
 
 def test_a_chat_that_it_put_at_risk_gets_its_rows_back(tmp_path, released):

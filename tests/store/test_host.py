@@ -6,7 +6,9 @@ import struct
 import pytest
 
 from hermes_dedup import DedupError, WriteOptions, backups, reclaim, repair, scan, status, upgrade
+from hermes_dedup.run import room
 from hermes_dedup.run.room import RESERVE
+from hermes_dedup.store.hermes.space import Space
 from tests.store.test_undo import NO_BACKUP
 from tests.support import bulk, script, stores
 from tests.support.stores import cli
@@ -150,3 +152,14 @@ def test_a_dry_run_warns_of_the_room_and_the_backup_is_blamed_only_if_it_is_the_
     (small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free - RESERVE // 2))
     report = cli("repair", "--dry-run", store).stdout
     assert ("little room" in report, "--backup-dir" in report) == (True, False)
+
+
+def test_a_vacuum_leaves_the_reserve_however_wrong_the_estimate_was(small_disk, monkeypatch):
+    store = stores.create(small_disk, "schema31", s=script.DAMAGE)
+    stores.sql(store, "CREATE TABLE files AS SELECT randomblob(6000000)")
+    (small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free - RESERVE - 3_000_000))
+    monkeypatch.setattr(Space, "given_back", lambda *_: 6_000_000)
+    monkeypatch.setattr(room, "_SPREAD", 0.01)
+    result = repair(store, vacuum=True, options=NO_BACKUP)
+    assert (result.removed, result.saved, result.file_bytes) == (9, True, None)
+    assert "must stay free for Hermes" in result.warnings[0]

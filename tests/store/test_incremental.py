@@ -1,5 +1,7 @@
 """`repair --incremental`: only what is new, the latest chats first, in steps that are each whole."""
 
+import os
+import sys
 import time
 
 import pytest
@@ -180,9 +182,9 @@ def test_a_large_archive_does_not_keep_its_sessions_live_rows_waiting(store, rea
     write(store, CASES["timestamps kept"], "newest")
     original, archive = stores.data(store), Planner._archive
 
-    def slowly(planner, session_id):
+    def slowly(planner, session_id, *more):
         read.spent += 501 * (session_id == "newest")
-        return archive(planner, session_id)
+        return archive(planner, session_id, *more)
 
     with monkeypatch.context() as patch:
         patch.setattr(Planner, "_archive", slowly)
@@ -217,3 +219,25 @@ def test_keeping_its_books_is_no_saved_change(store):
         store, "CREATE TABLE t (a); CREATE TRIGGER fork AFTER DELETE ON messages BEGIN DELETE FROM t; END"
     )
     assert stores.cli("repair", "--incremental", expect=1).stderr.endswith("Nothing was changed.\n")
+
+
+def test_status_says_when_a_start_gets_nowhere(store):
+    stores.cli("repair", "--incremental", "--time-limit=0")
+    assert "out of time before it finished a chat" in stores.cli("status", "--check", expect=3).stdout
+    stores.cli("repair", "--incremental", "--time-limit=100")
+    stores.cli("status", "--check")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its SQLite can interrupt the check")
+@pytest.mark.parametrize(("seconds_per_read", "checks"), [(0, 1), (60, 0)])
+def test_on_a_slow_disk_the_pages_go_unchecked_and_the_chats_are_repaired(
+    store, read, monkeypatch, seconds_per_read, checks
+):
+    def slowly(*given):
+        read.spent += seconds_per_read
+        return pread(*given)
+
+    pread, checked = os.pread, []
+    monkeypatch.setattr(os, "pread", slowly)
+    monkeypatch.setattr("hermes_dedup.store.health.require_pages", checked.append)
+    assert (run(store, 1000).removed, len(checked)) == (4, checks)

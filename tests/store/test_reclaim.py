@@ -7,6 +7,7 @@ import pytest
 
 from hermes_dedup import DedupError, WriteOptions, downgrade, reclaim, scan, show, undo
 from hermes_dedup.detect.archive.plan import Copy
+from hermes_dedup.detect.archive.twins import CARRIED
 from hermes_dedup.planning import session
 from hermes_dedup.run.room import RESERVE
 from tests.rules.test_archive_rules import BATCH, CASES, FIRST, LIVE, UNDONE
@@ -129,7 +130,9 @@ def test_a_wrong_plan_is_not_applied(tmp_path, monkeypatch, text):
     store = stores.create(tmp_path)
     write(store, text)
     monkeypatch.setattr(
-        session, "plan_archive", lambda rows, *_: [Copy(rows[0]._replace(id=2), rows[0]._replace(id=1), "")]
+        session,
+        "plan_archive",
+        lambda rows, *_: [Copy(rows[0]._replace(id=2), rows[0]._replace(id=1), CARRIED)],
     )
     with pytest.raises(DedupError, match="safety check"):
         reclaim(store)

@@ -6,10 +6,10 @@ import pytest
 
 from hermes_dedup import Change, repair, scan, status, upgrade
 from hermes_dedup.commands.downgrade import downgrade
-from hermes_dedup.detect.plan import RULES
+from hermes_dedup.store.ledger.rules import RULES
 from tests.support import script, stores
 
-REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007", "0008")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007", "0008", "0009", "0010")
 AT_RISK = "30: U one\n1: U#1 one\n9: U#2 two, a Both."
 
 

@@ -41,7 +41,7 @@ def scripted(text):
 
 
 def plan(live, memory=None, origin=None, **how):
-    return plan_session(live, memory or Memory(), lambda: origin or Origin(), **how)
+    return plan_session(live, memory or Memory(), origin or Origin(), **how)
 
 
 def removed(planned):

@@ -138,6 +138,7 @@ REPAIR = remarks.written(
     closing=_way_back,
     recorded=lambda r: {
         "remaining": r.remaining,
+        "stalled": bool(r.remaining and not (r.judged or r.passed_over or r.skipped)),
         "run": r.run_id,
         "clean": not (r.removed or r.remaining or r.deferred or r.held or r.skipped),
     },

@@ -75,7 +75,7 @@ def written(
     """The view of a command that writes. `one` reports a single store. `words` name no chat."""
 
     def is_change(result: W) -> bool:
-        return bool(result.pruned or result.file_bytes or changed(result))
+        return bool(result.saved or result.pruned or result.file_bytes or changed(result))
 
     def headline(result: W) -> str:
         parts = (

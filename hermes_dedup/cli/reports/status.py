@@ -129,6 +129,8 @@ def _advice(result: StatusResult, context: Context) -> Iterator[str]:
             result.last_run, command("repair", *["--reclaim"] * result.plugin_reclaims, *store)
         )
     by_hand = command("repair", "--reclaim", *store)
+    if Problem.STALLED in result.problems:
+        yield f"The last run was out of time before it finished a chat. Run `{by_hand}` {_WHILE_STOPPED}."
     for reason, words in (
         (Postponement.TIME, f"They did not fit in the time. Run `{by_hand}` {_WHILE_STOPPED}."),
         (Postponement.ROOM, "The disk has too little free space for them."),

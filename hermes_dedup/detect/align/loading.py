@@ -8,8 +8,7 @@ from hermes_dedup.keys import PAYLOAD_COLUMNS
 from hermes_dedup.sqltext import as_bytes, decode
 
 # What the agent's copy of a prompt can start with: after an interrupted turn, and after /model.
-NOTE_STARTS = ("[System note: ", "[Note: model was just switched ")
-_NOTE = rf"(?:{re.escape(NOTE_STARTS[0])}[^\]]*|{re.escape(NOTE_STARTS[1])}[^\n]*?)\]"
+_NOTE = r"(?:\[System note: [^\]]*|\[Note: model was just switched [^\n]*?)\]"
 _NOTES = re.compile(rf"\A(?:{_NOTE}\n\n)+")
 _LEADING_NOTES = re.compile(rf"(?:{_NOTE}(?:\s+|$))*")
 _RECALLED = re.compile(r"<memory-context>.*?</memory-context>|</?memory-context>", re.DOTALL)

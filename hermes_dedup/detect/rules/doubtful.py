@@ -57,7 +57,7 @@ def _uncleared(t: Timeline, links: list[Link]) -> list[Link]:
     """Drops the doubts about turns that really ran. Here alone the count of calls has a say."""
     if not any(link.copy.role == ASSISTANT for link in links):  # speed
         return links
-    origin, all_paid = t.origin(), _all_paid(t)
+    origin, all_paid = t.origin, _all_paid(t)
 
     def really_ran(turn: list[Link]) -> bool:
         if any(
@@ -72,7 +72,7 @@ def _uncleared(t: Timeline, links: list[Link]) -> list[Link]:
 
 
 def _all_paid(t: Timeline) -> bool:
-    return sum(row.from_model for row in t.rows) <= t.origin().calls
+    return sum(row.from_model for row in t.rows) <= t.origin.calls
 
 
 def real_repeats(t: Timeline) -> dict[int, str]:
@@ -93,7 +93,7 @@ def _why_real(t: Timeline, p: int, all_paid: bool) -> str:
         return "the model took its time for each answer"
     if t.rows[answer].from_model and all_paid:
         return "Hermes counted a call to the model for each answer"
-    return "they were imported so" if t.origin().imported else "they bear no mark of copying"
+    return "they were imported so" if t.origin.imported else "they bear no mark of copying"
 
 
 def _took_its_time(t: Timeline, match: Match, turn: list[tuple[int, int]]) -> bool:

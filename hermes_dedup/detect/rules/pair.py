@@ -39,7 +39,7 @@ def pairs(t: Timeline) -> Iterator[Finding]:
 
 def _may_be_by_newer_gateway(t: Timeline, p: int) -> bool:
     """It stores a prompt with its id if the agent cannot start. As a new send, that follows a pause."""
-    origin = t.origin()
+    origin = t.origin
     return (
         origin.newer_gateway
         or all(map(_is_minted, t.rows[p : p + 2]))

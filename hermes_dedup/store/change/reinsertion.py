@@ -20,7 +20,7 @@ def reinsert(store: Store, ids: Mapping[str, Collection[int]], state: RowState, 
         return
     restored = sorted(row_id for own in ids.values() for row_id in own)
     expected, feeds = messages.row_count(store) + len(restored), reindex.feeds(store)
-    idle = triggers.display_triggers(store, "insert") + triggers.announcing_triggers(store)
+    idle = triggers.display_triggers(store, "insert") + triggers.new_message_triggers(store)
     idle += (feed.insert_trigger for feed in feeds)
     former: dict[int, cells.Cells] = {}
     with triggers_suspended(store, idle):

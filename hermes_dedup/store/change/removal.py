@@ -29,13 +29,12 @@ class Copies:
     reasons: Sequence[Reason] = ()
 
     @classmethod
-    def of(cls, found: Sequence[tuple[int, int, tuple[str, str, str | None]]]) -> Self:
-        """Each is the copy's id, its original's, and the fields of its `Reason`."""
+    def of(cls, found: Sequence[tuple[int, int, Reason]]) -> Self:
+        """Each is the copy's id, its original's, and why it is a copy."""
         if not found:
             return cls()
         ids, originals, reasons = zip(*found, strict=True)
-        shared = {fields: Reason(*fields) for fields in set(reasons)}
-        return cls(array("q", ids), array("q", originals), [*map(shared.__getitem__, reasons)])
+        return cls(array("q", ids), array("q", originals), reasons)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -65,8 +64,8 @@ class _Message(NamedTuple):
 
 
 @dataclass
-class _Legacy:
-    """What live copies leave to their survivors, by survivor id. An archived survivor never changes."""
+class _Inherited:
+    """What survivors take from their live copies, by survivor id. An archived survivor never changes."""
 
     values: dict[int, Cells] = field(default_factory=dict)
     platform_ids: set[tuple[int, object]] = field(default_factory=set)
@@ -74,7 +73,7 @@ class _Legacy:
 
 def remove(store: Store, run: Recorder, orders: Sequence[Order], progress: Progress) -> None:
     ids = sorted(i for order in orders for i in (*order.live.ids, *order.archived.ids))
-    legacy, done = _Legacy(), 0
+    inherited, done = _Inherited(), 0
     for session_id, live, archived, last_row_id, newest, savings in orders:
         tool_calls = 0
         for copies in (live, archived):
@@ -84,7 +83,7 @@ def remove(store: Store, run: Recorder, orders: Sequence[Order], progress: Progr
                 _require_copies(store, message, _is_spare if copies is archived else same_message)
                 if copies is live:
                     tool_calls += len(message.copies) * count_tool_calls(message.own.get("tool_calls"))
-                taken = _bequeath(message, legacy) if copies is live else {}
+                taken = _inherit(message, inherited) if copies is live else {}
                 run.add(session_id, _kept(run, message, taken), _removed(run, message, taken))
         left = len(row_ids(store, session_id, store.layout.live)) - len(live)
         taken_off = sessions.subtract(
@@ -92,9 +91,9 @@ def remove(store: Store, run: Recorder, orders: Sequence[Order], progress: Progr
         )
         run.close_session(session_id, savings, last_row_id, taken_off, newest)
     reindex.delete_rows(store, ids, progress)
-    for row_id, values in legacy.values.items():
+    for row_id, values in inherited.values.items():
         cells.update_row(store, row_id, values)
-    if problem := next(_problems(store, run, orders, legacy), None):
+    if problem := next(_problems(store, run, orders, inherited), None):
         raise check_failed(store.path, problem)
 
 
@@ -122,13 +121,13 @@ def _is_spare(own: Cells, unequal: Cells) -> bool:
     return equal and unequal.get("active", own["active"]) not in (None, 1) and unequal.get("compacted") != 1
 
 
-def _bequeath(message: _Message, legacy: _Legacy) -> Cells:
+def _inherit(message: _Message, inherited: _Inherited) -> Cells:
     """Returns the values that the survivor gets from its copies."""
     for unequal in message.copies.values():
         if platform_id := unequal.get(PLATFORM_ID):
-            legacy.platform_ids.add((message.id, platform_id))
+            inherited.platform_ids.add((message.id, platform_id))
     if taken := inheritance(message.own, message.copies.values()):
-        legacy.values[message.id] = taken
+        inherited.values[message.id] = taken
     return taken
 
 
@@ -158,11 +157,11 @@ def _kept(run: Recorder, message: _Message, taken: Cells) -> Kept:
     )
 
 
-def _problems(store: Store, run: Recorder, orders: Sequence[Order], legacy: _Legacy) -> Iterator[str]:
+def _problems(store: Store, run: Recorder, orders: Sequence[Order], inherited: _Inherited) -> Iterator[str]:
     for order in orders:
         if (orphan := run.orphan(order.session_id)) is not None:
             yield f"row {orphan} would have no survivor"
-    for keep, platform_id in legacy.platform_ids:
+    for keep, platform_id in inherited.platform_ids:
         stored = store.value(f"SELECT {PLATFORM_ID} FROM messages WHERE id = ?", (keep,))
         if as_bytes(stored) != as_bytes(platform_id):
             yield f"row {keep} would lack the platform id of its copy"

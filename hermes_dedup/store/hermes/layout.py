@@ -1,4 +1,4 @@
-"""The one place that knows how stores differ: by Hermes version, and by what we have added."""
+"""What a store is like: its columns, what its schema version implies, and what we have added."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,6 +10,7 @@ from hermes_dedup.sqltext import quote
 from hermes_dedup.store.file.database import Database
 from hermes_dedup.store.file.failures import CHECK_PATH
 
+JOURNAL_TRIGGERS = {"hermes_dedup_changed", "hermes_dedup_deleted"}
 _KEY_OBJECTS = {UNIQUE_INDEX, "hermes_dedup_clear_keys", "hermes_dedup_checkpoint"}
 
 _REQUIRED = {"id", "session_id", "role", "content", "timestamp"}
@@ -31,7 +32,7 @@ class Layout:
     revisions: tuple[str, ...]  # ours that are applied
     has_keys: bool  # the key columns are there, and ours
     constraint: bool  # and so are their index and their trigger
-    notes_changes: bool  # our trigger tells us when Hermes edits a row
+    has_triggers: bool  # ours, which tell us when Hermes edits a row or deletes a session
 
     @classmethod
     def of(cls, db: Database) -> Self:
@@ -50,7 +51,7 @@ class Layout:
             revisions=applied,
             has_keys=has_keys,
             constraint=has_keys and objects >= _KEY_OBJECTS,
-            notes_changes="hermes_dedup_changed" in objects,
+            has_triggers=objects >= JOURNAL_TRIGGERS,
         )
 
     @property
@@ -69,6 +70,10 @@ class Layout:
         return (self.schema_version or 0) >= 23
 
     @property
+    def is_after_0_16(self) -> bool:
+        return (self.schema_version or 0) >= 16
+
+    @property
     def loses_messages(self) -> bool:
         """Hermes 0.13 to 0.16, whose flush cursor slips when a history has two user rows in a row."""
         return self.schema_version in range(11, 16)
@@ -85,6 +90,10 @@ class Layout:
     def select(self, *names: str) -> str:
         """A select list, with NULL for the columns that this store lacks."""
         return ", ".join(quote(name) if name in self.columns else "NULL" for name in names)
+
+    def of_session(self, name: str) -> str:
+        """A column of `sessions`, or NULL."""
+        return name if name in self.session_columns else "NULL"
 
 
 def _require_hermes(db: Database, columns: list[str], session_columns: list[str]) -> None:

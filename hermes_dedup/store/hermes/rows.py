@@ -24,7 +24,6 @@ _UNDERSTOOD = {
     *DERIVED_COLUMNS,
     *KEY_COLUMNS,
 }
-_ORIGIN_COLUMNS = ("id", "source", "api_call_count", "origin_json", "model_config", "parent_session_id")
 # These values say no more than NULL does.
 _BLANK = {"observed": "0", "display_kind": f"'{HIDDEN}'"}
 
@@ -95,20 +94,13 @@ def _sharing() -> Callable[[Record], Record]:
     return lambda record: (*map(held.setdefault, record[PAYLOAD], record[PAYLOAD]), *record[PAYLOAD.stop :])
 
 
-def origin(store: Store, session_id: str) -> Origin:
-    """Hermes may lack any of these columns, or the session's row."""
-    names = [name for name in _ORIGIN_COLUMNS if name in store.layout.session_columns]
-    records = store.query(f"SELECT {', '.join(names)} FROM sessions WHERE id = ?", (session_id,))
-    own = dict(zip(names, records[0], strict=True)) if records else {}
-    calls, config = own.get("api_call_count"), str(own.get("model_config"))
-    archived = f"SELECT 1 FROM messages WHERE session_id = ? AND NOT {store.layout.live} LIMIT 1"
-    return Origin(
-        calls=calls if isinstance(calls, int) and not store.query(archived, (session_id,)) else 0,
-        imported='"imported_from"' in str(own.get("origin_json")),
-        forked=bool(own.get("parent_session_id")),
-        newer_gateway='"gateway_runtime"' in config,
-        # 0.17.0 and a fresh branch record no runtime. Telegram gives whole seconds; the CLI is no gateway.
-        newer_unseen=(store.layout.schema_version or 0) >= 16
-        and own.get("source") not in ("telegram", "cli"),
-        codex='"codex_app_server"' in config,  # the billing columns can come from two providers
-    )
+def origins(store: Store) -> dict[str, Origin]:
+    """By session. `calls` is Hermes's count, also where some of the answers are archived."""
+    cell = store.layout.of_session
+    config, calls = cell("model_config"), cell("api_call_count")
+    # 0.17.0 and a fresh branch record no runtime. Telegram gives whole seconds, and the CLI is no gateway.
+    unseen = f"{store.layout.is_after_0_16:d} AND ifnull({cell('source')}, '') NOT IN ('telegram', 'cli')"
+    sql = f"""SELECT id, iif(typeof({calls}) = 'integer', {calls}, 0),
+        instr({cell("origin_json")}, '"imported_from"'), {cell("parent_session_id")} != '',
+        instr({config}, '"gateway_runtime"'), {unseen}, instr({config}, '"codex_app_server"') FROM sessions"""
+    return {name: Origin(count, *map(bool, facts)) for name, count, *facts in store.query(sql)}

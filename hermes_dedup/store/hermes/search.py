@@ -111,12 +111,6 @@ def _lags(store: Store, index: Index) -> bool:
     )
 
 
-def compact_indexes(store: Database) -> None:
-    """FTS5 keeps the entries of deleted rows until its segments are merged."""
-    for index in indexes(store):
-        store.execute(index.command("optimize"))
-
-
 def merging_paused(store: Store, some: Iterable[Index]) -> AbstractContextManager[None]:
     """FTS5 merges segments as it goes, and so writes each entry of a bulk change several times.
 
@@ -126,7 +120,7 @@ def merging_paused(store: Store, some: Iterable[Index]) -> AbstractContextManage
 
 
 def merging_put_off(store: Store) -> AbstractContextManager[None]:
-    """For a change that `compact_indexes` follows, which merges all segments at once anyway."""
+    """For a change that a vacuum follows, which merges all segments at once anyway."""
     return _configured(store, maintained(store), "crisismerge", _SEGMENTS_PER_LEVEL)
 
 

@@ -24,7 +24,8 @@ class Description(TypedDict):
 
 
 def describe(store: Store, session_id: str) -> Description:
-    sql = f"SELECT {_column(store, 'title')}, {_column(store, 'source')} FROM sessions WHERE id = ?"
+    cell = store.layout.of_session
+    sql = f"SELECT {cell('title')}, {cell('source')} FROM sessions WHERE id = ?"
     title, platform = next(iter(store.query(sql, (session_id,))), (None, None))
     latest = store.value("SELECT max(timestamp) FROM messages WHERE session_id = ?", (session_id,))
     return Description(
@@ -46,7 +47,8 @@ def sources(store: Store) -> dict[str, str]:
 
 def _by_id(store: Store, name: str) -> dict[str, str]:
     return {
-        key: readable(cell) for key, cell in store.query(f"SELECT id, {_column(store, name)} FROM sessions")
+        key: readable(cell)
+        for key, cell in store.query(f"SELECT id, {store.layout.of_session(name)} FROM sessions")
     }
 
 
@@ -55,11 +57,7 @@ Births = frozenset[tuple[object, ...]]
 
 def births(store: Store) -> Births:
     """Each session's id and start. Two files that share one of these are of one store."""
-    return frozenset(store.query(f"SELECT id, {_column(store, 'started_at')} FROM sessions"))
-
-
-def _column(store: Store, name: str) -> str:
-    return name if name in store.layout.session_columns else "NULL"
+    return frozenset(store.query(f"SELECT id, {store.layout.of_session('started_at')} FROM sessions"))
 
 
 def iso_time(seconds: object, timespec: str = "seconds") -> str | None:
@@ -97,7 +95,7 @@ def counts_undone_rows(store: Store, session_id: str) -> bool:
     live = store.value(
         f"SELECT count(*) FROM messages WHERE session_id = ? AND {store.layout.live}", (session_id,)
     )
-    sql = f"SELECT 1 FROM sessions WHERE id = ? AND {_column(store, 'message_count')} > ?"
+    sql = f"SELECT 1 FROM sessions WHERE id = ? AND {store.layout.of_session('message_count')} > ?"
     return bool(store.query(sql, (session_id, live)))
 
 
@@ -110,27 +108,21 @@ def at_risk(store: Store, session_id: str, roles: Iterable[bytes]) -> bool:
         return False
     spoken = [role for role in roles if role != META]
     places = sum(a == b == USER for a, b in pairwise(spoken))
-    ended = store.value(f"SELECT {_column(store, 'ended_at')} FROM sessions WHERE id = ?", (session_id,))
+    ended = store.value(
+        f"SELECT {store.layout.of_session('ended_at')} FROM sessions WHERE id = ?", (session_id,)
+    )
     return (places == 1 or (places == 0 and spoken[-1:] == [USER])) and ended is None
 
 
 def prunable(store: Store) -> list[str]:
     """Those that `hermes sessions prune` deletes, unless it is given another age."""
-    started, ended = _column(store, "started_at"), _column(store, "ended_at")
+    started, ended = store.layout.of_session("started_at"), store.layout.of_session("ended_at")
     sql = f"SELECT id FROM sessions WHERE {ended} NOT NULL AND {started} < ?"
     return store.column(sql, (time.time() - PRUNE_DAYS * 86_400,))
 
 
 def active_since(store: Store, seconds: float) -> int:
     return int(store.value("SELECT count(DISTINCT session_id) FROM messages WHERE timestamp > ?", (seconds,)))
-
-
-def calls(store: Store) -> dict[str, int]:
-    return dict(
-        store.query(
-            f"SELECT id, CAST(ifnull({_column(store, 'api_call_count')}, 0) AS INTEGER) FROM sessions"
-        )
-    )
 
 
 def transcript_messages(store_path: Path, session_id: str) -> int | None:

@@ -40,7 +40,7 @@ def display_triggers(store: Store, verb: str) -> list[str]:
     return [name for name, writes in fired_by(store, verb).items() if writes <= _DISPLAY]
 
 
-def announcing_triggers(store: Store) -> list[str]:
+def new_message_triggers(store: Store) -> list[str]:
     """A fork's triggers that change other tables for each new message. A restored copy is no new message."""
     spared = {"messages", *(index.name for index in search.indexes(store))}
     return [

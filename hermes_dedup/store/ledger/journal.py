@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from hermes_dedup.detect.plan import RULES
 from hermes_dedup.detect.row import Row
 from hermes_dedup.kinds import ARCHIVED, Kind
 from hermes_dedup.results import RowState, Savings
@@ -15,6 +14,7 @@ from hermes_dedup.store.file import runlog
 from hermes_dedup.store.file.database import Record
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import BATCH, delete_orphans
+from hermes_dedup.store.ledger.rules import RULES
 
 _ENTRY = "WHERE session_id = ? AND run_id = ?"
 # The removed rows `r`, each with its entry `s`. A row has its entry's state until it gets one of its own.
@@ -252,5 +252,11 @@ def cap_bytes(store: Store, run_id: int, shrunk: int) -> None:
 def purge(store: Store) -> None:
     """Forget the sessions that Hermes has emptied. Our trigger does so for those that it deletes."""
     if store.layout.has_journal:
-        for tables in (("sessions", "removed", "kept"), ("judged", "numbered"), ("seen",), ("postponed",)):
+        for tables in (
+            ("sessions", "removed", "kept"),
+            ("judged", "numbered"),
+            ("seen",),
+            ("postponed",),
+            ("real",),
+        ):
             delete_orphans(store, *(f"hermes_dedup_{table}" for table in tables))

@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from hermes_dedup.revisions import VERSION_TABLE
 from hermes_dedup.sqltext import quote
 from hermes_dedup.store.file import schema
 from hermes_dedup.store.file.database import Database
-from hermes_dedup.store.hermes.layout import Store
+from hermes_dedup.store.hermes.layout import JOURNAL_TRIGGERS, Store
 from hermes_dedup.store.ledger import keying
 
 if TYPE_CHECKING:
@@ -28,29 +28,34 @@ class Migration:
     """What a run must do to the schema before it can record its work."""
 
     missing: tuple[str, ...] = ()
-    heal: bool = False  # another tool has dropped part of the constraint
+    mend_keys: bool = False  # another tool has dropped part of the constraint
+    mend_triggers: bool = False  # or one of the journal's triggers
 
     @property
     def revisions(self) -> tuple[str, ...]:
-        return ((revisions.KEYS,) if self.heal else ()) + self.missing
+        return ((revisions.KEYS,) if self.mend_keys else ()) + self.missing
 
     def apply(self, store: Store) -> None:
-        if self.revisions:
+        if self.revisions or self.mend_triggers:
             store.drop_views()
-            if self.heal and store.layout.has_keys:
+            if self.mend_keys and store.layout.has_keys:
                 keying.clear_collisions(store)
             _checked(store, self._change)
             store.inspect()
 
     def _change(self, db: Database) -> None:
-        if self.heal:
-            _heal(db)
+        if self.mend_keys:
+            _mend(db)
         _alembic(db, "upgrade", *revisions.heads(self.missing))
+        if self.mend_triggers:
+            _mend(db, only=JOURNAL_TRIGGERS)
+            db.execute("DELETE FROM hermes_dedup_seen")  # Hermes may have edited rows meanwhile
 
 
 def for_journal(store: Store) -> Migration:
-    """Adds only tables of our own."""
-    return Migration(tuple(r for r in revisions.journal_branch() if r not in store.layout.revisions))
+    """Adds only tables and triggers of our own."""
+    missing = tuple(r for r in revisions.journal_branch() if r not in store.layout.revisions)
+    return Migration(missing, mend_triggers=bool(store.layout.revisions) and not store.layout.has_triggers)
 
 
 def for_keys(store: Store) -> Migration:
@@ -62,7 +67,8 @@ def for_keys(store: Store) -> Migration:
         raise DedupError(ErrorCode.COLUMN_TAKEN, store.path, cause, hint)
     migration = Migration(
         missing=tuple(r for r in revisions.every() if r not in layout.revisions),
-        heal=revisions.KEYS in layout.revisions and not layout.constraint,
+        mend_keys=revisions.KEYS in layout.revisions and not layout.constraint,
+        mend_triggers=for_journal(store).mend_triggers,
     )
     if migration.revisions:
         _rehearse(store, migration._change)
@@ -84,7 +90,7 @@ def _remove_all(db: Database) -> None:
     db.execute(f"DROP TABLE {VERSION_TABLE}")
 
 
-def _heal(db: Database) -> None:
+def _mend(db: Database, only: Collection[str] | None = None) -> None:
     """Add what is missing, and drop nothing. The revisions, run on a bare store, show what belongs."""
     with closing(Database(db.path, "mode=memory")) as model:
         model.execute(f"CREATE TABLE messages ({', '.join(map(quote, _hermes_columns(db)))})")
@@ -92,12 +98,12 @@ def _heal(db: Database) -> None:
         _alembic(model, "upgrade", *db.column(f"SELECT version_num FROM {VERSION_TABLE}"))
         present = db.columns("messages")
         for name, kind in model.query("SELECT name, type FROM pragma_table_info('messages')"):
-            if name not in present:
+            if name not in present and only is None:
                 db.execute(f"ALTER TABLE messages ADD COLUMN {name} {kind}")
         for kind in ("table", "index", "view", "trigger"):
             existing = schema.definitions(db, kind)
             for name, sql in schema.definitions(model, kind).items():
-                if name not in existing:
+                if name not in existing and (only is None or name in only):
                     db.execute(sql)
 
 

@@ -1,8 +1,9 @@
 """What the journal tells the rules and the planner of a session: its merges, and what the user has said."""
 
 import json
-from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 from hermes_dedup.detect.align.loading import without_notes
 from hermes_dedup.detect.archive.row import Archived
@@ -18,8 +19,6 @@ from hermes_dedup.store.hermes.messages import fetch
 from hermes_dedup.store.hermes.rows import with_extras
 from hermes_dedup.store.ledger import journal, keying
 from hermes_dedup.store.ledger.journal import Kept, Removed
-
-T = TypeVar("T")
 
 # The columns that show how a row was written, and their fields in a `Row`.
 _FIELDS = {
@@ -39,28 +38,16 @@ class PutBack(NamedTuple):
     pinned: Collection[int] = frozenset()
 
 
-def once(query: Callable[[], T]) -> Callable[[], T]:
-    """For what few sessions need. Unlike `functools.cache`, this costs the others next to nothing."""
-    answer: list[T] = []
-
-    def ask() -> T:
-        if not answer:
-            answer.append(query())
-        return answer[0]
-
-    return ask
-
-
 class Recall:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.journalled = journal.sessions(store)
+        self._journalled = journal.sessions(store)
         self._keyed = keying.keyed_through(store)
 
     def live(self, session_id: str, live: Sequence[Row]) -> tuple[Memory, PutBack]:
         keyed = self._keyed(session_id)
-        numbered = once(lambda: keying.numbered(self._store, session_id, keyed))
-        if session_id not in self.journalled:
+        numbered = partial(keying.numbered, self._store, session_id, keyed)
+        if session_id not in self._journalled:
             return Memory(numbered=numbered, keyed=keyed), PutBack()
         rows = journal.removed(self._store, session_id, archived=False)
         kept = journal.kept(self._store, session_id)
@@ -98,7 +85,7 @@ class Recall:
 
     def archive(self, session_id: str, present: Sequence[Archived]) -> tuple[list[Archived], PutBack]:
         """The archived rows that earlier runs removed, rebuilt for the rules to see."""
-        rows = journal.removed(self._store, session_id) if session_id in self.journalled else []
+        rows = journal.removed(self._store, session_id) if session_id in self._journalled else []
         known = {row.id: row for row in present} if rows else {}
         rebuilt = []
         for removed in reversed(rows):  # a later run may remove a survivor

@@ -1,24 +1,33 @@
 """What runs have seen of each session, so that it need not be read again, and what they had to leave.
 
-The first is a mere cache. An entry holds only for these rules, and until Hermes changes the session: a new
-or deleted row changes its extent, and our trigger drops the entry when a row is edited.
+The first is a mere cache. An entry's key covers all that its verdict reads, but for two things: our trigger
+drops the entry when Hermes edits a row, and a run does when it changes what the journal says of the session.
 """
 
 import json
 from collections.abc import Mapping
+from enum import IntEnum
+from hashlib import sha256
 from typing import NamedTuple
 
-from hermes_dedup.detect.plan import RULES
-from hermes_dedup.store.hermes import messages, sessions
+from hermes_dedup.detect.row import Origin
+from hermes_dedup.store.hermes import messages, rows
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import Extent
+from hermes_dedup.store.hermes.space import Weight
+from hermes_dedup.store.ledger.rules import RULES
+
+
+class Rows(IntEnum):
+    """The two parts of a session."""
+
+    LIVE = 0
+    ARCHIVED = 1
 
 
 class Task(NamedTuple):
-    """A session's live rows, or its archive."""
-
     session_id: str
-    archived: bool
+    part: Rows
 
 
 class Summary(NamedTuple):
@@ -29,7 +38,11 @@ class Summary(NamedTuple):
     roles: Mapping[str, int] = {}
     doubtful: int = 0
     repeats: int = 0  # real ones among live rows; in an archive, the rows that are displayed again
-    spared: bool = False  # copies stay that the user has put back, so that only unattended runs are done
+    spared: bool = False  # copies stay that the user has put back. A `repair` would take them
+
+    @property
+    def weight(self) -> Weight:
+        return Weight(self.rows, self.text)
 
 
 class Postponed(NamedTuple):
@@ -40,37 +53,35 @@ class Postponed(NamedTuple):
 
 class Seen:
     def __init__(self, store: Store) -> None:
-        columns = "session_id, archived, rows, last_row_id, calls, summary"
-        sql = f"SELECT {columns} FROM hermes_dedup_seen WHERE rules = ?"
-        entries = store.query(sql, (RULES,)) if store.layout.notes_changes else []
-        self._entries = {(name, bool(archived)): rest for name, archived, *rest in entries}
-        self._store, self._calls = store, sessions.calls(store)
+        layout, sql = store.layout, "SELECT session_id, archived, key, summary FROM hermes_dedup_seen"
+        entries = store.query(sql) if layout.has_triggers else []
+        self._entries = {Task(name, part): (key, summary) for name, part, key, summary in entries}
+        self._store, self._origins = store, rows.origins(store)
+        self._shared = sha256(ascii((RULES, layout.columns, layout.schema_version)).encode()).hexdigest()
+
+    def origin(self, session_id: str) -> Origin:
+        """The one that is in the session's key. Hermes may lack the session's row."""
+        return self._origins.get(session_id, Origin())
+
+    def _key(self, task: Task, extent: Extent) -> str:
+        facts = (self._shared, *extent, *self.origin(task.session_id))
+        return sha256(repr(facts).encode()).hexdigest()[:16]
 
     def has(self, task: Task, extent: Extent) -> bool:
-        return bool(self._entries.get(task, [])[:3] == [*extent, self._calls.get(task.session_id, 0)])
+        return task in self._entries and self._entries[task][0] == self._key(task, extent)
 
     def get(self, task: Task, extent: Extent) -> Summary | None:
-        return Summary(*json.loads(self._entries[task][3])) if self.has(task, extent) else None
+        return Summary(**json.loads(self._entries[task][1])) if self.has(task, extent) else None
 
     def note(self, task: Task, summary: Summary) -> None:
         """For the session as it is now."""
-        extent = messages.extent(self._store, task.session_id)
-        figures = json.dumps(summary, separators=(",", ":"))
+        key = self._key(task, messages.extent(self._store, task.session_id))
         self._store.execute(
-            "INSERT INTO hermes_dedup_seen VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE"
-            " SET (rules, rows, last_row_id, calls, summary) = (?3, ?4, ?5, ?6, ?7)"
-            " WHERE (rules, rows, last_row_id, calls, summary) != (?3, ?4, ?5, ?6, ?7)",
-            (*task, RULES, *extent, self._calls.get(task.session_id, 0), figures),
+            "INSERT INTO hermes_dedup_seen VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            " SET (key, summary) = (excluded.key, excluded.summary)"
+            " WHERE (key, summary) != (excluded.key, excluded.summary)",
+            (*task, key, json.dumps(summary._asdict(), separators=(",", ":"))),
         )
-
-
-def archive_shrank(store: Store, session_id: str, former: Extent) -> None:
-    """That changes nothing about the live rows."""
-    store.execute(
-        "UPDATE hermes_dedup_seen SET (rows, last_row_id) = (?, ?)"
-        " WHERE (session_id, archived, rows, last_row_id) = (?, 0, ?, ?)",
-        (*messages.extent(store, session_id), session_id, *former),
-    )
 
 
 def forget(store: Store, session_id: str) -> None:
@@ -78,8 +89,8 @@ def forget(store: Store, session_id: str) -> None:
 
 
 def postponed(store: Store) -> dict[Task, Postponed]:
-    rows = store.query("SELECT * FROM hermes_dedup_postponed")
-    return {Task(session_id, bool(archived)): Postponed(*rest) for session_id, archived, *rest in rows}
+    entries = store.query("SELECT * FROM hermes_dedup_postponed")
+    return {Task(session_id, Rows(part)): Postponed(*rest) for session_id, part, *rest in entries}
 
 
 def postpone(store: Store, tasks: Mapping[Task, Postponed | None]) -> None:
