@@ -8,7 +8,6 @@ that nothing of Hermes is changed but that its writes are watched, to record the
 
 import argparse
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -94,22 +93,17 @@ METHODS = {
 def write(scenario, home, **size):
     """Makes `home`/state.db. Returns the first write of each copy, by id, or None for a replay's rows."""
     home.mkdir(parents=True)
-    recorder = Path(hermes.__file__).with_name("record.py")
-    program = [sys.executable, "-S", "-P", recorder, json.dumps(scenario._asdict() | size)]
-    environment = hermes.environment(scenario.release, home, gateway=True)
     if scenario.api:
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", home / "extras", AIOHTTP]
         installed = subprocess.run(pip, capture_output=True, text=True)
         assert installed.returncode == 0, installed.stderr
-        environment["PYTHONPATH"] += f"{os.pathsep}{home / 'extras'}"
-    done = subprocess.run(program, env=environment, cwd=home, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    truth = done.stdout.splitlines()[-1]
-    (home / "truth.json").write_text(truth)
+    given = json.dumps(scenario._asdict() | size)
+    truth = hermes.drive(scenario.release, home, "record.py", given, after=[home / "extras"], timeout=None)
+    (home / "truth.json").write_text(json.dumps(truth))
     if scenario.pace:
         speed_up(home / "state.db", scenario.pace)
     stores.sql(home / "state.db", "PRAGMA wal_checkpoint(TRUNCATE)")
-    return {int(row_id): first for row_id, first in json.loads(truth).items()}
+    return {int(row_id): first for row_id, first in truth.items()}
 
 
 def speed_up(store, pace):

@@ -12,8 +12,6 @@ from hermes_dedup import scan, status
 from tests.support import bulk, gateway, hermes, script, stores
 from tests.support.gateway import command, configure
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="stops the gateway with a signal")
-
 
 @pytest.fixture
 def home(damaged):
@@ -28,7 +26,7 @@ def duplicates(home):
 
 
 def test_each_gateway_repairs_its_own_store_before_it_opens_it(home):
-    def refused():
+    def refused(_):
         assert "hermes -p default gateway stop" in stores.cli("repair", "-p", "default", expect=4).stderr
         assert "Hermes seems to be running" in stores.cli("scan").stdout
 
@@ -67,9 +65,9 @@ def test_no_failure_of_ours_stops_hermes(home, executable):
 
 
 def test_a_restart_without_a_service_manager_repairs_too(home):
-    def restart():
+    def restart(inside):
         stores.write(home / "state.db", script.PAIR, "later")
-        gateway.run(home, verb="restart")
+        gateway.run(home, verb="restart", inside=inside)
 
     gateway.run(home, meanwhile=restart)
     assert duplicates(home) == [0, 1]

@@ -5,9 +5,11 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 from tests.support import hermes, stores
+from tests.support.namespaces import Namespaces
 
 QUIET = {
     "security": {"allow_lazy_installs": False, "tirith_enabled": False},
@@ -19,47 +21,43 @@ def configure(folder, **more):
     (folder / "config.yaml").write_text(json.dumps(QUIET | {"plugins": {"enabled": ["hermes-dedup"]}} | more))
 
 
-def start(home, *arguments):
-    """The arguments are Python's."""
+def start(inside, home, *arguments):
+    """The arguments are Python's. The first line of the output is the pid that Hermes has inside."""
     launcher = home / "hermes"  # by which name one gateway knows another
     if not launcher.exists():
         launcher.symlink_to(Path(hermes.__file__).with_name("launcher.py"))
-    return subprocess.Popen(
-        [sys.executable, "-S", *(launcher if word == "hermes" else word for word in arguments)],
-        env=hermes.environment("0.19.0", home, gateway=True),
-        cwd=home,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
+    python = [sys.executable, "-S", *(launcher if word == "hermes" else word for word in arguments)]
+    program = ["sh", "-c", 'echo $$; exec "$@"', "sh", *python]
+    return hermes.start_whole(inside, "0.19.0", home, program, stderr=subprocess.STDOUT)
 
 
 def command(home, *arguments):
-    process = start(home, "hermes", *arguments)
-    return process.communicate(timeout=120)[0], process.returncode
+    with Namespaces() as inside:
+        process = start(inside, home, "hermes", *arguments)
+        return process.communicate(timeout=120)[0].partition("\n")[2], process.returncode
 
 
 def run(home, *before, verb="run", **how):
     run_as(home, "hermes", *before, "gateway", verb, **how)
 
 
-def run_as(home, *arguments, own=None, meanwhile=lambda: None):
-    """Until it says that it is running."""
+def run_as(home, *arguments, own=None, meanwhile=lambda _: None, inside=None):
+    """Until it says that it is running.
+
+    `meanwhile` is given the gateway's namespaces. A second gateway `inside` those sees the first, and lives
+    as long as they do.
+    """
     state = (own or home) / "gateway_state.json"
     state.unlink(missing_ok=True)
-    process = start(home, *arguments)
-    try:
+    with nullcontext(inside) if inside else Namespaces() as inside:
+        process = start(inside, home, *arguments)
+        running = re.compile(rf'"pid": ?{int(process.stdout.readline())}\b.*"running"', re.DOTALL)
         deadline = time.monotonic() + 120
-        while not (
-            state.exists() and re.search(rf'"pid": ?{process.pid}\b.*"running"', state.read_text(), re.DOTALL)
-        ):
-            assert process.poll() is None, process.communicate()[0]
+        while not (state.exists() and running.search(state.read_text())):
+            assert process.poll() is None, process.stdout.read()
             assert time.monotonic() < deadline
             time.sleep(0.1)
-        meanwhile()
-    finally:
-        process.kill()
-        process.communicate()
+        meanwhile(inside)
 
 
 def install_plugin(home, *options):

@@ -9,6 +9,8 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+from tests.support.namespaces import Namespaces
+
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / ".cache" / f"hermes-{sys.implementation.cache_tag}"
 RELEASES = ("0.13.0", "0.16.0", "0.19.0")
@@ -39,9 +41,26 @@ def install(version, *, gateway=False):
     return target
 
 
-def environment(version, home, *, gateway=False):
-    packages = install(version, gateway=gateway)
-    return {**os.environ, "PYTHONPATH": str(packages), "HERMES_HOME": str(home), "HOME": str(home)}
+def environment(version, home):
+    """For `SessionDB` alone, which starts no process and opens no connection."""
+    return {**os.environ, "PYTHONPATH": str(install(version)), "HERMES_HOME": str(home), "HOME": str(home)}
+
+
+def start_whole(inside, version, home, program, *, before=(), after=(), stderr=subprocess.PIPE):
+    """The one way to start a gateway or the `hermes` command. `inside` is a `Namespaces`.
+
+    `before` and `after` are folders that stand around the release on Python's path.
+    """
+    path = os.pathsep.join(map(str, [*before, install(version, gateway=True), *after]))
+    variables = {**os.environ, "PYTHONPATH": path, "HERMES_HOME": str(home), "HOME": str(home)}
+    return inside.start(program, cwd=home, env=variables, stdout=subprocess.PIPE, stderr=stderr, text=True)
+
+
+def drive(version, home, script, *arguments, timeout=120, **path):
+    """Runs a script of this folder that holds a gateway and its mock model. Returns the JSON it prints."""
+    program = [sys.executable, "-S", "-P", Path(__file__).with_name(script), *arguments]
+    with Namespaces() as inside:
+        return finish(start_whole(inside, version, home, program, **path), timeout)
 
 
 def start(version, store, code):
@@ -57,8 +76,8 @@ def start(version, store, code):
     )
 
 
-def finish(process):
-    out, err = process.communicate(timeout=120)
+def finish(process, timeout=120):
+    out, err = process.communicate(timeout=timeout)
     assert process.returncode == 0, err
     return json.loads(out.splitlines()[-1])
 
@@ -78,9 +97,5 @@ def chat(version, home, *texts, patched=None):
 
     `patched` is an edited copy of the release.
     """
-    variables = environment(version, home, gateway=True)
-    if patched:
-        variables["PYTHONPATH"] = os.pathsep.join([str(patched), variables["PYTHONPATH"], str(ROOT)])
-    program = [sys.executable, "-S", "-P", str(Path(__file__).with_name("chat.py")), *texts]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return finish(subprocess.Popen(program, env=variables, cwd=home, **pipes))
+    path = {"before": [patched], "after": [ROOT]} if patched else {}
+    return drive(version, home, "chat.py", *texts, **path)
