@@ -21,6 +21,8 @@ from http.server import ThreadingHTTPServer
 from pathlib import Path
 from random import Random
 
+import yaml
+
 chat = runpy.run_path(str(Path(__file__).with_name("chat.py")))
 
 COMMON = {"ok": "Noted.", "go on": "Done.\n\n", "status?": "Nothing has changed."}
@@ -41,6 +43,9 @@ class Model(chat["Model"]):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if "messages" not in request:
             return self.send_error(404)
+        return self.respond(request)
+
+    def respond(self, request):
         messages = request["messages"]
         text = str(next(m["content"] for m in reversed(messages) if m["role"] == "user"))
         random = Random(text.rsplit("\n\n", 1)[-1]) if self.server.instant else self.server.random
@@ -51,7 +56,7 @@ class Model(chat["Model"]):
             time.sleep(random.uniform(0.3, 1.2))
             refused = starts_turn and random.random() < 0.1
         if refused:
-            return self.answer(400, "application/json", json.dumps({"error": {"message": "Bad request"}}))
+            return self.refuse()
         message = {"role": "assistant", "content": COMMON.get(common, f"It is {random.randrange(999)}.\n")}
         if common is None:
             message["reasoning"] = "Let me think."
@@ -59,6 +64,12 @@ class Model(chat["Model"]):
             call = {"index": 0, "id": "call_0" if common else uuid.uuid4().hex, "type": "function"}
             call["function"] = {"name": "todo", "arguments": "{}"}
             message |= {"content": "Let me look.\n\n", "tool_calls": [call]}
+        return self.say(request, message)
+
+    def refuse(self):
+        return self.answer(400, "application/json", json.dumps({"error": {"message": "Bad request"}}))
+
+    def say(self, request, message):
         part = "delta" if request.get("stream") else "message"
         choice = {
             "index": 0,
@@ -145,7 +156,7 @@ def hold_locks(path, random):
 def set_model(**values):
     """As a person who edits config.yaml while Hermes runs."""
     file = Path(os.environ["HERMES_HOME"], "config.yaml")
-    settings = json.loads(file.read_text())
+    settings = yaml.safe_load(file.read_text())  # Hermes may have saved it again
     settings["model"] |= values
     file.with_suffix(".new").write_text(json.dumps(settings))
     file.with_suffix(".new").replace(file)
@@ -243,14 +254,21 @@ def requests(random, scenario):
     return sends
 
 
+def configure(**more):
+    """Commands ask for no confirmation, and Hermes starts no turn of its own."""
+    file = Path(os.environ["HERMES_HOME"], "config.yaml")
+    settings = json.loads(file.read_text())
+    settings["approvals"] = {"destructive_slash_confirm": False}
+    settings |= {"memory": {"nudge_interval": 0}, "skills": {"creation_nudge_interval": 0}}
+    file.write_text(json.dumps(settings | more))
+
+
 async def main(model, scenario):
     home = Path(os.environ["HERMES_HOME"])
-    settings = json.loads((home / "config.yaml").read_text())
-    settings["gateway"] = {"message_timestamps": {"enabled": scenario["times_in_text"]}}
-    settings["approvals"] = {"destructive_slash_confirm": False}
-    settings["platform_toolsets"]["api_server"] = ["todo"]
-    settings |= {"memory": {"nudge_interval": 0}, "skills": {"creation_nudge_interval": 0}}
-    (home / "config.yaml").write_text(json.dumps(settings))
+    configure(
+        gateway={"message_timestamps": {"enabled": scenario["times_in_text"]}},
+        platform_toolsets={"telegram": ["todo"], "api_server": ["todo"]},
+    )
     if scenario["codex"]:
         use_codex(home, scenario["seed"])
 
@@ -272,12 +290,17 @@ async def main(model, scenario):
     return truth.first_write
 
 
-if __name__ == "__main__":
+def run(handler, play):
+    """Serves the mock model, plays the scenario of the command line, and prints the result."""
     sys.addaudithook(chat["stay_on_loopback"])
     given = json.loads(sys.argv[1])
-    mock = ThreadingHTTPServer(("127.0.0.1", 0), Model)
+    mock = ThreadingHTTPServer(("127.0.0.1", 0), handler)
     mock.random, mock.instant, mock.refused = Random(given["seed"]), given["api"], set()
     mock.usage = given["usage"]
     threading.Thread(target=mock.serve_forever, daemon=True).start()
     chat["configure"](mock.server_port)
-    print(json.dumps(asyncio.run(main(mock, given))))
+    print(json.dumps(asyncio.run(play(mock, given))))
+
+
+if __name__ == "__main__":
+    run(Model, main)
