@@ -6,7 +6,7 @@ import pytest
 
 from hermes_dedup import repair
 from tests import accuracy
-from tests.support import ledger, stores
+from tests.support import ledger, script, stores
 
 
 def written(tmp_path, name, **size):
@@ -121,3 +121,15 @@ def ledger_of(*sends):
 def test_the_ledger_follows_rewrites_and_excuses_only_the_known_limit(sends, copies, known_limits):
     assert ledger.first_writes(ledger_of(*sends)) == copies
     assert ledger.known_limits(ledger_of(*sends)) == known_limits
+
+
+def test_the_known_limit_excuses_one_row_of_its_pair_and_never_both(tmp_path):
+    store = stores.create(tmp_path, "schema22", s=script.PAIR)
+    first, second = list(stores.rows(store))[:2]
+    truth = accuracy.Truth({}, [], [(first, second)])
+
+    def deleting(last):
+        return lambda trial: stores.sql(trial, f"DELETE FROM messages WHERE id <= {last}")
+
+    assert accuracy.score(store, truth, deleting(first)) == (0, [], [first])
+    assert accuracy.score(store, truth, deleting(second)) == (0, [first, second], [])
