@@ -5,10 +5,12 @@ from hermes_dedup.commands.backups import backups as backups
 from hermes_dedup.commands.downgrade import downgrade as downgrade
 from hermes_dedup.commands.repair import reclaim as reclaim, repair as repair, upgrade as upgrade
 from hermes_dedup.commands.restore import restore as restore
+from hermes_dedup.commands.review import answer as answer, questions as questions
 from hermes_dedup.commands.scan import scan as scan
 from hermes_dedup.commands.show import show as show, show_run as show_run
 from hermes_dedup.commands.status import status as status
 from hermes_dedup.commands.undo import last_command as last_command, list_runs as list_runs, undo as undo
+from hermes_dedup.doubts import Doubt as Doubt, Grade as Grade
 from hermes_dedup.errors import (
     DedupError as DedupError,
     ErrorCode as ErrorCode,
@@ -24,6 +26,7 @@ from hermes_dedup.results import (
     Change as Change,
     Chat as Chat,
     DowngradeResult as DowngradeResult,
+    Healing as Healing,
     Held as Held,
     Hindrance as Hindrance,
     Holder as Holder,
@@ -33,6 +36,8 @@ from hermes_dedup.results import (
     PastMerge as PastMerge,
     PluginState as PluginState,
     Problem as Problem,
+    Question as Question,
+    QuestionList as QuestionList,
     ReclaimedSession as ReclaimedSession,
     ReclaimResult as ReclaimResult,
     RemovedRow as RemovedRow,

@@ -25,6 +25,7 @@ class About(NamedTuple):
     summary: str
     report: str | None = None
     fixed_in: str | None = None
+    fixed_schema: int = 0  # a store with a lower schema version is of a Hermes that lacks the fix
     single_row: bool = False  # no reply separates the copy from its original, so it can go without its turn
     per_message: bool = False  # each message is copied as it arrives, so one that has such a copy was sent
     by_platform_id: bool = False  # a platform id has one such copy at most
@@ -36,6 +37,7 @@ ABOUT = {
         "user message stored again with its platform id",
         "hermes-agent#42039",
         "0.17.0",
+        16,
         single_row=True,
         per_message=True,
         by_platform_id=True,
@@ -44,23 +46,23 @@ ABOUT = {
         "user message stored again by the Codex runtime",
         "hermes-agent#93546",
         "builds after 7 September 2026",
+        23,
         single_row=True,
         per_message=True,
         by_platform_id=True,
     ),
     Kind.DOUBLE_WRITE: About("result or answer stored twice in a row", "hermes-agent#55442", single_row=True),
     Kind.REDELIVERY: About(
-        "platform message stored on every retry", "hermes-agent#47237", "0.18.0", single_row=True
+        "platform message stored on every retry", "hermes-agent#47237", "0.18.0", 17, single_row=True
     ),
     Kind.TRIPLE: About(
-        "turn stored three times", "hermes-agent#860", "builds after 10 March 2026", per_message=True
+        "turn stored three times", "hermes-agent#860", "builds after 10 March 2026", 5, per_message=True
     ),
     Kind.RESTART: About("turn stored again by the gateway", "hermes-agent#860"),
     Kind.REPLAY: About("history stored again by a gateway", "hermes-agent#55442", history=True),
     Kind.CLONE: About(
         "history stored again with its timestamps",
         "hermes-agent#92231",
-        "builds after 22 August 2026",
         history=True,
     ),
     Kind.DOUBTFUL: About("doubtful repeat, merged on request"),

@@ -5,13 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from enum import Enum, StrEnum, auto
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
+
+from hermes_dedup.doubts import Doubt, Grade
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much is done, how much there is
 
 NEWEST_SCHEMA = 33  # of Hermes's, among those that we know
 NEWER_SCHEMA = f"Its schema is newer than {NEWEST_SCHEMA}, the newest that we know. Update hermes-dedup."
 PRIVATE = "private"  # in a field's metadata: it can name a chat, a profile, a path or a process
+INTERNAL = "internal"  # likewise: JSON leaves it out
 
 
 def no_progress(task: str, done: int, total: int) -> None:
@@ -195,11 +198,63 @@ class SessionReport(Chat):
     merges: tuple[Merge, ...] = ()  # only in a dry run
     held: int = 0
     tokens: int = 0  # an estimate of all its live rows
-    unproved: int = 0  # rows that an earlier release should not have merged, and that come back
+    unproved: int = 0  # rows that an earlier release merged, and that come back
+    likely: int = 0  # of the doubtful rows, those that are likely copies
+    likely_tokens: int = 0
+    doubts: dict[str, int] = field(default_factory=dict)  # the doubtful rows by `Doubt`
 
     @property
     def duplicates(self) -> int:
         return self.rows - self.messages
+
+
+class RowName(NamedTuple):
+    """A live row, named so that it can be found again after Hermes has given it another id."""
+
+    id: int
+    digest: str  # of what it says
+    time: str
+    place: int  # how many earlier rows say the same
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(Chat):
+    """Are these rows copies? They are all the doubtful rows of one kind in one chat."""
+
+    id: str  # it changes when they do
+    doubt: Doubt
+    grade: Grade
+    rows: tuple[int, ...]
+    tokens: int  # that they add to each request; an estimate
+    for_copy: str
+    against: str
+    excerpt: str = field(repr=False, metadata={INTERNAL: True})  # of the first row's text
+    names: tuple[RowName, ...] = field(repr=False, metadata={INTERNAL: True})
+
+
+class Answer(NamedTuple):
+    session_id: str
+    merge: bool  # or else the rows are real
+    rows: tuple[RowName, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuestionList:
+    path: Path
+    questions: tuple[Question, ...]  # likely copies first, and among those the costliest
+    skipped: tuple[Skipped, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Healing:
+    """The rows that an earlier release has merged, and that today's rules do not prove to be copies."""
+
+    put_back: int = 0  # they are real, or unclear
+    tokens: int = 0  # that those add to each request, over all chats
+    inactive: int = 0  # of those, the rows that return archived or taken back
+    likely: int = 0  # they are likely copies, and stay merged
+    unchecked: int = 0  # their survivors are gone, so they can neither be judged nor come back
+    backup: Path | None = None  # from before those were merged
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -209,7 +264,7 @@ class Archive:
     rows: int = 0
     copies: int = 0  # what `reclaim` would remove
     copy_bytes: int = 0  # an estimate of what they fill, with their share of the search indexes
-    displayed: int = 0  # prompts and answers that Hermes after 0.19 shows again under another time
+    displayed: int = 0  # prompts and answers that stand among them again under another time
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -237,8 +292,11 @@ class ScanResult(_WithSchema):
     by_kind: dict[str, int] = field(init=False)
     merged: tuple[KindReport, ...]  # what earlier runs have removed
     doubtful: int
+    likely: int  # of those, the likely copies
+    likely_tokens: int
     undone: int
     unproved: int
+    healing: Healing = field(metadata={PRIVATE: True})
     repeats: int  # live prompts and answers that equal an earlier one, and are no copies
     archive: Archive
     sessions: tuple[SessionReport, ...] = field(metadata={PRIVATE: True})  # worst first
@@ -250,8 +308,9 @@ class ScanResult(_WithSchema):
     space: dict[str, int]  # the bytes of each part of the file
     tool_bytes: int  # of tool output, with its share of the search indexes
     reclaimable_bytes: int  # what `repair --reclaim` would give back
-    prunable_bytes: int  # what Hermes's `sessions prune` would free, at its default age
-    optimizable_bytes: int  # and its `sessions optimize-storage`
+    orphan_bytes: int  # of the rows whose session no longer exists, likewise
+    other_tables: dict[str, int] = field(metadata={PRIVATE: True})  # the bytes of the largest among "other"
+    optimizable_bytes: int  # of the search indexes' own copy of the text, if Hermes has a command to drop it
     can_optimize_storage: bool = field(init=False)
     replicated: bool  # by Litestream, so that only `vacuum` compacts it
     largest: tuple[LargeSession, ...] = field(metadata={PRIVATE: True})
@@ -294,7 +353,8 @@ class _Removal(WriteResult):
     run_id: int | None  # for `undo`
     freed_bytes: int  # an estimate, with the search indexes
     merged_again: int  # of the removed rows, those that `undo` had put back
-    put_back: dict[str, int]  # by session: rows that an earlier release should not have merged
+    put_back: dict[str, int]  # by session
+    healing: Healing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -310,9 +370,11 @@ class RepairResult(_Removal):
     keyed_sessions: int
     tokens: Change  # in the live rows of the sessions that were read
     reclaimed: tuple[ReclaimedSession, ...]  # largest saving first
-    judged: int  # sessions whose rows it read
+    kept_real: int  # doubtful rows that the user has called real
+    unanswered: tuple[str, ...]  # sessions that have changed, so that an answer no longer fits its rows
     remaining: int  # sessions that the next incremental run will read
     passed_over: tuple[str, ...]  # those of them that did not fit in the time
+    stalled: bool  # its time ran out before it had finished a step, and no session is to blame
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -342,6 +404,8 @@ class Run:
     sessions_skipped: int  # by its undo, so their merges stand
     sessions_undone: int
     by_kind: dict[str, int]
+    put_back: int  # rows that an earlier release had merged
+    kept_real: int  # doubtful rows that the user called real in it
     chats: tuple[Chat, ...] = ()  # most rows first
     restorable: int | None = None  # of the standing rows, those whose survivor is still in the file
 
@@ -355,7 +419,10 @@ class RunList:
 @dataclass(frozen=True, kw_only=True)
 class UndoResult(WriteResult):
     run: Run | None
-    row: int | None  # the one that was asked for
+    row: int | None  # the first that was asked for
+    asked: tuple[int, ...]  # and all of them
+    inactive: int  # of the restored rows that were live, those that return archived or taken back
+    reopened: int  # rows that the user had called real, and that are doubtful again
     rows: Change
     restored: dict[str, int]  # rows, by session
     skipped: tuple[Skipped, ...]
@@ -365,6 +432,7 @@ class UndoResult(WriteResult):
 class DowngradeResult(WriteResult):
     migrations: tuple[str, ...]
     runs_forgotten: int
+    healing: Healing
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -380,6 +448,8 @@ class ShownRow:
     evidence: str | None
     time: str | None = None  # ISO 8601
     real_because: str | None = None  # if it stays although it equals an earlier row
+    doubt: Doubt | None = None
+    grade: Grade | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -505,7 +575,9 @@ class StatusResult(_WithSchema):
     backups: tuple[Backup, ...]
     constraint: bool | None
     undone: int | None  # rows
-    put_back: int | None  # rows that an earlier release should not have merged
+    put_back: int | None  # rows that an earlier release had merged without proof
+    unchecked: int | None  # and those that could not come back
+    unchecked_backup: Path | None
     waiting: int | None  # sessions with rows that today's rules have not seen
     passed_over: tuple[Skipped, ...]
     savings: Savings | None

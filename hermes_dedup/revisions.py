@@ -17,7 +17,7 @@ TABLES = {
     "runs": "id command started_at message_columns rules backup evidence marks invoked_at started_by"
     " restored_through put_back",
     "sessions": "session_id run_id state last_row_id removed counters tokens bytes rules newest"
-    " taken_back unchecked",
+    " inactive unchecked",
     "kept": "session_id run_id id content_hash platform_message_id filled replaced taken shared",
     "removed": "session_id run_id id kept_id kind differences evidence state",
     "judged": "session_id rules last_row_id",

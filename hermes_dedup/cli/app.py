@@ -47,8 +47,11 @@ def _remove(runner: "Runner", find: "Finder", **asked: Any) -> int:
 
 
 @click.group(
+    cls=options.StrictGroup,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog=examples("demo", "scan", "repair --reclaim --dry-run", "repair --reclaim", "plugin install")
+    epilog=examples(
+        "demo", "scan", "repair --reclaim --dry-run", "repair --reclaim", "review", "plugin install"
+    )
     + "\n\nExit codes: 0 done, 1 failed, 2 usage, 3 something found by --check, 4 store in use.",
 )
 @click.version_option(hermes_dedup.__version__)
@@ -75,9 +78,13 @@ def status(**common: Unpack[Common]) -> int:
 
 
 @cli.command(epilog=examples("scan", "scan --redact", "scan --check --json ~/.hermes/state.db"))
-@click.option("--check", is_flag=True, help="Exit 3 if there are duplicates for `repair` to remove.")
+@click.option(
+    "--check", is_flag=True, help="Exit 3 if there are duplicates to remove, or likely copies to review."
+)
 @click.option("--redact", is_flag=True, help="For a public issue: no title, session id, profile or path.")
-@click.option("-v", "--verbose", is_flag=True, help="Add the chats and the chart of space, at any length.")
+@click.option(
+    "-v", "--verbose", is_flag=True, help="Add the chats, the kinds of copy and the chart of space."
+)
 @options.sessions
 @options.quiet
 @options.stores
@@ -91,12 +98,13 @@ def scan(verbose: bool, **common: Unpack[Common]) -> int:
     return _runner("scan", diagnosis.view(verbose=verbose), **common).run(hermes_dedup.scan)
 
 
-@cli.command(epilog=examples('show "Trip to Lisbon"', "show 8f3a --archived", "show --run 2 -p work --full"))
+@cli.command(epilog=examples('show "Trip to Lisbon"', "show 8f3a --archived", "show --run 2 --session 8f3a"))
 @click.argument("session", required=False)
 @click.argument("path", required=False, type=PATH, callback=options.one_path)
 @click.option("--archived", is_flag=True, help="Show the archived rows, as `reclaim` sees them.")
 @options.run("Show what this run removed, and no SESSION.")
-@click.option("--full", is_flag=True, help="Cut no text, and fold no rows.")
+@click.option("--full", is_flag=True, help="Show every row, with its whole text.")
+@options.sessions
 @options.profiles
 @options.as_json
 def show(
@@ -119,11 +127,10 @@ def show(
             raise click.UsageError("--run takes neither a SESSION nor --archived.")
         common["paths"] = options.matches(session) if session else []
         runner = _runner("show", conversation.run_view(full=full), **common)
-        return runner.run(
-            _without_progress(partial(hermes_dedup.show_run, run=run, full=full)), selection.with_run(run)
-        )
-    if session is None:
-        raise click.UsageError("Name a SESSION, or a run with --run.")
+        call = _without_progress(partial(hermes_dedup.show_run, run=run, full=full))
+        return runner.run(call, hermes_dedup.find_stores if runner.sessions else selection.with_run(run))
+    if session is None or common["sessions"]:
+        raise click.UsageError("Name one SESSION, or a run with --run. --session goes with --run.")
     common.update({"paths": [path] if path else [], "sessions": [session]})
     return _runner("show", conversation.session_view(full=full), **common).run(
         lambda store, sessions, progress: hermes_dedup.show(store, *sessions, archived=archived, full=full)
@@ -154,6 +161,7 @@ def show(
     multiple=True,
     help="Also merge this doubtful or put-back row; repeatable.",
 )
+@click.option("--include-likely", is_flag=True, help="Also merge the doubtful rows that are likely copies.")
 @click.option("--include-doubtful", is_flag=True, help="Also merge all doubtful rows. Needs --session.")
 @options.writing(options.compaction)
 @options.stores
@@ -162,6 +170,7 @@ def repair(
     incremental: bool,
     served: bool,
     rows: Sequence[int],
+    include_likely: bool,
     include_doubtful: bool,
     vacuum: bool | None,
     **common: Unpack[Common],
@@ -176,8 +185,12 @@ def repair(
     runner = _runner("repair", REPAIR, **common)
     if include_doubtful and not runner.sessions:
         raise click.UsageError("--include-doubtful needs --session. Look at that session with `show` first.")
-    if incremental and (rows or runner.sessions or vacuum or (runner.options and runner.options.verify)):
-        raise click.UsageError("--incremental takes none of --session, --row, --vacuum and --verify.")
+    if incremental and (
+        rows or include_likely or runner.sessions or vacuum or (runner.options and runner.options.verify)
+    ):
+        raise click.UsageError(
+            "--incremental takes none of --session, --row, --include-likely, --vacuum and --verify."
+        )
     find: Finder = runner.find_served if served else hermes_dedup.find_stores
     if rows and not runner.sessions:
         find = selection.only_one(find, "Each store numbers its own rows.")
@@ -187,9 +200,40 @@ def repair(
         archived=reclaim,
         incremental=incremental,
         rows=rows,
+        likely=include_likely,
         doubtful=include_doubtful,
         vacuum=vacuum,
     )
+
+
+@cli.command(epilog=examples("review", "review --json", "review --merge 3f9c2a7b1e04 --real 77d0c41b9a35"))
+@click.option(
+    "--merge", metavar="ID", multiple=True, help="Do not ask, but merge this question's rows; repeatable."
+)
+@click.option("--real", metavar="ID", multiple=True, help="Likewise, but keep them as real; repeatable.")
+@options.sessions
+@options.writing()
+@options.stores
+def review(merge: Sequence[str], real: Sequence[str], **common: Unpack[Common]) -> int:
+    """Decide about the doubtful rows, chat by chat.
+
+    It asks safely beside a running Hermes, and then applies the answers as one run, for which Hermes
+    must be stopped. Without a terminal it only lists the questions.
+    """
+    from hermes_dedup.cli.reports.changes import REPAIR
+    from hermes_dedup.cli.reports.questions import QUESTIONS
+    from hermes_dedup.cli.review import Sitting
+    from hermes_dedup.cli.terminal import can_ask
+
+    if set(merge) & set(real):
+        raise click.UsageError("A question takes either --merge or --real.")
+    if not (merge or real) and (common["as_json"] or not can_ask()):
+        common["options"] = None
+        return _runner("review", QUESTIONS, **common).run(hermes_dedup.questions)
+    runner = _runner("review", REPAIR, **common)
+    sitting = Sitting(dry_run=runner.dry_run)
+    runner.narrow = partial(sitting.take, merge=merge, real=real) if merge or real else sitting.ask
+    return runner.run(sitting.apply)
 
 
 @cli.command(epilog=examples("reclaim --dry-run", "reclaim --backup-dir /mnt/other-disk"))
@@ -226,12 +270,19 @@ def upgrade(served: bool, **common: Unpack[Common]) -> int:
 @cli.command(epilog=examples("undo --list", "undo --run 2 -p work", "undo --row 412 -p work"))
 @click.option("--list", "only_list", is_flag=True, help="List the runs, and change nothing.")
 @options.run("This run, as --list numbers them.")
-@click.option("--row", metavar="ID", type=options.ROW_ID, help="Only this row and its turn, and for good.")
+@click.option(
+    "--row",
+    "rows",
+    metavar="ID",
+    type=options.ROW_ID,
+    multiple=True,
+    help="This row and its turn, for good; repeatable.",
+)
 @options.sessions
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before undoing in several stores.")
 @options.writing()
 @options.stores
-def undo(only_list: bool, run: int | None, row: int | None, yes: bool, **common: Unpack[Common]) -> int:
+def undo(only_list: bool, run: int | None, rows: Sequence[int], yes: bool, **common: Unpack[Common]) -> int:
     """Put back the rows that a run removed.
 
     By default it reverses the last command, in each store that it changed. Only an explicit `repair` or
@@ -245,17 +296,17 @@ def undo(only_list: bool, run: int | None, row: int | None, yes: bool, **common:
         return _runner("undo", history.RUNS, **common).run(_without_progress(hermes_dedup.list_runs))
     runner = _runner("undo", history.UNDO, **common)
     find: Finder = hermes_dedup.find_stores
-    if row is not None:
+    if rows:
         if run or runner.sessions:
             raise click.UsageError("--row takes neither --run nor --session.")
-        find = selection.with_removed(row)
+        find = selection.with_removed(rows)
     elif not run:
         runner.narrow = partial(
             selection.of_last_command, ask=not (yes or runner.dry_run or runner.as_json or runner.quiet)
         )
     elif not runner.sessions:
         find = selection.with_run(run)
-    return runner.run(partial(hermes_dedup.undo, run=run, row=row), find)
+    return runner.run(partial(hermes_dedup.undo, run=run, row=rows or None), find)
 
 
 @cli.command(epilog=examples("backups", "backups --keep 1 --dry-run", "backups --keep 0"))
@@ -314,8 +365,8 @@ def restore(source: str, path: str | None, **common: Unpack[Common]) -> int:
 def downgrade(**common: Unpack[Common]) -> int:
     """Remove everything that hermes-dedup added to a store.
 
-    Merged rows stay merged. The undo history, and the memory of what was merged, are removed too,
-    so a later repair can take an unanswered message for a copy of its resend.
+    Copies stay merged, and rows that an earlier release merged without proof come back. The undo
+    history and your answers go, so a later repair can take an unanswered message for a copy of its resend.
     """
     from hermes_dedup.cli.reports.history import DOWNGRADE
 

@@ -3,6 +3,7 @@
 import glob
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -36,6 +37,24 @@ Decorator = Callable[[Command], Command]
 PATH = click.Path(readable=False)  # checked per store, so that one bad path does not stop the rest
 ROW_ID = click.IntRange(0, 2**63 - 1)
 _WRITE_OPTIONS = ("backup", "backup_dir", "keep_backups", "wait", "time_limit", "verify")
+
+
+class StrictCommand(click.Command):
+    """click lets the last value of an option win, and would drop the others without a word."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            is_switch = isinstance(option, click.Option) and option.is_flag and not option.secondary_opts
+            if times > 1 and not (option.multiple or is_switch):
+                raise click.UsageError(
+                    f"Give {' or '.join((*option.opts, *option.secondary_opts))} only once.", ctx
+                )
+        return super().parse_args(ctx, args)
+
+
+class StrictGroup(click.Group):
+    command_class, group_class = StrictCommand, type
 
 
 def together(*decorators: Decorator) -> Decorator:

@@ -12,7 +12,7 @@ from hermes_dedup.cli.reports import Context, View
 from hermes_dedup.cli.reports.words import by_remark, store_names
 from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.errors import DedupError, ErrorCode
-from hermes_dedup.results import Status
+from hermes_dedup.results import INTERNAL, Status
 from hermes_dedup.store import advice
 
 JSON_VERSION = 1
@@ -30,7 +30,9 @@ def _plain(value: object) -> object:
     if isinstance(value, DedupError):
         return {"code": value.code, "cause": value.cause, "hint": value.hint}
     if is_dataclass(value):
-        return {item.name: getattr(value, item.name) for item in fields(value)}
+        return {
+            item.name: getattr(value, item.name) for item in fields(value) if INTERNAL not in item.metadata
+        }
     return str(value)  # a Path
 
 

@@ -71,6 +71,8 @@ class Runner:
         except Exception as failure:
             error = internal(None, failure)
         outcomes = [self.done[path] for path in stores if path in self.done]
+        if not error and all(outcome.exit_code == Exit.DONE for outcome in outcomes):
+            error = self.view.failure([outcome.result for outcome in outcomes if outcome.result])
         code = Exit.FAILED if error else worst(outcome.exit_code for outcome in outcomes)
         self._print(code, outcomes, error)
         return code
@@ -121,6 +123,7 @@ class Runner:
         wanted = self._find_sessions(stores) if self.sessions else dict.fromkeys(stores, ())
         if self.narrow:
             wanted = self.narrow(wanted)
+            self.started = time.monotonic()  # the time limit is not for the user's answers
         names, _ = store_names(stores)
         for path, ways in self._shares(list(wanted), backlog):
             arguments = {"sessions": wanted[path]} if wanted[path] else {}
@@ -172,7 +175,7 @@ class Runner:
         finally:
             if record and (outcome := self.done.get(path)):
                 fields = self.view.recorded(outcome.result) if outcome.result else {}
-                record.close(outcome, {**fields, "clean": False} if self.sessions else fields)
+                record.close(outcome, {**fields, "clean": False} if self.sessions or self.narrow else fields)
 
     def _succeeded(self, path: Path, result: Any) -> Outcome:
         status, code = Status.OK, Exit.FOUND if self.check and self.view.found(result) else Exit.DONE

@@ -1,6 +1,5 @@
 """Which stores and sessions a command works on, given what the user named."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import click
 
 from hermes_dedup.cli.reports.words import ago, count
-from hermes_dedup.cli.terminal import Terminal
+from hermes_dedup.cli.terminal import Terminal, can_ask
 from hermes_dedup.commands.restore import store_of
 from hermes_dedup.commands.undo import last_command
 from hermes_dedup.errors import DedupError, ErrorCode
@@ -62,14 +61,13 @@ def having(found: Callable[[Store], object], named: Sequence[StrPath]) -> list[P
 
 
 def with_run(run_id: int) -> Finder:
-    has_it = partial(having, lambda store: run_id in history.sessions_by_run(store))
+    has_it = partial(having, lambda store: any(run.id == run_id for run in history.runs(store)))
     return only_one(has_it, "Each store numbers its own runs.")
 
 
-def with_removed(row_id: int) -> Finder:
-    return only_one(
-        partial(having, partial(journal.session_of, row_id=row_id)), "Each store numbers its own rows."
-    )
+def with_removed(ids: Sequence[int]) -> Finder:
+    has_them = partial(having, lambda store: all(journal.session_of(store, row_id) for row_id in ids))
+    return only_one(has_them, "Each store numbers its own rows.")
 
 
 def of_last_command(wanted: Wanted, *, ask: bool) -> Wanted:
@@ -77,8 +75,9 @@ def of_last_command(wanted: Wanted, *, ask: bool) -> Wanted:
     if len(wanted) < 2:
         return wanted
     runs = last_command(wanted, sessions=[name for names in wanted.values() for name in names] or None)
-    out = Terminal()
-    if ask and len(runs) > 1 and out.interactive and sys.stdin and sys.stdin.isatty():
+    runs = {path: run for path, run in runs.items() if run.removed or run.kept_real} or runs
+    if ask and len(runs) > 1 and can_ask():
+        out = Terminal()
         out.say(f"The last command made a run in each of {len(runs)} stores:", "bold")
         for path, run in runs.items():
             out.line(

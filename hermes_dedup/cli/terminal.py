@@ -118,6 +118,10 @@ class Terminal:
             self.console.on_broken_pipe()
 
 
+def can_ask() -> bool:
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+
+
 @contextmanager
 def progress_bar(terminal: Terminal, name: str) -> Iterator[Progress]:
     """Appears only on a terminal, and only once the work has turned out to be long."""

@@ -26,7 +26,7 @@ from hermes_dedup.run.sequence import perform
 from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes import messages
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.ledger import migrate
+from hermes_dedup.store.ledger import history, migrate
 
 
 class _Job:
@@ -39,6 +39,7 @@ class _Job:
         self._stepwise = (
             Incremental(self._planner, self._remover, self._plan) if request.incremental else None
         )
+        self._backups = history.remaining_backups(store)
         self._rows = messages.row_count(store) if request.incremental else None  # or else the plan has them
 
     def _plan(self, batch: Batch) -> StorePlan:
@@ -62,7 +63,9 @@ class _Job:
         done, stepwise, layout = self._remover.done, self._stepwise, self._store.layout
         plan = StorePlan.joined(done.plans)
         rows, removed = plan.rows if self._rows is None else self._rows, sum(plan.by_kind.values())
-        put_back = {name: len(ids) for name, ids in plan.unproved.items()}
+        put_back = {name: len(ids) for name, ids in plan.back.items()}
+        kept_real = sum(len(session.live.real) for session in plan.changing)
+        fits = {session.session_id for session in plan.sessions if not session.live.unanswered}
         return RepairResult(
             **receipt.fields(*[NEWER_SCHEMA] * is_newer(layout.schema_version), *done.notes),
             rows=Change(before=rows, after=rows - removed + sum(put_back.values())),
@@ -71,6 +74,11 @@ class _Job:
             by_kind=plan.by_kind,
             merged_again=sum(session.live.again + session.archive.again for session in plan.changing),
             put_back=put_back,
+            healing=plan.healing(self._backups),
+            kept_real=kept_real,
+            unanswered=tuple(
+                dict.fromkeys(a.session_id for a in self._request.answers if a.session_id not in fits)
+            ),
             tokens=plan.tokens(),
             sessions=plan.worst_first(at_risk=False),
             deferred=plan.worst_first(at_risk=True),
@@ -80,11 +88,11 @@ class _Job:
             constraint=self._request.keys or layout.constraint,
             migrations=tuple(done.migrations),
             keyed_sessions=done.keyed_sessions,
-            run_id=done.run_id,
+            run_id=done.run_id if removed or kept_real else None,
             freed_bytes=done.freed_bytes,
-            judged=len({s.session_id for s in plan.sessions if s.live.read or s.archive.read}),
             remaining=stepwise.schedule.remaining if stepwise else 0,
             passed_over=stepwise.schedule.passed_over if stepwise else (),
+            stalled=bool(stepwise and stepwise.stalled),
         )
 
 
@@ -118,6 +126,7 @@ def repair(
     path: StrPath,
     *,
     sessions: Collection[str] | None = None,
+    include_likely: bool = False,
     include_doubtful: bool = False,
     rows: Collection[int] = (),
     reclaim: bool = False,
@@ -135,6 +144,7 @@ def repair(
     request = Request(
         sessions=sessions,
         archived=reclaim,
+        likely=include_likely,
         doubtful=include_doubtful,
         rows=rows,
         incremental=incremental,

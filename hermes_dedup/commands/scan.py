@@ -16,9 +16,10 @@ from hermes_dedup.store.file.failures import explained
 from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes import space
 from hermes_dedup.store.hermes.layout import Store
-from hermes_dedup.store.hermes.sessions import describe, iso_time, prunable, sources
+from hermes_dedup.store.hermes.sessions import describe, iso_time, sources
 from hermes_dedup.store.hermes.space import Weight
 from hermes_dedup.store.ledger import history
+from hermes_dedup.store.ledger.history import PUT_BACK
 from hermes_dedup.store.readonly import other_users, read_store
 
 _LARGEST = 10
@@ -44,6 +45,9 @@ def _scan(store: Store, request: Request, holders: tuple[Holder, ...], progress:
     for session_id, _, own, archive in plan.sessions:
         weights = room.weigh(own.before.rows, own.before.text), archive.before.weight
         sizes[session_id] = int(sum(weight.size for weight in weights) * room.cost)
+    healing, undone = plan.healing(history.remaining_backups(store)), history.rows_in(store, *PUT_BACK)
+    unchecked = [s.session_id for s in plan.sessions if s.live.healed and s.live.healed.unchecked]
+    known = sources(store)
     return ScanResult(
         path=store.path,
         holders=holders,
@@ -53,10 +57,15 @@ def _scan(store: Store, request: Request, holders: tuple[Holder, ...], progress:
         rows=plan.rows,
         live_rows=live.rows,
         kinds=tuple(_kind(plan, kind, rows) for kind, rows in plan.by_kind.items() if kind != ARCHIVED),
-        merged=history.merged_kinds(store, but=[i for ids in plan.unproved.values() for i in ids]),
+        merged=history.merged_kinds(
+            store, but=[i for ids in plan.back.values() for i in ids], unchecked=unchecked
+        ),
         doubtful=sum(part.doubtful for part in lives),
-        undone=sum(report.undone for report in plan.reports),
-        unproved=sum(map(len, plan.unproved.values())),
+        likely=sum(report.likely for report in plan.reports),
+        likely_tokens=sum(report.likely_tokens for report in plan.reports),
+        undone=sum(undone[session.session_id] for session in plan.sessions),
+        unproved=healing.put_back,
+        healing=healing,
         repeats=sum(part.repeats for part in lives),
         archive=Archive(
             rows=archived.rows,
@@ -73,13 +82,14 @@ def _scan(store: Store, request: Request, holders: tuple[Holder, ...], progress:
         space=room.parts,
         tool_bytes=int(sizes.total() * room.tool_share),
         reclaimable_bytes=max(room.given_back(store, plan.going(room)), 0),
-        prunable_bytes=sum(sizes[session_id] for session_id in prunable(store)),
+        orphan_bytes=sum(size for session_id, size in sizes.items() if session_id not in known),
+        other_tables=room.others,
         optimizable_bytes=room.inline if store.layout.has_storage_commands else 0,
         replicated=space.is_replicated(store),
         largest=tuple(
             LargeSession(**describe(store, s), size_bytes=n) for s, n in sizes.most_common()[:_LARGEST]
         ),
-        by_source=_by_source(store, sizes),
+        by_source=_by_source(known, sizes),
     )
 
 
@@ -88,8 +98,8 @@ def _kind(plan: StorePlan, kind: str, rows: int) -> KindReport:
     return KindReport(kind=kind, rows=rows, newest=iso_time(newest), fixed_in=about(kind).fixed_in)
 
 
-def _by_source(store: Store, sizes: Mapping[str, int]) -> dict[str, int]:
-    known, total = sources(store), Counter[str]()
-    for session_id, size in sizes.items():
-        total[known.get(session_id) or "unknown"] += size
-    return dict(total.most_common())
+def _by_source(known: Mapping[str, str], sizes: Mapping[str, int]) -> dict[str, int]:
+    total = Counter[str]()
+    for session_id in sizes.keys() & known.keys():
+        total[known[session_id] or "unknown"] += sizes[session_id]
+    return dict(sorted(total.items(), key=lambda source: (-source[1], source[0])))

@@ -1,18 +1,20 @@
 """`show`: one conversation with the verdict on each row, or all that one run removed."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 from hermes_dedup.commands.undo import detailed, require_run
 from hermes_dedup.detect.plan import why_real
+from hermes_dedup.doubts import Doubt
 from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.kinds import about
 from hermes_dedup.planning.batches import select_sessions
+from hermes_dedup.planning.part import Part
 from hermes_dedup.planning.plan import report
 from hermes_dedup.planning.request import Request
-from hermes_dedup.planning.session import Part, Planner
+from hermes_dedup.planning.session import Planner
 from hermes_dedup.results import (
     PastMerge,
     RemovedRow,
@@ -29,7 +31,7 @@ from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes import messages
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.rows import live_rows, row_columns
-from hermes_dedup.store.hermes.sessions import iso_time
+from hermes_dedup.store.hermes.sessions import describe, iso_time
 from hermes_dedup.store.ledger import journal
 from hermes_dedup.store.ledger.journal import Removed
 from hermes_dedup.store.ledger.merges import Merges
@@ -46,6 +48,7 @@ class _Finding(NamedTuple):
     kind: str | None = None
     evidence: str | None = None
     real_because: str | None = None
+    doubt: Doubt | None = None
 
 
 def show(path: StrPath, session_id: str, *, archived: bool = False, full: bool = False) -> ShowResult:
@@ -54,16 +57,19 @@ def show(path: StrPath, session_id: str, *, archived: bool = False, full: bool =
         return read_store(path, lambda store: _show(store, session_id, archived, full))
 
 
-def show_run(path: StrPath, run: int, *, full: bool = False) -> RunResult:
+def show_run(
+    path: StrPath, run: int, *, sessions: Collection[str] | None = None, full: bool = False
+) -> RunResult:
     """What the run with this number removed. The text comes from the survivors."""
 
     def read(store: Store) -> RunResult:
         [described] = detailed(store, [require_run(store, run)])
-        sessions = (
-            RunSession(**vars(chat), rows=_removed(store, chat.session_id, run, full))
-            for chat in described.chats
+        chats = (
+            RunSession(**describe(store, name), rows=_removed(store, name, run, full))
+            for name in (chat.session_id for chat in described.chats)
+            if sessions is None or name in sessions
         )
-        return RunResult(path=store.path, run=described, sessions=tuple(sessions))
+        return RunResult(path=store.path, run=described, sessions=tuple(chats))
 
     with advising(path := store_at(path)):
         return read_store(path, read)
@@ -86,6 +92,7 @@ def _show(store: Store, session_id: str, archived: bool, full: bool) -> ShowResu
         live = live_rows(store, row_columns(store.layout), session_id, extent.rows)
         real = why_real(live, planner.origin(session_id, extent, live), findings)
         findings |= {row_id: _Finding(real_because=reason) for row_id, reason in real.items()}
+        findings |= dict.fromkeys(session.live.kept.ids, _Finding(real_because="you have said so"))
     return ShowResult(
         path=store.path,
         session=report(store, session_id, session.live),
@@ -105,7 +112,11 @@ def _findings(part: Part, times: Mapping[int, object]) -> dict[int, _Finding]:
     )
     return {
         copy: _Finding(
-            verdict, first, why.kind, _with_gap(why.evidence, {i: times.get(i) for i in (copy, first)})
+            verdict,
+            first,
+            why.kind,
+            _with_gap(why.evidence, {i: times.get(i) for i in (copy, first)}),
+            doubt=why.doubt if verdict == Verdict.DOUBTFUL else None,
         )
         for verdict, copies in verdicts
         for copy, first, why in copies
@@ -119,14 +130,21 @@ def _rows(
 
     def shown(record: tuple[int, object, object, object, object, object]) -> ShownRow:
         row_id, time, role, content, tool_calls, platform_id = record
+        finding = findings.get(row_id, _Finding())
         return ShownRow(
             id=row_id,
             time=iso_time(time, "milliseconds"),
             role=readable(role),
-            text=_describe(content, tool_calls)[:limit],
+            text=describe_cells(content, tool_calls)[:limit],
             platform_message_id=readable(platform_id) or None,
             survivor=row_id in survivors,
-            **findings.get(row_id, _Finding())._asdict(),
+            verdict=finding.verdict,
+            copy_of=finding.copy_of,
+            kind=finding.kind,
+            evidence=finding.evidence,
+            real_because=finding.real_because,
+            doubt=finding.doubt,
+            grade=finding.doubt.grade if finding.doubt else None,
         )
 
     columns = store.layout.select("id", "timestamp", "role", "content", "tool_calls", "platform_message_id")
@@ -156,7 +174,7 @@ def _removed(store: Store, session_id: str, run_id: int, full: bool) -> tuple[Re
     survivor = lru_cache(maxsize=1)(merges.whole)
     for row in merges.of_run(run_id):
         cells = merges.rebuilt(row) if row.stands else merges.whole(row.id)
-        text = cells and _describe(cells["content"], cells.get("tool_calls"))
+        text = cells and describe_cells(cells["content"], cells.get("tool_calls"))
         words, mark = _evidence(row, sentences, (survivor(row.kept_id) or {}).get("timestamp"))
         found.append(
             RemovedRow(
@@ -174,7 +192,7 @@ def _removed(store: Store, session_id: str, run_id: int, full: bool) -> tuple[Re
     return tuple(sorted(found, key=lambda row: row.id))
 
 
-def _describe(content: object, tool_calls: object) -> str:
+def describe_cells(content: object, tool_calls: object) -> str:
     text = readable(content).removeprefix(_STRUCTURED)
     if readable(tool_calls) in ("", "[]"):
         return text
@@ -196,8 +214,10 @@ def _gap(first: object, second: object) -> str:
     seconds, direction = abs(second - first), "later" if second > first else "earlier"
     if seconds == 0:
         return "with the same timestamp"
-    if seconds < 0.001:
-        return f"under 1 ms {direction}"
+    return f"{duration(seconds)} {direction}"
+
+
+def duration(seconds: float) -> str:
     if seconds < 1:
-        return f"{seconds * 1000:.0f} ms {direction}"
-    return f"{seconds:.1f} s {direction}" if seconds < 120 else f"{seconds / 60:,.0f} min {direction}"
+        return "under 1 ms" if seconds < 0.001 else f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"

@@ -54,6 +54,8 @@ class _Inside(NamedTuple):
     constraint: bool | None = None
     undone: int | None = None
     put_back: int | None = None
+    unchecked: int | None = None
+    unchecked_backup: Path | None = None
     waiting: int | None = None
     passed_over: tuple[Skipped, ...] = ()
     savings: Savings | None = None
@@ -172,11 +174,14 @@ def _waiting(store: Store, recorded: Sequence[Attempt]) -> int:
 
 def _from_inside(store: Store, recorded: Sequence[Attempt]) -> tuple[_Inside, Lineage, Attempt | None]:
     """With the latest run in the journal, where alone those of the Python API are."""
+    unchecked, backups = history.unchecked(store), history.remaining_backups(store)
     inside = _Inside(
         schema_version=store.layout.schema_version,
         constraint=store.layout.constraint,
-        undone=history.rows_in(store, RowState.UNDONE, RowState.PINNED),
-        put_back=history.rows_in(store, RowState.UNPROVED),
+        undone=history.rows_in(store, *history.PUT_BACK).total(),
+        put_back=history.rows_in(store, RowState.UNPROVED).total(),
+        unchecked=unchecked.total(),
+        unchecked_backup=next((backups[run_id] for run_id in sorted(unchecked) if run_id in backups), None),
         waiting=_waiting(store, recorded),
         passed_over=tuple(
             Skipped(session_id=task.session_id, reason=left.reason)

@@ -31,9 +31,9 @@ from hermes_dedup.store.hermes import messages, space
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.sessions import describe
 from hermes_dedup.store.hermes.space import Weight
-from hermes_dedup.store.ledger import history, journal, keying, migrate, seen
+from hermes_dedup.store.ledger import answers, history, journal, keying, migrate, seen
 from hermes_dedup.store.ledger.journal import Removed
-from hermes_dedup.store.ledger.merges import Merges
+from hermes_dedup.store.ledger.merges import Merges, is_intact
 from hermes_dedup.store.readonly import read_store
 
 _OTHER_SQLITE = "another version of SQLite indexed some of its messages"
@@ -43,7 +43,7 @@ _OLD_HERMES = (
 
 
 def list_runs(path: StrPath, *, sessions: Collection[str] | None = None) -> RunList:
-    """All runs that removed rows, or those that touched these sessions."""
+    """All runs that `undo` or the user may want to know of, or those that touched these sessions."""
 
     def read(store: Store) -> RunList:
         touched = history.sessions_by_run(store)
@@ -58,13 +58,17 @@ def list_runs(path: StrPath, *, sessions: Collection[str] | None = None) -> RunL
 
 def detailed(store: Store, runs: Sequence[Run]) -> list[Run]:
     """With their chats, and with how much of each can still be undone."""
-    touched, restorable, chats = history.sessions_by_run(store), Counter[int](), {}
+    touched, lost, chats = history.sessions_by_run(store), Counter[int](), {}
     for session_id in {session_id for run in runs for session_id in touched[run.id]}:
-        merges, chats[session_id] = Merges(store, session_id), Chat(**describe(store, session_id))
-        rows = (row for run in runs for row in merges.of_run(run.id))
-        restorable.update(row.run_id for row in rows if row.stands and not merges.obstacle(row))
+        chats[session_id] = Chat(**describe(store, session_id))
+        if not is_intact(store, session_id):
+            merges = Merges(store, session_id)
+            rows = sorted(merges.standing.values(), key=lambda row: row.kept_id)
+            lost.update(row.run_id for row in rows if merges.obstacle(row))
     return [
-        replace(run, chats=tuple(map(chats.__getitem__, touched[run.id])), restorable=restorable[run.id])
+        replace(
+            run, chats=tuple(map(chats.__getitem__, touched[run.id])), restorable=run.standing - lost[run.id]
+        )
         for run in runs
     ]
 
@@ -100,12 +104,20 @@ def _pending(store: Store, sessions: Collection[str] | None) -> Iterator[Run]:
     touched = history.sessions_by_run(store)
     for run in history.runs(store):
         own = (Merges(store, name) for name in touched[run.id] if sessions is None or name in sessions)
-        if run.standing and any(
-            row.state == RowState.MERGED or (row.stands and not merges.obstacle(row))
-            for merges in own
-            for row in merges.of_run(run.id)
+        rows = ((row, merges) for merges in own for row in merges.of_run(run.id)) if run.standing else ()
+        if (
+            (_only_put_back(run) and sessions is None)
+            or any(sessions is None or name in sessions for name in answers.sessions(store, run.id))
+            or any(
+                row.state == RowState.MERGED or (row.stands and not merges.obstacle(row))
+                for row, merges in rows
+            )
         ):
             yield run
+
+
+def _only_put_back(run: Run) -> bool:
+    return not (run.removed or run.kept_real)
 
 
 @dataclass
@@ -117,6 +129,10 @@ class _Plan:
     skipped: list[Skipped] = field(default_factory=list)
     held: list[Held] = field(default_factory=list)
     copies: Counter[int] = field(default_factory=Counter)  # how many each survivor gets back
+    inactive: int = 0  # rows that were live, and that return archived or taken back
+    pinned: dict[str, list[Removed]] = field(default_factory=dict)  # they are back, and now stay for good
+    reopened: dict[str, int] = field(default_factory=dict)  # rows that the user had called real
+    notes: list[str] = field(default_factory=list)
 
     def add(self, merges: Merges, rows: Iterable[Removed], obstacles: Obstacles) -> None:
         session_id, reasons = merges.session_id, {row: merges.obstacle(row) for row in rows if row.stands}
@@ -132,6 +148,7 @@ class _Plan:
             self.skipped.append(Skipped(session_id=session_id, reason=_OTHER_SQLITE))
         elif free:
             self.back[session_id] = [row.id for row in free]
+            self.inactive += sum(not (row.archived or merges.returns_live(row)) for row in free)
             self.copies += survivors
 
     def weight(self, store: Store) -> Weight:
@@ -147,40 +164,42 @@ def undo(
     *,
     sessions: Collection[str] | None = None,
     run: int | None = None,
-    row: int | None = None,
+    row: int | Collection[int] | None = None,
     dry_run: bool = False,
     options: WriteOptions | None = None,
     progress: Progress = no_progress,
 ) -> UndoResult:
     """Reverse the run with this number, or else the latest; with `sessions`, only what it did to those.
 
-    Or put back one `row` for good, with the rest of its repeated turn.
+    Or put back one `row`, or several, for good and with the rest of their repeated turns.
     """
-    if row is not None and (run is not None or sessions is not None):
-        raise ValueError("a row names its own run and session")
+    asked = tuple(dict.fromkeys(() if row is None else [row] if isinstance(row, int) else row))
+    if row is not None and (not asked or run is not None or sessions is not None):
+        raise ValueError("row takes at least one id, and each names its own run and session")
     chosen = options or WriteOptions()
 
     def start(store: Store, progress: Progress) -> Once[UndoResult]:
-        plan, notes, pinned = _Plan(), list[str](), dict[str, list[Removed]]()
-        target: Run | None
-        if row is not None:
-            target = _plan_row(store, row, plan, pinned)
-        else:
-            wanted = None if sessions is None else select_sessions(store, sessions)
-            target = _plan_run(store, run, wanted, plan, notes)
-        if (run, row) != (None, None) and not (plan.back or pinned):
-            raise _not_restorable(store, f"run {run}" if row is None else f"row {row}", plan)
+        plan = _Plan()
+        wanted = None if sessions is None else select_sessions(store, sessions)
+        target = _plan_rows(store, asked, plan) if asked else _plan_run(store, run, wanted, plan)
+        is_change = bool(plan.back or plan.pinned or plan.reopened)
+        if run is not None and not is_change:
+            raise _not_restorable(store, f"run {run}", plan)
         if plan.back and store.layout.loses_messages:
-            notes.append(_OLD_HERMES)
+            plan.notes.append(_OLD_HERMES)
 
         def apply(backup: Path | None) -> None:
-            if target:
-                migrate.for_journal(store).apply(store)
-            reinsert(store, plan.back, RowState.UNDONE if row is None else RowState.PINNED, progress)
-            for state, marked in ((RowState.STRANDED, plan.stranded), (RowState.PINNED, pinned)):
+            if not target:
+                return
+            migrate.for_journal(store).apply(store)
+            reinsert(store, plan.back, RowState.PINNED if asked else RowState.UNDONE, progress)
+            for state, marked in ((RowState.STRANDED, plan.stranded), (RowState.PINNED, plan.pinned)):
                 for session_id, rows in marked.items():
                     journal.mark(store, session_id, rows, state)
-                    seen.forget(store, session_id)
+            for session_id in plan.reopened:
+                answers.forget(store, session_id, target.id)
+            for session_id in (*plan.pinned, *plan.reopened):
+                seen.forget(store, session_id)
             if store.layout.constraint:
                 keying.key_sessions(store, plan.back, progress)
             journal.purge(store)
@@ -190,63 +209,80 @@ def undo(
 
         def result(receipt: Receipt) -> UndoResult:
             return UndoResult(
-                **receipt.fields(*notes),
+                **receipt.fields(*plan.notes),
                 run=described,
-                row=row,
+                row=next(iter(asked), None),
+                asked=asked,
                 rows=Change(before=before, after=before + sum(restored.values())),
                 restored=restored,
+                inactive=plan.inactive,
+                reopened=sum(plan.reopened.values()),
                 skipped=tuple(plan.skipped),
                 held=tuple(plan.held),
             )
 
-        needed = room.to_restore(store, plan.weight(store), space.measure(store)) if restored else 0
-        return Once(
-            Work(
-                apply=apply,
-                room=needed,
-                is_change=bool(restored or pinned) or chosen.vacuum,
-                edits_messages=bool(restored),
-                vacuum=0 if chosen.vacuum else None,
-            ),
-            result,
+        work = Work(
+            apply=apply,
+            room=room.to_restore(store, plan.weight(store), space.measure(store)) if restored else 0,
+            is_change=is_change or chosen.vacuum,
+            edits_messages=bool(restored),
+            vacuum=0 if chosen.vacuum else None,
         )
+        return Once(work, result)
 
     return perform(store_at(path), start, dry_run=dry_run, options=chosen, progress=progress)
 
 
 def _plan_run(
-    store: Store, run_id: int | None, wanted: Mapping[str, object] | None, plan: _Plan, notes: list[str]
+    store: Store, run_id: int | None, wanted: Mapping[str, object] | None, plan: _Plan
 ) -> Run | None:
     pending = _pending(store, wanted)
     if not (run := next(pending, None) if run_id is None else require_run(store, run_id)):
         return None
+    if _only_put_back(run):
+        plan.notes.append(f"Run {run.id} only put rows back, which `undo` does not reverse.")
     obstacles = Obstacles(store)
     for session_id in history.sessions_by_run(store)[run.id]:
         if wanted is None or session_id in wanted:
             plan.add(merges := Merges(store, session_id), merges.of_run(run.id), obstacles)
-    if plan.back and (earlier := next((other for other in pending if other.id < run.id), None)):
+    plan.reopened = {
+        s: n for s, n in answers.sessions(store, run.id).items() if wanted is None or s in wanted
+    }
+    if plan.stranded and (backup := history.remaining_backups(store).get(run.id)):
+        plan.notes.append(f"The rows that cannot come back are in the backup {backup}.")
+    earlier = (other for other in pending if other.id < run.id and not _only_put_back(other))
+    if (plan.back or _only_put_back(run)) and (other := next(earlier, None)):
         where = f" in {', '.join(wanted)}" if wanted else ""
-        notes.append(
-            f"Run {earlier.id} is still in effect{where}. `undo --run {earlier.id}` reverses that too."
-        )
-    return run
+        plan.notes.append(f"Run {other.id} is still in effect{where}. `undo --run {other.id}` reverses that.")
+    return None if _only_put_back(run) else run
 
 
-def _plan_row(store: Store, row_id: int, plan: _Plan, pinned: dict[str, list[Removed]]) -> Run:
-    """Rows of the turn that an undo of their run has put back are only `pinned`."""
-    if (session_id := journal.session_of(store, row_id)) is None:
-        hint = "`hermes-dedup show --run N` lists the rows that a run removed. Each store numbers its own."
-        raise DedupError(ErrorCode.NOT_RESTORABLE, store.path, f"No run has removed a row {row_id}.", hint)
-    merges = Merges(store, session_id)
-    row = next(row for row in reversed(merges.removed) if row.id == row_id)
-    if not (row.stands and (reason := merges.obstacle(row))):
-        turn = merges.turn(row)
-        plan.add(merges, turn, Obstacles(store))
-        if undone := [other for other in turn if other.state in (RowState.UNDONE, RowState.UNPROVED)]:
-            pinned[session_id] = undone
-    else:
-        plan.skipped.append(Skipped(session_id=session_id, reason=reason))
-    return require_run(store, row.run_id)
+def _plan_rows(store: Store, ids: Sequence[int], plan: _Plan) -> Run:
+    """Returns the run of the first. Rows that an undo of their run has put back are only pinned."""
+    by_session: dict[str, list[int]] = {}
+    for row_id in ids:
+        if (session_id := journal.session_of(store, row_id)) is None:
+            hint = (
+                "`hermes-dedup show --run N` lists the rows that a run removed. Each store numbers its own."
+            )
+            raise DedupError(
+                ErrorCode.NOT_RESTORABLE, store.path, f"No run has removed a row {row_id}.", hint
+            )
+        by_session.setdefault(session_id, []).append(row_id)
+    obstacles, runs = Obstacles(store), list[int]()
+    for session_id, own in by_session.items():
+        merges = Merges(store, session_id)
+        named = list(map({row.id: row for row in merges.removed}.__getitem__, own))
+        turns = list(dict.fromkeys(other for row in named for other in merges.turn(row)))
+        plan.add(merges, turns, obstacles)
+        if undone := [row for row in turns if row.state in (RowState.UNDONE, RowState.UNPROVED)]:
+            plan.pinned[session_id] = undone
+        if lost := [row for row in named if row.stands and row.id not in plan.back.get(session_id, ())]:
+            raise _not_restorable(store, f"row {lost[0].id}", plan)
+        runs += (row.run_id for row in named)
+    if not (plan.back or plan.pinned):
+        raise _not_restorable(store, f"row {ids[0]}", plan)
+    return require_run(store, runs[0])
 
 
 def _not_restorable(store: Store, what: str, plan: _Plan) -> DedupError:

@@ -6,6 +6,7 @@ every answer that came without usage. The rules may use timing to spare a row, a
 """
 
 import json
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -85,6 +86,9 @@ def _doubt_about_pair(t: Timeline, copy: int, first: int) -> Evidence | None:
     """The agent stored the first row as the prompt came, and the gateway the second as that turn ended."""
     steps = [p for p in range(first + 1, copy) if not t.rows[p].is_observed]
     if steps and not 0 <= t.times[copy] - t.times[steps[-1]] < PAUSE:  # the agent stores those at the end
+        return _RESENT
+    inactive = t.origin.inactive  # /undo can take back the second row of a pair, and leave the first
+    if bisect_left(inactive, t.rows[first].id) < bisect_left(inactive, t.rows[copy].id):
         return _RESENT
     return _REWRITTEN if _in_or_after_a_rewrite(t, first) else None
 

@@ -34,11 +34,13 @@ class Memory:
         rows = {row.id: row for row in (*live, *self.altered, *(link.copy for link in self.removed))}
         return sorted(rows.values(), key=attrgetter("id"))
 
-    def without(self, back: Collection[int], written: Iterable[Row]) -> tuple["Memory", list[Row]]:
+    def without(self, back: Collection[int], live: Sequence[Row]) -> tuple["Memory", list[Row]]:
         """The memory and the live rows, once these removed rows are back."""
         memory = replace(self, removed=[link for link in self.removed if link.copy.id not in back])
         stored = {link.original.id: link.original for link in memory.removed}
-        return memory, [stored.get(row.id, row) for row in written if row.id not in memory._survivors]
+        return memory, [
+            stored.get(row.id, row) for row in self.as_written(live) if row.id not in memory._survivors
+        ]
 
     def as_loaded(self, rule: Callable[[Timeline], list[Link]], t: Timeline) -> Iterable[Link]:
         """A history that Hermes loaded after a run lacks the merged rows. One from before still has them."""

@@ -11,7 +11,8 @@ from hermes_dedup.detect.marks import Finding, judged
 from hermes_dedup.detect.memory import Memory
 from hermes_dedup.detect.row import META, USER, Link, Origin, Row
 from hermes_dedup.detect.rules import clone, double_write, echo, pair, redelivery, replay, restart, triple
-from hermes_dedup.detect.rules.doubtful import doubts, real_repeats, repeated_turns
+from hermes_dedup.detect.rules.doubtful import doubts, repeated_turns
+from hermes_dedup.detect.rules.real import real_repeats
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.kinds import ABOUT
 
@@ -50,8 +51,14 @@ class Plan:
     doubtful: tuple[Link, ...] = ()
     left: tuple[Link, ...] = ()  # proved copies that were not wanted, with the rest of their turns
     stuck: tuple[Link, ...] = ()  # marked copies that cannot go even on request, each with the reason
-    unproved: tuple[Row, ...] = ()  # rows that other rules have merged, and that must come back
     repeats: int = 0  # prompts and answers with an earlier one's text, and neither copies nor doubtful
+
+
+class Rejudged(NamedTuple):
+    """The ids of the rows that other rules have merged, and that bear no mark by today's."""
+
+    likely: set[int]  # copies all the same
+    unproved: set[int]  # real or unclear
 
 
 def plan_session(
@@ -60,39 +67,62 @@ def plan_session(
     origin: Origin,
     *,
     wanted: Callable[[Link], bool] | None = None,
-    doubtful: bool = False,
+    asked: Callable[[Link], bool] | None = None,
     named: Collection[int] = (),
 ) -> Plan:
-    """`live` is in id order. The `wanted` copies go, perhaps the `doubtful` too, and any that is `named`."""
+    """`live` is in id order. The `wanted` copies go, the doubtful rows `asked` for, and the `named`."""
     t = Timeline.of(memory.as_written(live), origin)
     found, unmarked = _find(t, memory)
-    if unproved := _unproved(t, found, memory):
-        memory, live = memory.without({row.id for row in unproved}, t.rows)
-    proved, held = guard(t.rows, memory.unnumbered(memory.between(live, found)), memory.removed)
-    marked, held = held, held + memory.between(live, unmarked)
+    proved, marked = guard(t.rows, memory.unnumbered(memory.between(live, found)), memory.removed)
+    held = marked + memory.between(live, unmarked)
     removals = _choose_survivors(live, proved)
     # Doubts are about the rows that stay, so they are the same before the merge and after it.
     merged = [*memory.removed, *map(_as_merged, removals)]
-    unsure = held + memory.between(live, doubts(t.without([*merged, *held])))
-    copies = {link.copy.id for link in merged}
+    staying = t.without(merged)
+    unsure = held + memory.between(live, doubts(staying.without(held)))
     standing = list(filter(wanted, proved))
     if not unsure and len(standing) == len(proved):  # speed
-        return Plan(removals, unproved=unproved, repeats=_count_repeats(t, copies))
-    unsure, _ = guard(t.rows, unsure, merged)  # a row is offered only if its turn can go whole
+        return Plan(removals, repeats=_count_repeats(staying.rows))
+    unsure = _by_turn(staying, guard(t.rows, unsure, merged)[0])  # only a turn that can go whole is offered
     offered = {link.copy.id for link in unsure}
     stuck = tuple(link for link in marked if link.copy.id not in offered)
-    standing += filter(wanted, unsure) if doubtful else ()
-    standing += _named(t.without([*memory.removed, *standing]), proved + unsure, named)
+    standing += filter(asked, unsure) if asked else ()
+    standing += _named(t.without([*memory.removed, *standing]), proved + unsure, named) if named else ()
     merges, _ = guard(t.rows, standing, memory.removed)
-    going = {link.copy.id for link in merges}
+    going, suspects = {link.copy.id for link in merges}, offered.union(link.copy.id for link in stuck)
     return Plan(
         _choose_survivors(live, merges),
         tuple(link for link in unsure if link.copy.id not in going),
         tuple(link for link in proved if link.copy.id not in going),
         stuck,
-        unproved,
-        _count_repeats(t, copies.union(offered, (link.copy.id for link in stuck))),
+        _count_repeats([row for row in staying.rows if row.id not in suspects]),
     )
+
+
+def rejudge(live: Sequence[Row], memory: Memory, origin: Origin) -> Rejudged:
+    """Judges the `unconfirmed` merges as if they had never been made."""
+    t = Timeline.of(memory.as_written(live), origin)
+    found, unsure = _find(t, memory)
+    if not (unmarked := _unjoined(t, found, memory)):  # speed
+        return Rejudged(set(), set())
+    confirmed = [link for link in memory.removed if link.copy.id not in memory.unconfirmed]
+    unsure += doubts(t.without([*found, *confirmed, *unsure]))
+    likely = [link for link in unsure if link.evidence.is_likely]
+    unproved = (unmarked & _unjoined(t, [*found, *likely], memory)).difference(
+        link.copy.id for link in likely
+    )
+    return Rejudged(unmarked - unproved, unproved)
+
+
+def _by_turn(t: Timeline, links: Sequence[Link]) -> list[Link]:
+    """A turn goes whole, so its rows get one doubt. It is likely only if each of them is."""
+    turns = repeated_turns(t.rows, links) if links else []
+    weakest = (min(turn, key=lambda link: link.evidence.is_likely).evidence.doubt for turn in turns)
+    return [
+        link if link.evidence.doubt == doubt else link._replace(evidence=link.evidence._replace(doubt=doubt))
+        for turn, doubt in zip(turns, weakest, strict=True)
+        for link in turn
+    ]
 
 
 def why_real(live: Sequence[Row], origin: Origin, suspects: Collection[int]) -> dict[int, str]:
@@ -107,9 +137,8 @@ def _as_merged(removal: Removal) -> Link:
     return Link(gone, kept, link.evidence)
 
 
-def _count_repeats(t: Timeline, suspects: Collection[int]) -> int:
-    rest = [row for row in t.rows if row.id not in suspects]
-    said = [(row.role, row.content or b"") for row in rest if row.role == USER or row.is_reply]
+def _count_repeats(rows: Sequence[Row]) -> int:
+    said = [(row.role, row.content or b"") for row in rows if row.role == USER or row.is_reply]
     return len(said) - len(set(said))
 
 
@@ -131,25 +160,23 @@ def _judge(rule: Rule, t: Timeline) -> list[Link]:
     return judged(t, rule(t))
 
 
-def _unproved(t: Timeline, found: Sequence[Link], memory: Memory) -> tuple[Row, ...]:
-    """The unconfirmed rows that today's links do not join to their survivors."""
-    if not memory.unconfirmed:  # speed
-        return ()
+def _unjoined(t: Timeline, found: Sequence[Link], memory: Memory) -> set[int]:
+    """The ids of the unconfirmed rows that these links do not join to their survivors."""
     sure = [link for link in memory.removed if link.copy.id not in memory.unconfirmed]
     linked = {link.copy.id for link in found}
     # Where the later row of a pair was kept, the link runs the other way.
     sure = [k for k in sure if k.copy.id not in linked and k.original.id < k.copy.id]
     first = firsts(guard(t.rows, [*found, *sure], ())[0])
-    return tuple(
-        copy
+    return {
+        copy.id
         for copy, kept, _ in memory.removed
         if copy.id in memory.unconfirmed and first.get(copy.id, copy).id != first.get(kept.id, kept).id
-    )
+    }
 
 
 def _named(t: Timeline, links: list[Link], ids: Collection[int]) -> list[Link]:
     """Naming any row of a repeated turn takes the turn."""
-    turns = repeated_turns(t.rows, links) if ids else []
+    turns = repeated_turns(t.rows, links)
     return [link for turn in turns if any(link.takes_one_of(ids) for link in turn) for link in turn]
 
 

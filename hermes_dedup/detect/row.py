@@ -3,9 +3,10 @@
 import json
 from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum, auto
+from operator import length_hint
 from typing import NamedTuple, Self
 
-from hermes_dedup.doubts import Doubt
+from hermes_dedup.doubts import Doubt, Grade
 from hermes_dedup.kinds import Kind
 
 USER, ASSISTANT, TOOL, META = b"user", b"assistant", b"tool", b"session_meta"
@@ -30,6 +31,11 @@ class Row(NamedTuple):
     platform_id: bytes | None
     extras: bytes | None  # values that a merge must not drop, such as those of a fork's columns
     uid: bytes | None  # late Hermes gives one to each message
+
+    @property
+    def size(self) -> int:
+        """The bytes that the model is sent. A cell that is no text has no length."""
+        return length_hint(self.content) + length_hint(self.tool_calls)
 
     @property
     def is_call(self) -> bool:
@@ -87,6 +93,7 @@ class Origin(NamedTuple):
     newer_gateway: bool = False  # one after 0.16 has served it
     newer_unseen: bool = False  # one may have, and left neither that record nor whole seconds
     codex: bool = False  # the Codex runtime has answered in it
+    inactive: Sequence[int] = ()  # in order, the ids of the rows between its live ones, as after /undo
 
 
 class Mark(StrEnum):
@@ -110,6 +117,10 @@ class Evidence(NamedTuple):
     alone: bool = False  # the row can go without its turn, although others of its kind cannot
     unless_merged: Kind | None = None  # real rows look like this, once their copies of that kind are gone
     doubt: Doubt | None = None  # only if the kind is DOUBTFUL
+
+    @property
+    def is_likely(self) -> bool:
+        return self.doubt is not None and self.doubt.grade is Grade.LIKELY
 
     @classmethod
     def doubting(cls, doubt: Doubt, words: str, *, alone: bool = False) -> Self:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, compress, count, pairwise
+from itertools import accumulate, compress, count, repeat
 from math import nan
-from operator import length_hint, ne
+from operator import and_, attrgetter, eq, length_hint, ne
 from typing import Self
 
 from hermes_dedup.detect.row import META, USER, Columns, Evidence, Link, Origin, Row, opens_turn
@@ -15,6 +15,7 @@ from hermes_dedup.detect.timing import (
     BULK_GAP,
     INSTANT,
     PAUSE,
+    Meta,
     Writes,
     Written,
     measure,
@@ -60,17 +61,15 @@ class Timeline:
     _thinned: Timeline | None = None  # the last result of `without`
 
     @classmethod
-    def of(cls, rows: Sequence[Row], origin: Origin, after_meta: Collection[int] = ()) -> Self:
-        cells = Columns.of(rows)
+    def of(cls, rows: Sequence[Row], origin: Origin) -> Self:
+        cells, meta = Columns.of(rows), Meta()
         if META in cells.role:
-            after_meta = {b.id for a, b in pairwise(rows) if a.role == META}
-            return cls.of([row for row in rows if row.role != META], origin, after_meta)
+            rows, meta = [row for row in rows if row.role != META], Meta.of(rows)
+            cells = Columns.of(rows)
         times = numbers(cells.time, nan)
         gaps, backdated = measure(times)
         with_ids = [p for p in compress(count(), cells.platform_id) if rows[p].role == USER]
-        return cls(
-            rows, *_keys(cells), times, gaps, with_ids, Writes(rows, gaps, backdated, after_meta), origin
-        )
+        return cls(rows, *_keys(cells), times, gaps, with_ids, Writes(rows, gaps, backdated, meta), origin)
 
     def without(self, links: Sequence[Link]) -> Timeline:
         if not links:  # speed
@@ -186,7 +185,7 @@ class Timeline:
         return self.times[p] % 1 > 0
 
     def after_meta(self, p: int) -> bool:
-        return p < len(self.rows) and self.rows[p].id in self.writes.after_meta
+        return p < len(self.rows) and self.rows[p].id in self.writes.meta.after
 
     def opens_turn(self, p: int) -> bool:
         return opens_turn(self.rows[p - 1], self.rows[p])
@@ -194,6 +193,12 @@ class Timeline:
     def leaves_no_time(self, p: int, limit: float = INSTANT) -> bool:
         """The rows on each side of row `p` are less than `limit` apart: no model ran between them."""
         return self.in_burst(p) and self.in_burst(p + 1) and self.gaps[p] + self.gaps[p + 1] < limit
+
+    @cached_property
+    def after_prompts(self) -> list[int]:
+        """The positions of the prompts that directly follow another."""
+        is_prompt = list(map(eq, map(attrgetter("role"), self.rows), repeat(USER)))
+        return list(compress(count(1), map(and_, is_prompt, is_prompt[1:])))
 
     @cached_property
     def seams(self) -> frozenset[int]:

@@ -6,12 +6,12 @@ as any bug stores copies. So speed suggests a copy only among the rows that were
 
 from collections.abc import Collection, Iterator, Sequence
 from enum import Enum, auto
-from itertools import count
+from itertools import count, pairwise
 from math import inf, isnan, nan
 from operator import lt, sub
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self, cast
 
-from hermes_dedup.detect.row import PAYLOAD, USER, Row, opens_turn
+from hermes_dedup.detect.row import META, PAYLOAD, USER, Row, opens_turn
 
 # A bulk insert stamps its rows 1 µs apart, which no two separate commits can achieve.
 BULK_GAP = 0.000_01
@@ -35,13 +35,28 @@ class Written(Enum):
     UNKNOWN = auto()
 
 
+class Meta(NamedTuple):
+    """What a session's session_meta rows show of their neighbours, by id. The rules do not see those rows."""
+
+    after: Collection[int] = ()  # the rows that follow one
+    in_bulk: Collection[int] = ()  # and those that one insert has stored together with one
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> Self:
+        beside = [(a, b) for a, b in pairwise(rows) if META in (a.role, b.role)]
+        bulk = (
+            pair for pair in beside if 0 < measure(numbers([row.time for row in pair], nan))[0][1] < BULK_GAP
+        )
+        return cls({b.id for a, b in beside if a.role == META}, [row.id for pair in bulk for row in pair])
+
+
 class Writes(NamedTuple):
     """What a session shows of how it was written. The lists are indexed by position."""
 
     rows: Sequence[Row]
     gaps: Sequence[float]
     backdated: Collection[int]
-    after_meta: Collection[int]  # ids of the rows that follow a session_meta row
+    meta: Meta
 
 
 def numbers(cells: Sequence[object], odd: float) -> Sequence[float]:
@@ -82,7 +97,7 @@ def provenance(w: Writes) -> dict[int, Written]:
             found.update((row.id, Written.UNKNOWN) for row in w.rows[rewritten:end])
     for p in [p for p, gap in enumerate(w.gaps) if 0 < gap < BULK_GAP]:
         found[w.rows[p - 1].id] = found[w.rows[p].id] = Written.REWRITTEN
-    return found
+    return found | dict.fromkeys(w.meta.in_bulk, Written.REWRITTEN)
 
 
 def _openings(w: Writes) -> Iterator[int]:
@@ -124,7 +139,7 @@ def _betrays_rewrite(w: Writes, burst: range) -> bool:
     The gateway stores session_meta before its first prompt, whose platform id such a rewrite would drop.
     """
     inner = burst[1:-1] if w.gaps[burst[-1]] < 0 else burst[1:]
-    past_meta = any(w.rows[p].id in w.after_meta and not w.rows[p].platform_id for p in inner)
+    past_meta = any(w.rows[p].id in w.meta.after and not w.rows[p].platform_id for p in inner)
     return past_meta or any(opens_turn(w.rows[p - 1], w.rows[p]) for p in inner)
 
 

@@ -76,6 +76,9 @@ def whole_batch(store: Store, request: Request) -> Batch:
     if request.rows and names is None:
         found = messages.fetch(store, "session_id", sorted(request.rows))
         names = list(dict.fromkeys(decode(name) for (name,) in found if isinstance(name, bytes)))
+    if request.command == "review":  # Hermes may have deleted a session since it was asked about
+        answered = dict.fromkeys(answer.session_id for answer in request.answers)
+        names = [name for name in answered if messages.extent(store, name).rows]
     return Batch(select_sessions(store, names), _parts(request.archived or bool(request.rows)))
 
 

@@ -1,11 +1,14 @@
-"""Which of the rows that other rules have merged must come back."""
+"""Which of the rows that other rules have merged must come back: those that are real or unclear today."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter
+from typing import NamedTuple
 
 from hermes_dedup.detect.memory import Memory
-from hermes_dedup.detect.plan import plan_session
+from hermes_dedup.detect.plan import Rejudged, rejudge
 from hermes_dedup.detect.row import Origin, Row
+from hermes_dedup.kinds import about
 from hermes_dedup.planning.obstacles import Obstacle, Obstacles
 from hermes_dedup.store.hermes import rows, sessions
 from hermes_dedup.store.hermes.layout import Store
@@ -14,46 +17,61 @@ from hermes_dedup.store.ledger.merges import Merges
 from hermes_dedup.store.ledger.recall import Recall
 
 
-class Healing:
-    """Of one session. Where a survivor is live, the session's own plan says whether its copies are proved."""
+class Healed(NamedTuple):
+    """Of one session."""
 
-    def __init__(self, store: Store, session_id: str, obstacles: Obstacles) -> None:
-        self._store, self._session_id, self._obstacles = store, session_id, obstacles
-        self._merges = Merges(store, session_id)
-        self.held: dict[int, Obstacle] = {}  # rows that another SQLite could put back
+    back: Sequence[int] = ()
+    live: Collection[int] = ()  # those of them that come back as live rows
+    text: int = 0  # bytes of those
+    likely: int = 0  # rows that stay merged, as likely copies
+    unchecked: Mapping[int, int] = {}  # by run: rows without a known mark, whose survivors are gone
+    blocked: Sequence[Obstacle] = ()  # one for each row that only another SQLite can put back
 
-    def possible(self, ids: Collection[int]) -> set[int]:
-        """Those of these rows that can come back."""
-        removed = sorted(map(self._merges.standing.__getitem__, ids), key=attrgetter("kept_id"))
-        if misread := self._obstacles.to_indexing({row.kept_id for row in removed} & self._merges.present):
-            self.held |= dict.fromkeys(ids, min(misread.values()))
-            return set()
-        return {row.id for row in removed if not self._merges.obstacle(row)}
 
-    def archived(self, live: Sequence[Row], recall: Recall, origin: Origin) -> set[int]:
-        """Hermes has since archived their survivors, so they are judged among the rows of that time."""
-        merges, ids = self._merges, {row.id for row in live}
-        merged = [
-            row for row in merges.standing.values() if not row.archived and row.kept_id in merges.present
-        ]
-        if not (due := {row.id for row in merged if row.unconfirmed and row.kept_id not in ids}):
-            return set()
-        first, last = (
-            min(min(row.id, row.kept_id) for row in merged),
-            journal.last_merged(self._store, self._session_id),
-        )
-        then = rows.some_rows(self._store, sorted(i for i in merges.present if first <= i <= last))
-        plan = plan_session(then, recall.live(self._session_id, then)[0], origin)
-        return self.possible(due.intersection(row.id for row in plan.unproved))
+def heal(
+    store: Store, session_id: str, live: Sequence[Row], origin: Origin, recall: Recall, obstacles: Obstacles
+) -> Healed:
+    merges, (memory, _) = Merges(store, session_id), recall.live(session_id, live)
+    due = sorted((row for row in merges.standing.values() if row.unconfirmed), key=attrgetter("kept_id"))
+    likely, unproved = rejudge(live, memory, origin)
+    unproved |= _endangering(store, merges, live, memory)
+    among_live = {link.copy.id for link in memory.removed}
+    if archived := {row.id for row in due if row.id not in among_live and merges.survivor(row.kept_id)}:
+        then = _among_their_own(store, merges, recall, origin)
+        likely, unproved = likely | (then.likely & archived), unproved | (then.unproved & archived)
+    lost = [
+        row
+        for row in due
+        if (row.id in unproved or not merges.survivor(row.kept_id)) and merges.obstacle(row)
+    ]
+    unchecked = Counter(row.run_id for row in lost if row.unmarked or row.id in unproved)
+    back = [merges.standing[row_id] for row_id in sorted(unproved.difference(row.id for row in lost))]
+    if misread := obstacles.to_indexing(set(filter(None, (merges.survivor(row.kept_id) for row in back)))):
+        return Healed(blocked=[min(misread.values())] * len(back))
+    ids = {row.id for row in back if merges.returns_live(row)}
+    text = sum(link.copy.size for link in memory.removed if link.copy.id in ids)
+    return Healed([row.id for row in back], ids, text, len(likely - unproved), unchecked)
 
-    def endangering(self, live: Sequence[Row], memory: Memory) -> list[Row]:
-        """The merges by which an earlier release has put the session at risk."""
 
-        def at_risk(some: Sequence[Row]) -> bool:
-            return sessions.at_risk(self._store, self._session_id, map(attrgetter("role"), some))
+def _among_their_own(store: Store, merges: Merges, recall: Recall, origin: Origin) -> Rejudged:
+    """Hermes has archived their survivors, so they are judged among the rows of that time."""
+    merged = [row for row in merges.standing.values() if not row.archived]
+    by_run = journal.moments(store, merges.session_id)
+    moments = [by_run[run_id] for run_id in {row.run_id for row in merged}]
+    span = range(min(min(row.id, row.kept_id) for row in merged), max(m.last_row_id for m in moments) + 1)
+    then = rows.some_rows(store, sorted(filter(span.__contains__, merges.present)))
+    then = sorted(then + recall.reclaimed(merges.session_id, span), key=attrgetter("id"))
+    then = [row for row in then if not all(row.id in (moment.inactive or ()) for moment in moments)]
+    return rejudge(then, recall.live(merges.session_id, then)[0], origin._replace(inactive=()))
 
-        if not at_risk(live):
-            return []
-        ids = self.possible([link.copy.id for link in memory.removed if link.copy.id in memory.unconfirmed])
-        back = [link.copy for link in memory.removed if link.copy.id in ids]
-        return [] if at_risk(sorted([*live, *back], key=attrgetter("id"))) else back
+
+def _endangering(store: Store, merges: Merges, live: Sequence[Row], memory: Memory) -> set[int]:
+    """The merges by which a release up to 0.3 has put the session at risk."""
+    if not sessions.at_risk(store, merges.session_id, live):
+        return set()
+    early = {row.id for row in merges.standing.values() if row.unmarked and not about(row.kind).history}
+    back = [
+        link.copy for link in memory.removed if link.copy.id in early and link.copy.id in memory.unconfirmed
+    ]
+    helps = not sessions.at_risk(store, merges.session_id, sorted([*live, *back], key=attrgetter("id")))
+    return {row.id for row in back} if helps else set()

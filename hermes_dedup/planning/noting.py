@@ -1,7 +1,8 @@
 """What a run notes for later runs: the sessions that it has settled, and those that it had to leave."""
 
+from hermes_dedup.planning.part import Part
 from hermes_dedup.planning.plan import StorePlan
-from hermes_dedup.planning.session import Part, Planner
+from hermes_dedup.planning.session import Planner
 from hermes_dedup.results import Postponement
 from hermes_dedup.store.ledger import journal, seen
 from hermes_dedup.store.ledger.seen import Postponed, Rows, Task
@@ -14,8 +15,8 @@ def note(planner: Planner, applied: StorePlan) -> None:
         planner.recall_anew()
     for session in applied.sessions:
         name, live = session.session_id, session.live
-        if name in planner.unconfirmed and live.read and not (live.deferred or live.obstacles):
-            journal.confirm(store, name)
+        if live.healed and not live.healed.blocked:
+            journal.confirm(store, name, live.healed.unchecked)
         if session.changes:
             seen.forget(store, name)
         now = planner.again(session) if session.changes else session

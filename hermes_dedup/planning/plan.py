@@ -4,16 +4,29 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from pathlib import Path
+from typing import Self, TypeVar
 
 from hermes_dedup.kinds import ARCHIVED
-from hermes_dedup.planning.session import Part, Planner, SessionPlan
-from hermes_dedup.results import Change, Held, Merge, Progress, ReclaimedSession, SessionReport, Skipped
+from hermes_dedup.planning.part import Part, SessionPlan
+from hermes_dedup.planning.session import Planner
+from hermes_dedup.results import (
+    Change,
+    Healing,
+    Held,
+    Merge,
+    Progress,
+    ReclaimedSession,
+    SessionReport,
+    Skipped,
+)
 from hermes_dedup.store.hermes import sessions
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import Extent
 from hermes_dedup.store.hermes.space import Space, Weight
 from hermes_dedup.store.ledger.seen import Rows
+
+T = TypeVar("T")
 
 _BYTES_PER_TOKEN = 4
 _META = "session_meta"
@@ -40,10 +53,13 @@ def report(store: Store, session_id: str, part: Part, *, with_merges: bool = Fal
         rows=spoken,
         messages=spoken - len(live.going),
         by_kind=dict(Counter(str(reason.kind) for reason in live.going.reasons)),
-        doubtful=live.before.doubtful,
+        doubtful=part.after.doubtful,
+        likely=part.after.likely.rows,
+        likely_tokens=tokens(part.after.likely.text),
+        doubts={name: rows for name, (rows, _) in part.after.doubts.items()},
         undone=len(live.undone),
         held=len(live.held),
-        unproved=len(live.unproved),
+        unproved=len(live.back),
         tokens=tokens(live.before.text),
         tokens_saved=tokens(live.going_text),
         transcript_messages=sessions.transcript_messages(store.path, session_id),
@@ -84,12 +100,7 @@ class StorePlan:
         reports = [
             report(planner.store, name, live, with_merges=with_merges)
             for name, _, live, _ in planned
-            if live.going
-            or live.held
-            or live.before.doubtful
-            or live.undone
-            or live.unproved
-            or live.deferred
+            if live.changes or live.held or live.before.doubts or live.undone or live.deferred
         ]
         reclaimed = [_reclaimed(planner.store, session) for session in planned if session.archive.going]
         return cls(planned, skipped, reports, reclaimed, total)
@@ -116,14 +127,27 @@ class StorePlan:
         return tuple(held for s in self.sessions for held in (*s.live.obstacles, *s.archive.obstacles))
 
     @property
-    def unproved(self) -> dict[str, Sequence[int]]:
-        return {
-            session.session_id: session.live.unproved for session in self.changing if session.live.unproved
-        }
+    def back(self) -> dict[str, Sequence[int]]:
+        return {session.session_id: session.live.back for session in self.changing if session.live.back}
+
+    def healing(self, backups: Mapping[int, Path]) -> Healing:
+        """`backups` are those that are still there, by run."""
+        healed = [session.live.healed for session in self.sessions if session.live.healed]
+        unchecked = added(own.unchecked for own in healed)
+        return Healing(
+            put_back=sum(len(own.back) for own in healed),
+            tokens=sum(tokens(own.text) for own in healed),
+            inactive=sum(len(own.back) - len(own.live) for own in healed),
+            likely=sum(own.likely for own in healed),
+            unchecked=unchecked.total(),
+            backup=next((backups[run_id] for run_id in sorted(unchecked) if run_id in backups), None),
+        )
 
     def worst_first(self, *, at_risk: bool) -> tuple[SessionReport, ...]:
         found = (session for session in self.reports if session.at_risk == at_risk)
-        return tuple(sorted(found, key=lambda r: (-r.duplicates, -r.doubtful, r.session_id)))
+        return tuple(
+            sorted(found, key=lambda r: (-r.duplicates, -r.likely_tokens, -r.doubtful, r.session_id))
+        )
 
     @cached_property
     def by_kind(self) -> dict[str, int]:
@@ -155,8 +179,8 @@ def _reclaimed(store: Store, session: SessionPlan) -> ReclaimedSession:
     )
 
 
-def added(counts: Iterable[Mapping[str, int]]) -> Counter[str]:
-    total: Counter[str] = Counter()
+def added(counts: Iterable[Mapping[T, int]]) -> Counter[T]:
+    total: Counter[T] = Counter()
     for part in counts:
         total.update(part)
     return total

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from hermes_dedup import plugin
-from hermes_dedup.results import Starter
+from hermes_dedup.results import Answer, Starter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +16,9 @@ class Request:
     archived: bool = False
     keys: bool = False  # add the constraint, and key every message
     doubtful: bool = False  # merge the doubtful rows too
-    rows: Collection[int] = ()  # and these, even if the user has put them back
+    likely: bool = False  # or only those that are likely copies
+    rows: Collection[int] = ()  # and these, even if the user has put them back or called them real
+    answers: Collection[Answer] = ()  # from `review`, which select their sessions
     incremental: bool = False  # only what is new, and in steps
     vacuum: bool | None = None  # by default only after reclaiming, if that is worth it and breaks no replica
 
@@ -25,8 +27,8 @@ class Request:
             raise TypeError("sessions takes a collection of ids, not one string")
         if self.doubtful and self.sessions is None:
             raise ValueError("include_doubtful needs sessions: doubtful rows are never merged store-wide")
-        if self.incremental and (self.rows or self.sessions is not None or self.vacuum):
-            raise ValueError("an incremental repair takes no sessions or rows, and does not vacuum")
+        if self.incremental and (self.rows or self.likely or self.sessions is not None or self.vacuum):
+            raise ValueError("an incremental repair takes no sessions or doubtful rows, and does not vacuum")
 
     @property
     def is_start_up_step(self) -> bool:

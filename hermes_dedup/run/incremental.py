@@ -51,6 +51,12 @@ class Incremental:
         while batch := self.schedule.next(guard.left):
             yield from self._step(guard, batch)
 
+    @property
+    def stalled(self) -> bool:
+        return bool(self.schedule.remaining) and not (
+            self._remover.done.plans or self.failed or self.schedule.passed_over
+        )
+
     def _step(self, guard: Guard, batch: Batch) -> Steps:
         try:
             with guard.within(batch.seconds), guard.enforced(self._store):

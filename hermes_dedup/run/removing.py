@@ -8,8 +8,9 @@ from pathlib import Path
 
 from hermes_dedup import revisions
 from hermes_dedup.planning import noting
+from hermes_dedup.planning.part import SessionPlan
 from hermes_dedup.planning.plan import StorePlan, going_weight, tokens
-from hermes_dedup.planning.session import Planner, SessionPlan
+from hermes_dedup.planning.session import Planner
 from hermes_dedup.results import Progress, RowState, Savings
 from hermes_dedup.run import room, vacuum
 from hermes_dedup.run.job import Work
@@ -18,7 +19,7 @@ from hermes_dedup.store.change.reinsertion import reinsert
 from hermes_dedup.store.hermes import search, space, triggers
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.space import Space
-from hermes_dedup.store.ledger import journal, keying
+from hermes_dedup.store.ledger import answers, journal, keying
 from hermes_dedup.store.ledger.journal import Removed
 from hermes_dedup.store.ledger.migrate import Migration
 
@@ -113,17 +114,19 @@ class Remover:
     def _change(self, plan: StorePlan, run_id: int | None, backup: Path | None) -> int | None:
         """Returns the number of the run, once there is one. With `run_id`, it adds to that run."""
         store, request = self._store, self._request
-        reinsert(store, plan.unproved, RowState.UNPROVED, self._progress)
-        if losing := [session for session in plan.changing if session.live.going or session.archive.going]:
-            for session in (session for session in losing if session.live.again or session.archive.again):
+        if not plan.changing:
+            return run_id
+        run_id = run_id or journal.begin_run(
+            store, request.command, backup=backup, invoked_at=self._invoked_at, started_by=request.started_by
+        )
+        if plan.back:
+            reinsert(store, plan.back, RowState.UNPROVED, self._progress)
+            journal.count_put_back(store, run_id, sum(map(len, plan.back.values())))
+        for session in plan.changing:
+            answers.note_real(store, session.session_id, run_id, session.live.real)
+            if session.live.again or session.archive.again:
                 _note_redone(store, session)
-            run_id = run_id or journal.begin_run(
-                store,
-                request.command,
-                backup=backup,
-                invoked_at=self._invoked_at,
-                started_by=request.started_by,
-            )
+        if losing := [session for session in plan.changing if session.live.going or session.archive.going]:
             removal.remove(
                 store, journal.Recorder(store, run_id), list(map(self._order, losing)), self._progress
             )

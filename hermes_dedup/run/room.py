@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hermes_dedup.errors import DedupError, ErrorCode
+from hermes_dedup.planning.part import SessionPlan
 from hermes_dedup.planning.plan import StorePlan
-from hermes_dedup.planning.session import SessionPlan
 from hermes_dedup.run.lock import CACHE_KIB
 from hermes_dedup.store.file.failures import FREE_SPACE
 from hermes_dedup.store.hermes.layout import Store
@@ -37,10 +37,8 @@ def to_key(store: Store, sessions: Sequence[SessionPlan]) -> int:
 
 
 def to_remove(store: Store, plan: StorePlan, keyed: Sequence[SessionPlan], space: Space) -> int:
-    back = Weight.total(
-        Weight(len(s.live.unproved), s.live.after.text - s.live.before.text + s.live.going_text)
-        for s in plan.changing
-    )
+    healed = (session.live.healed for session in plan.changing)
+    back = Weight.total(Weight(len(own.back), own.text) for own in healed if own)
     return to_key(store, [*plan.changing, *keyed]) + to_restore(store, back, space)
 
 

@@ -8,7 +8,7 @@ down_revision = "0007"
 
 COLUMNS = (
     ("hermes_dedup_runs", "put_back", sa.Integer),
-    ("hermes_dedup_sessions", "taken_back", sa.Text),
+    ("hermes_dedup_sessions", "inactive", sa.Text),
     ("hermes_dedup_sessions", "unchecked", sa.Integer),
 )
 BY_SESSION = ("sessions", "kept", "removed", "judged", "numbered", "postponed", "seen")

@@ -202,7 +202,7 @@ EDGES = {
         "30: U hi\n0.5: A Hi., ?U hi, ?A Hi., U hi\n0.6: a Hi.",
     ],
     "triple._failed_turn": [
-        "30: U hi, a Hi.\n2: U hi, a Hi., ?U hi, ?a Hi.\n0.05: U why\n"
+        "30: U hi, a Hi.\n2: ?U hi, ?a Hi., ?U hi, ?a Hi.\n0.05: U why\n"
         "2: A Thus., -U why, -A Thus., -U why, -a Thus.",
         "30: U so\n2: A Thus., -U so, -A Thus., -U so, -a Thus.\n30: U hi\n2: ?U hi, ?U hi\n2: A Hi.",
         "30: U hi\n0.6: ?U hi, ?U hi" + TRIPLED,
@@ -221,7 +221,7 @@ EDGES = {
     ],
     "triple._rewritten_blocks": [
         "30: U hi, ?U hi, M, U other" + TRIPLED,
-        "30: U hi, A Hi.\n0.3/0: M, U hi, a Hi., M, ?U hi, ?a Hi.",
+        "30: U hi, A Hi.\n0.3/0: M, ?U hi, ?a Hi., M, ?U hi, ?a Hi.",
         "30: U hi, a Hi., U hi, U Hi., M\n0.2: U hi\n2: A Hey., -U hi, -A Hey., -U hi, -a Hey.",
         "30: U hi, a Hi., ?U hi, ?a Hi., M so\n30: a Hi." + TRIPLED,
         "30/0.000001: U hi, A Hi., ?U hi, ?A Hi., M\n30/0.000001: U hi, U ok",

@@ -126,6 +126,7 @@ LOOK_ALIKES = {
     "or does so the next day": "30: U a\n2: A 1\n90000: a 1",
     "a result of the turn before, still at work": "30: U go\n2: C ls\n9: U on\n2: C ls, T x\n3: ?T x",
     "/retry fails, and the message is sent again": REWRITE + "0.9: U hi\n3: ?U#1 hi, a hello",
+    "/retry leaves one prompt, and fails": "30/0.000001: U hi, M\n0.7: ?U hi\n3: ?U#1 hi, a hello",
     "both writers store the /retry that fails": REWRITE + "0.9: U hi, ?U hi\n3: ?U#1 hi, a hello",
     "a branch ends in a send that failed": "30: U a, A 1, U hi\n3: ?U#1 hi, a hello",
     "a turn fails after its tools, and the agent cannot start": EARLIER

@@ -82,7 +82,7 @@ COPIES = {
         + PROOF,
         "rewritten: a real turn follows": """
             30: U hi, a Hi., -U hi, -a Hi., M
-            30: U hi, a Hi."""
+            30: ?U hi, ?a Hi."""
         + PROOF,
         "rewritten: a first send that failed": "30: U hi, -U hi, M, -U hi" + PROOF,
         "a pause before, and a lock between": "30: U hi\n2: A Hi.\n0.6: -U hi, -A Hi.\n0.15: -U hi, -a Hi.",
@@ -95,7 +95,7 @@ COPIES = {
         + PROOF,
         "rewritten: its last turn is sent again": """
             30: U hi, a Hi., -U hi, -a Hi., M, -U hi, -a Hi., U ok, a So.
-            9: U ok, a So.
+            9: ?U ok, ?a So.
             30: U why
             2: A Thus., -U why, -A Thus., -U why, -a Thus.""",
     },

@@ -25,10 +25,10 @@ def test_check_fails_on_duplicates_but_not_on_doubtful_or_undone_rows(damaged):
     stores.write(damaged, "30: U hi\n6: U hi", "resend")
     cli("scan", "--check", expect=3)
     assert str(damaged.parent / "backups") in cli("repair").stdout
-    assert "Doubtful, and left alone: 1 row" in cli("scan", "--check").stdout
+    assert "Unclear, and left alone: 1 row" in cli("scan", "--check").stdout
     assert "Restored 9 rows" in cli("undo").stdout
     assert re.search(r"Run 1: repair by hand, .*, undone\n +Removed 9 rows", cli("undo", "--list").stdout)
-    assert "9 rows that you put back" in cli("scan", "--check").stdout
+    assert "You have put back 9 rows" in cli("scan", "--check").stdout
     assert "Removed 1 " in cli("repair", "--session", "res", "--include-doubtful").stdout
     assert "undo history (2 runs)" in cli("downgrade").stdout
 
@@ -91,7 +91,7 @@ def test_sessions_are_found_by_prefix_in_any_profile(damaged):
 def test_show_folds_clean_stretches(tmp_path):
     stores.create(tmp_path / "home", s="".join(f"30: U q{n}\n2: A a{n}\n" for n in range(20)) + script.PAIR)
     output = cli("show", "s").stdout
-    assert "... 34 rows without duplicates ..." in output
+    assert "... 36 rows more ..." in output
     assert "q10" not in output
     assert "q10" in cli("show", "s", "--full").stdout
 

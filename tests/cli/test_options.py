@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermes_dedup import WriteOptions, repair, upgrade
+from hermes_dedup import WriteOptions, questions, repair, upgrade
 from hermes_dedup.cli.app import cli
 from tests.support import script, stores
 
@@ -25,7 +25,12 @@ def homes(tmp_path_factory):
     fresh, done = (tmp_path_factory.mktemp(name) for name in ("fresh", "done"))
     for home in (fresh, done):
         store = stores.create(
-            home, "schema31", d=DOUBTFUL, s=script.DAMAGE + ARCHIVED, t=script.PAIR + ARCHIVED
+            home,
+            "schema31",
+            d=DOUBTFUL,
+            s=script.DAMAGE + ARCHIVED,
+            t=script.PAIR + ARCHIVED,
+            h=script.history(4),
         )
         work = stores.create(home / "profiles" / "work", "schema31", w=script.PAIR + ARCHIVED)
         (work.parent / "gateway.parked").touch()
@@ -44,6 +49,10 @@ def trial(homes, tmp_path, monkeypatch):
         store, work = home / "state.db", home / "profiles" / "work" / "state.db"
         earlier = sorted(stores.backups(store), key=os.path.getmtime)
         before, other, backups = stores.state(store), stores.state(work), set(stores.backups(store))
+        if name == "review":
+            options = [questions(store).questions[1].id if word == "ID" else word for word in options]
+            if not {"--merge", "--real", "--missing-ok"}.intersection(options):
+                options += ["--merge", questions(store).questions[0].id]
         if in_use:
             connection = sqlite3.connect(store, check_same_thread=False)
             threading.Timer(in_use, connection.close).start()
@@ -105,6 +114,10 @@ EFFECTS = {
     "--row": (["2", "-p", "default"], 0, lambda t: (t.rows, t.touched) == (-1, {"d"})),
     "undo --row": (["19", "-p", "default"], 0, lambda t: (t.rows, t.touched) == (1, {"s"})),
     "--include-doubtful": (["--session", "d"], 0, lambda t: t.rows == -2),
+    "--include-likely": ([], 0, lambda t: (t.rows, t.touched) == (-18, {"h", "s", "t"})),
+    "--merge": (["ID"], 0, lambda t: (t.rows, t.touched) == (-2, {"d"})),
+    "--real": (["ID"], 0, lambda t: t.rows == 0 and "kept as real" in t.text.lower().replace("2 rows ", "")),
+    "review --session": (["h"], 0, lambda t: t.touched == {"h"}),
     "--list": ([], 0, lambda t: not t.changed and "Run 2: upgrade" in t.text),
     "--run": (["1", "-p", "default"], 0, lambda t: t.touched == {"t"}),
     "--yes": ([], 0, lambda t: t.changed and t.other_changed),  # on a terminal: see test_reports.py
@@ -123,3 +136,10 @@ def test_it_has_its_effect(trial, name, option):
     arguments, code, holds = EFFECTS.get(f"{name} {option}") or EFFECTS[option]
     also = ["--reclaim"] if (name, option) == ("repair", "--no-vacuum") else []
     assert holds(trial(name, option, *arguments, *also, expect=code, in_use=0.3 * (option == "--wait")))
+
+
+@pytest.mark.parametrize(
+    "line", ["undo --run 1 --run 2", "reclaim --vacuum --no-vacuum", "plugin install --reclaim --no-reclaim"]
+)
+def test_no_option_that_is_given_twice_drops_a_value(line):
+    assert "only once" in stores.cli(*line.split(), expect=2).stderr

@@ -197,7 +197,8 @@ def test_its_runs_are_known_as_its_own_and_do_not_hide_the_bug(damaged, start_ga
     stores.write(damaged, f"@{time.time() - script.EPOCH}: U now\n2: U#2 now, a Yes.", "recent")
     start_gateway()
     assert re.search(r"Run 1: repair by the plugin.*\n.*8 triple, 2 pair", cli("undo", "--list").stdout)
-    assert re.search(r"still happening\? Yes.*\n +pair: .*#42039.*\n.* 2 merged, last on", cli("scan").stdout)
+    stores.sql(damaged, "UPDATE schema_version SET version = 10")
+    assert re.search(r"last 14 days.*\n +pair: .*#42039.*\n.* 2 merged, last on", cli("scan").stdout)
     assert re.search(r"Removed so far: 10 rows.* about 1 token a request in recent", cli("status").stdout)
 
 

@@ -38,15 +38,40 @@ def follow(output, label):
 def test_a_kind_is_dated_by_when_its_newest_copy_was_written(tmp_path, text, day):
     [kind] = scan(stores.create(tmp_path, s=text)).kinds
     assert kind.newest[:10] == {0: "2026-05-28", 30: "2026-06-27"}[day]
-    assert "Fixed in Hermes" in cli("scan", tmp_path).stdout
+    assert ("No fix is known" if kind.kind == "clone" else "Fixed in Hermes") in cli("scan", tmp_path).stdout
 
 
-def test_it_says_whether_it_is_still_happening_and_where(damaged):
-    assert "Is it still happening? Not in the last" in cli("scan").stdout
-    stores.create(damaged.parent / "profiles" / "work", w=f"@{time.time() - script.EPOCH}: U hi\n2: U#1 hi")
-    assert re.search(
-        r"happening\? Yes.* Update Hermes(?s:.*)pair.*\n.* in work. Fixed in", cli("scan").stdout
-    )
+@pytest.mark.parametrize(("layout", "older"), [("schema14", True), ("schema22", False)])
+def test_an_update_is_advised_only_if_hermes_is_older_than_the_fix(damaged, layout, older):
+    assert "last 14 days" not in cli("scan").stdout
+    recent = f"@{time.time() - script.EPOCH}: U hi\n2: U#1 hi, a hello"
+    stores.create(damaged.parent / "profiles" / "work", layout, w=recent)
+    report = cli("scan").stdout
+    assert re.search(r"pair.*\n.* in work. Fixed in", report)
+    assert ("older than the fix: update it" in report, "plugin" in report) == (older, False)
+
+
+def test_for_clones_it_names_the_plugin(tmp_path):
+    turns = "".join(f"@{time.time() - script.EPOCH - 99 + n}: U {n}\n0.5: A {n}\n" for n in (0, 9))
+    report = cli("scan", stores.create(tmp_path, s=turns * 2)).stdout
+    assert ("plugin install" in report, "update" in report) == (True, False)
+
+
+def test_with_nothing_to_do_it_takes_six_lines(crowded):
+    cli("repair", "--reclaim")
+    cli("undo", "--row", "14", "-p", "work")
+    report = cli("scan").stdout
+    assert (len(report.splitlines()), report.endswith("Nothing to do.\n")) == (6, True)
+    assert all(words in cli("scan", "-v").stdout for words in ("Where the", "triple: "))
+
+
+def test_no_report_denies_the_copies_that_it_names(tmp_path):
+    store = stores.create(tmp_path / "home", s=script.PAIR)
+    stores.run_script(store, "CREATE TABLE pins (m REFERENCES messages); INSERT INTO pins VALUES (1)")
+    assert cli("scan").stdout.startswith("Found nothing to remove.")
+    assert "Nothing removed." in cli("repair").stdout
+    stores.write(store, f"@10.5: U old {ARCHIVED}\n2: A 1 {ARCHIVED}\n" * 2, "old")
+    assert re.fullmatch(r"Found 2 archived copies(?s:.*)Next: hermes-dedup reclaim .*\n", cli("scan").stdout)
 
 
 def test_printed_commands_name_the_home_unless_it_is_the_usual_one(tmp_path, monkeypatch):
@@ -60,42 +85,31 @@ def test_printed_commands_name_the_home_unless_it_is_the_usual_one(tmp_path, mon
     assert cli("backups").stdout.endswith(f"{words.command('backups', '--keep', 0, hermes_home())}\n")
 
 
-def test_a_large_clean_store_is_told_where_its_space_is_and_what_would_free_it(tmp_path):
+def test_a_large_clean_store_is_told_where_its_space_is(tmp_path, monkeypatch):
+    monkeypatch.setattr("hermes_dedup.cli.reports.diagnosis._LARGE", 500_000)
     job = f"30: U go\n2: C ls, T {'lorem ipsum ' * 30_000}"
     store = stores.create(tmp_path / "home" / "profiles" / "work", chat="30: U hi", job=job)
     stores.run_script(store, "UPDATE sessions SET source = 'cron' WHERE id = 'job'; VACUUM")
-    report, found = cli("scan").stdout, scan(store)
-    assert report.startswith("No duplicates to remove.")
-    assert re.search(r"search indexes .*#{8,}\n(?s:.*)By source: cron .*\n.*chat: job", report)
-    assert report.endswith("90 days old would free nothing.\nNothing to do.\n")
-    assert found.tool_bytes > 0.9 * found.size_bytes
+    report = cli("scan").stdout
+    assert report.startswith("Found no copies.")
+    assert re.search(
+        r"search indexes .*#{8,}\n(?s:.*)Tool output.*\n +By source: cron .*\n.*chat: job", report
+    )
+    assert report.endswith("hermes -p work sessions prune --dry-run\n")
 
-    stores.sql(store, "UPDATE sessions SET ended_at = 5 WHERE id = 'chat'")
-    assert "prune" not in cli("scan").stdout
-    stores.sql(store, "UPDATE sessions SET ended_at = 5")
-    assert cli("scan").stdout.endswith("hermes -p work sessions prune\n")
-    assert scan(store).prunable_bytes > 0.9 * found.size_bytes
     stores.sql(store, "UPDATE schema_version SET version = 23")
-    assert cli("scan").stdout.endswith("hermes -p work sessions optimize-storage\n")
+    assert re.search(r"Stop Hermes.*hermes -p work sessions optimize-storage\n$", cli("scan").stdout)
+    stores.sql(store, "DELETE FROM sessions WHERE id = 'job'")
+    assert (scan(store).orphan_bytes > 0.9 * scan(store).size_bytes, list(scan(store).by_source)) == (
+        True,
+        ["cli"],
+    )
+    assert "Rows whose chat no longer exists" in cli("scan").stdout
+    stores.sql(store, "UPDATE sessions SET system_prompt = zeroblob(2000000)")
+    assert "are the table sessions" in cli("scan").stdout
 
 
 ARCHIVED = "{active=0} {compacted=1}"
-
-
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [
-        (TURNS, "come from the app"),
-        ("30: U ping\n2: A pong\n" * 2, "can be real repeats: the chats hold 2"),
-        (
-            f"30: U a {ARCHIVED}\n2: A 1 {ARCHIVED}\n90/0.000001: U a, A 1",
-            "shows 2 archived messages more than once",
-        ),
-    ],
-)
-def test_it_says_where_doubles_on_the_screen_come_from(tmp_path, text, said):
-    report = cli("scan", stores.create(tmp_path, s=text)).stdout
-    assert (said in report, "from the app" in report) == (True, "app" in said)
 
 
 def test_a_schema_that_is_newer_than_we_know_is_named(damaged):
@@ -113,6 +127,7 @@ def test_a_redacted_report_keeps_every_fact_that_is_not_private(damaged):
         "sessions",
         "largest",
         "by_source",
+        "other_tables",
     }
     assert redacted["replicated"]
 

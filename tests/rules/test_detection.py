@@ -145,3 +145,10 @@ def test_a_copy_that_its_final_survivor_cannot_hold_keeps_only_its_own_turn_back
     assert [(held.rows, held.reason) for held in result.held] == [(4, "turn")]
     assert [row.id for row in show(store, "s").rows if row.verdict == "held"] == [6, 7, 8, 9]
     assert repair(store, sessions=["s"], include_doubtful=True).removed == 0
+
+
+@pytest.mark.parametrize(("undone", "removed"), [(3, 0), (1, 1)])
+def test_a_send_whose_pair_undo_has_halved_is_not_paired_with_the_next(tmp_path, undone, removed):
+    store = stores.create(tmp_path, s="30: U before\n30: U hi, U#1 hi\n8: U#2 hi, a hello")
+    stores.sql(store, "UPDATE messages SET active = 0 WHERE id = ?", undone)
+    assert (scan(store).duplicates, scan(store).doubtful) == (removed, 1 - removed)

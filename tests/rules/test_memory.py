@@ -1,11 +1,15 @@
 """What earlier runs, the user and writers have settled, and what they have not."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from hermes_dedup.detect.memory import Memory
+from hermes_dedup.detect.plan import rejudge
 from hermes_dedup.detect.row import Evidence, Link, Origin
 from hermes_dedup.kinds import Kind
 from tests.cases import CASES, NOTE, by_codex
+from tests.support import script
 from tests.support.script import PAIR, TRIPLE
 from tests.support.sessions import doubtful, plan, removed, scripted
 
@@ -28,7 +32,11 @@ def after(text, taken, kind, origin=None, **memory):
             platform_id=own.platform_id or copy.platform_id, extras=own.extras or copy.extras
         )
     links = [Link(rows[gone - 1], live[kept], Evidence(kind, "")) for gone, kept in taken.items()]
-    return plan(list(live.values()), Memory(links, written, **memory), origin)
+    stored, remembered = list(live.values()), Memory(links, written, **memory)
+    likely, unproved = rejudge(stored, remembered, origin or Origin())
+    remembered, healed = remembered.without(unproved, stored)
+    planned = plan(healed, remembered, origin)
+    return SimpleNamespace(**vars(planned), back=sorted(unproved), likely=sorted(likely))
 
 
 def merges(planned):
@@ -36,7 +44,7 @@ def merges(planned):
 
 
 def back(planned):
-    return [row.id for row in planned.unproved]
+    return planned.back
 
 
 def test_after_a_merge_the_rules_find_nothing_more_and_prove_it_again():
@@ -131,3 +139,15 @@ def test_either_row_names_a_pair(row_id):
 def test_rows_that_come_back_bring_no_other_merged_row_along():
     planned = after("30: U ok, U ok, U ok\n2: A So.", {2: 1, 3: 1}, Kind.DOUBTFUL, unconfirmed=[3])
     assert (back(planned), doubtful(planned)) == ([3], [3])
+
+
+@pytest.mark.parametrize(("turns", "likely"), [(4, True), (3, False)])
+def test_a_merged_history_stays_merged_only_if_it_is_likely(turns, likely):
+    taken = {row_id + 2 * turns: row_id for row_id in range(1, 2 * turns + 1)}
+    planned = after(script.history(turns), taken, Kind.REPLAY, unconfirmed=taken)
+    assert (planned.likely, back(planned)) == ((list(taken), []) if likely else ([], list(taken)))
+
+
+def test_a_merged_pair_that_lost_its_mark_stays_merged():
+    planned = after("30/0.000001: U ok, A Done., U hi, U#1 hi, a hello", {3: 4}, Kind.PAIR, unconfirmed=[3])
+    assert (planned.likely, back(planned)) == ([3], [])

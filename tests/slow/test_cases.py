@@ -4,7 +4,7 @@ import pytest
 
 from hermes_dedup import repair, scan, show, undo, upgrade
 from tests.cases import CASES, by_codex
-from tests.slow.test_released import released
+from tests.slow.test_released import released, undo_all
 from tests.support import hermes, script, stores
 
 __all__ = ["released"]
@@ -83,14 +83,16 @@ def test_every_doubtful_row_can_be_merged_and_restored(tmp_path):
 def test_after_any_release_the_verdicts_are_todays(tmp_path, released):
     store, marked = store_of_cases(tmp_path, "schema31")
     original = stores.data(store)
+    likely = {session.session_id: session.likely for session in scan(store).sessions}
     released("upgrade", store)
 
     upgrade(store)
 
-    assert by_session(store) == staying(marked)
+    present = {name: set(ids) for name, ids in by_session(store).items()}
+    for name, ids in staying(marked).items():  # but likely copies that it has merged stay merged
+        assert present[name] == set(ids) or len(ids) - len(present[name]) == likely.get(name), name
     assert (upgrade(store).removed, scan(store).unproved) == (0, 0)
-    while undo(store).run:
-        pass
+    undo_all(store)
     assert stores.data(store) == original
 
 

@@ -6,11 +6,12 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
-from hermes_dedup import downgrade, repair, show, undo, upgrade
-from tests.slow.test_released import released
+from hermes_dedup import downgrade, questions, repair, show, undo, upgrade
+from tests.slow.test_released import released, undo_all
 from tests.store.test_seen import assert_the_cache_changes_nothing
 from tests.support import hermes, stores
 
@@ -19,7 +20,7 @@ __all__ = ["released"]
 SHARED = hermes.ROOT.parent / "shared"
 SCORED, OTHERS = (
     sorted(file for name in names for file in SHARED.glob(f"{name}/*/state.db"))
-    for names in (("corpus", "field", "writers"), ("repeats", "reports"))
+    for names in (("corpus", "field", "writers"), ("repeats", "reports", "doubtful"))
 )
 CORPUS = SCORED + OTHERS
 
@@ -32,6 +33,21 @@ def score(*command, files):
     return re.findall(
         r"(\d+)/(\d+) copies removed, (.*)", subprocess.run(scorer, capture_output=True, text=True).stdout
     )
+
+
+def conversations(store):
+    return {name: stores.said(store, name) for name in stores.rows(store, "sessions")}
+
+
+def test_next_to_no_likely_copy_is_real(tmp_path):
+    real = Counter()
+    for number, source in enumerate(CORPUS):
+        store = shutil.copyfile(source, tmp_path / f"{number}.db")
+        likely = {i for q in questions(store).questions if q.grade == "likely" for i in q.rows}
+        messages = json.loads(source.with_name("truth.json").read_text())["messages"]
+        real[source.parts[-3]] += sum(likely.issuperset(ids) for ids in messages)
+    assert real.pop("repeats") <= 10
+    assert real.total() == 0
 
 
 def test_nothing_is_lost_and_nearly_every_copy_goes():
@@ -47,7 +63,7 @@ def test_nothing_is_lost_and_nearly_every_copy_goes():
 
 
 @pytest.mark.parametrize(
-    "source", sorted(SHARED.glob("reports/*/state.db")), ids=lambda path: path.parent.name
+    "source", [file for file in OTHERS if file.parts[-3] != "repeats"], ids=lambda path: path.parent.name
 )
 def test_each_reported_copy_goes_or_is_offered(tmp_path, source):
     store = shutil.copyfile(source, tmp_path / "state.db")
@@ -77,10 +93,11 @@ def test_a_store_that_a_release_upgraded_ends_like_a_fresh_one(tmp_path, release
     released("upgrade", store)
 
     upgrade(store)
-    assert stores.data(store) == stores.data(fresh)
+    for each in (store, fresh):  # a likely copy that the release has merged stays merged
+        repair(each, include_likely=True)
+    assert conversations(store) == conversations(fresh)
 
-    while undo(store).run:
-        pass
+    undo_all(store)
     assert stores.data(store) == stores.data(shutil.copyfile(source, fresh))
 
 

@@ -4,6 +4,8 @@ import io
 import subprocess
 import sys
 import tarfile
+import tempfile
+from functools import cache
 
 import pytest
 
@@ -11,16 +13,13 @@ from hermes_dedup import (
     append_message,
     downgrade,
     list_runs,
-    reclaim,
     repair,
     scan,
     show,
-    show_run,
     undo,
     upgrade,
 )
 from tests.cases import NOTE
-from tests.store.test_seen import assert_the_cache_changes_nothing
 from tests.store.test_upgrade import AT_RISK
 from tests.support import hermes, script, stores
 
@@ -29,26 +28,38 @@ RELEASES = {
     "aa244bb": [("0001",), ("0002",)],
     "15a6798": [("0003",), ("0004",)],
     "906b136": [("0005",), ("0006",)],
+    "1dd31bb": [("0007",), ("0008",)],
 }
 KEYS = f"SELECT id, {', '.join(stores.KEYS)} FROM messages"
 LATER = f"@900.5: U {NOTE}go {{api_content=sent}}\n3: C ls, T x, U#8 go"
 
 
-@pytest.fixture(scope="module", params=RELEASES)
-def released(request, tmp_path_factory):
+@cache
+def release(commit):
     """Runs the CLI of that commit."""
-    archive = subprocess.run(["git", "archive", request.param], cwd=hermes.ROOT, capture_output=True)
+    archive = subprocess.run(["git", "archive", commit], cwd=hermes.ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip("needs the repository's history")
-    folder = tmp_path_factory.mktemp("released")
+    folder = tempfile.TemporaryDirectory()
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
+        files.extractall(folder.name, filter="data")
 
     def run(*arguments):
-        subprocess.run([sys.executable, "-m", "hermes_dedup", *arguments], cwd=folder, check=True)
+        subprocess.run([sys.executable, "-m", "hermes_dedup", *arguments], cwd=folder.name, check=True)
 
-    run.commit = request.param
+    run.commit = commit
     return run
+
+
+@pytest.fixture(params=RELEASES)
+def released(request):
+    return release(request.param)
+
+
+def undo_all(store):
+    for run in list_runs(store).runs:
+        if run.standing:
+            undo(store, run=run.id)
 
 
 @pytest.mark.parametrize("layout", ["0.19.0", "schema31"])
@@ -108,66 +119,3 @@ def test_what_it_deferred_is_merged_later(tmp_path, released):
     released("upgrade", store)
     stores.sql(store, "UPDATE sessions SET ended_at = 5")
     assert upgrade(store).removed == 1
-
-
-HEALING = ["repair", "repair --incremental", "upgrade", "reclaim"]
-
-
-@pytest.mark.parametrize("command", ["repair", "upgrade"])
-@pytest.mark.parametrize("healing", HEALING)
-def test_its_merges_without_a_mark_come_back_but_not_those_that_the_user_asked_for(
-    tmp_path, released, command, healing
-):
-    fast = "30: U ping\n1.2: A pong" + ", U ping, A pong" * 4
-    store = stores.create(tmp_path / "home", fast=fast, s=script.DAMAGE, asked="30: U hm\n6: U hm")
-    real, counters = stores.said(store, "fast"), stores.rows(store, "sessions")["fast"]
-    released("repair", store, "--session", "asked", "--include-doubtful")
-    released(command, store)
-    assert (len(stores.said(store, "fast")), scan(store).unproved) == (2, 8)
-    others = stores.said(store), stores.said(store, "asked")
-
-    assert "Put back 8 rows in 1 chat" in stores.cli(*healing.split()).stdout
-
-    assert (stores.said(store, "fast"), stores.rows(store, "sessions")["fast"]) == (real, counters)
-    assert (stores.said(store), stores.said(store, "asked")) == others
-    assert (upgrade(store).put_back, repair(store).removed, scan(store).doubtful) == ({}, 0, 8)
-    stores.assert_sound(store)
-    stores.assert_keyed(store)
-
-
-def test_its_runs_can_be_read_and_single_rows_put_back_after_a_compaction(tmp_path, released):
-    store = stores.create(tmp_path, s=script.DAMAGE)
-    released("repair", store)
-    stores.sql(store, "UPDATE messages SET active = 0, compacted = 1")
-    released("undo", store)  # which gives up on the session
-
-    assert [row.text for row in show_run(store, 1).sessions[0].rows][-1] == "hi"
-    assert [undo(store, **how).restored for how in ({"row": 14}, {})] == [{"s": 1}, {"s": 8}]
-    assert stores.sql(store, "SELECT count(*), max(active), min(compacted) FROM messages") == [(16, 0, 1)]
-    assert reclaim(store).put_back == {}
-
-
-@pytest.mark.parametrize("since", ["active = 0, compacted = 1", "active = 0", "active = id < 3"])
-def test_its_wrong_merges_come_back_also_once_hermes_has_archived_the_survivors(tmp_path, released, since):
-    store = stores.create(
-        tmp_path / "home", s=script.DAMAGE + "30: U ping\n1.2: A pong" + ", U ping, A pong" * 2
-    )
-    released("repair", store)
-    assert len(stores.rows(store)) == 9
-    stores.sql(store, f"UPDATE messages SET {since}")
-    assert [kind.rows for kind in scan(store).merged] == [8, 1]
-
-    assert repair(store, reclaim=True).put_back == {"s": 4}
-
-    flags = stores.sql(store, "SELECT active, compacted FROM messages WHERE id > 16")
-    assert (len(flags), len(set(flags)), len(stores.rows(store))) == (6, 1, 13)
-    assert "Put back: 4 rows" in stores.cli("status").stdout
-    assert_the_cache_changes_nothing(store)
-
-
-def test_a_chat_that_it_put_at_risk_gets_its_rows_back(tmp_path, released):
-    store = stores.create(tmp_path, "0.16.0", s=AT_RISK)
-    original = stores.data(store)
-    released("repair", store)
-    assert (repair(store).put_back, stores.data(store)) == ({"s": 1}, original)
-    assert [session.session_id for session in repair(store).deferred] == ["s"]

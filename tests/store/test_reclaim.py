@@ -8,7 +8,7 @@ import pytest
 from hermes_dedup import DedupError, WriteOptions, downgrade, reclaim, scan, show, undo
 from hermes_dedup.detect.archive.plan import Copy
 from hermes_dedup.detect.archive.twins import CARRIED
-from hermes_dedup.planning import session
+from hermes_dedup.planning import archive
 from hermes_dedup.run.room import RESERVE
 from tests.rules.test_archive_rules import BATCH, CASES, FIRST, LIVE, UNDONE
 from tests.support import script, stores
@@ -130,7 +130,7 @@ def test_a_wrong_plan_is_not_applied(tmp_path, monkeypatch, text):
     store = stores.create(tmp_path)
     write(store, text)
     monkeypatch.setattr(
-        session,
+        archive,
         "plan_archive",
         lambda rows, *_: [Copy(rows[0]._replace(id=2), rows[0]._replace(id=1), CARRIED)],
     )
@@ -144,6 +144,6 @@ def test_a_store_that_litestream_replicates_is_compacted_only_on_request(bulky):
     size = bulky.stat().st_size
     assert "Litestream" in stores.cli("reclaim").stdout
     assert bulky.stat().st_size >= size
-    assert stores.cli("scan").stdout.endswith("breaks Litestream's replica.\n")
+    assert stores.cli("scan").stdout.endswith("but breaks the replica.\n")
     assert "Litestream" not in stores.cli("reclaim", "--vacuum").stdout
     assert bulky.stat().st_size < size / 3

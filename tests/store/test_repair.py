@@ -147,7 +147,7 @@ def test_a_wrong_plan_is_not_applied(damaged, monkeypatch):
     def wrong(live, *_, **__):
         return Plan((Removal(live[-2], live[0], Link(live[-2], live[0], SIGNED)),))
 
-    monkeypatch.setattr("hermes_dedup.planning.session.plan_session", wrong)
+    monkeypatch.setattr("hermes_dedup.planning.live.plan_session", wrong)
     with pytest.raises(DedupError, match="not the same message"):
         repair(damaged)
     assert len(stores.rows(damaged)) == 16

@@ -57,7 +57,8 @@ def test_one_run_does_what_two_did_and_one_undo_reverses_it(tmp_path, layout):
     undo(store)
     assert stores.data(store) == original
     stores.assert_sound(store)
-    assert (status(store).undone, reclaim(store).removed, upgrade(store).removed) == (9, 2, 0)
+    assert status(store).undone == scan(store).undone
+    assert (status(store).undone, reclaim(store).removed, upgrade(store).removed) == (11, 2, 0)
 
 
 def test_a_run_is_undone_by_its_number_in_any_order(tmp_path):

@@ -209,3 +209,53 @@ def test_the_survivor_of_a_stub_gives_the_whole_text_back_with_the_last_copy(tmp
     repair(store)
     undo(store, row=6)
     assert stores.data(store) == original
+
+
+def test_several_rows_come_back_or_none(damaged):
+    original = stores.rows(damaged)
+    repair(damaged)
+    cli("undo", "--row", "6", "--row", "1", expect=1)
+    assert len(stores.rows(damaged)) == 7
+    [entry] = cli_json("undo", "--row", "6", "--row", "14", "--row", "7")["stores"]
+    assert (entry["result"]["asked"], entry["result"]["restored"]) == ([6, 14, 7], {"s": 5})
+    assert [i for i in original if i not in stores.rows(damaged)] == [10, 11, 12, 13]
+
+
+def test_an_undo_that_restores_nothing_fails(damaged):
+    assert cli_json("undo", expect=1)["error"]["code"] == "not_restorable"
+    backup = repair(damaged).backup
+    stores.sql(damaged, "UPDATE messages SET content = 'edited'")
+    assert str(backup) in cli("undo", expect=1).stdout
+    assert "nothing to undo" in cli("undo", expect=1).stderr
+    cli("status", "--check")
+
+
+def test_after_upgrade_both_ways_back_are_named(damaged):
+    assert re.search(
+        r"rows back: hermes-dedup undo .*\n.*constraint: hermes-dedup downgrade", cli("upgrade").stdout
+    )
+
+
+TURNS = "".join(f"@{n}0.5: U {letter}\n2: A {letter}\n" for n, letter in enumerate("abc", 1))
+
+
+@pytest.mark.parametrize(
+    ("text", "before", "since", "seen"),
+    [
+        (TURNS * 2 + "@90.5: U d", None, "id >= 5", "ab"),
+        (TURNS * 2, None, "id >= 5", "ab"),
+        (TURNS * 2 + "@90.5: U d", None, "id >= 13", "abcabc"),
+        (TURNS + "9: U x\n" + TURNS, "id = 7", "0", "abcabc"),
+        (TURNS + "9: U x\n" + TURNS + "@90.5: U d", "id = 7", "id >= 14", "abcabc"),
+        (TURNS * 2 + "@90.5: U d", None, "id IN (5, 6)", "ababd"),
+    ],
+    ids=["in the range", "at its end", "before it", "after an earlier one", "between two", "not a range"],
+)
+def test_a_row_in_a_range_that_was_taken_back_returns_so(tmp_path, text, before, since, seen):
+    store = stores.create(tmp_path / "home", s=text)
+    stores.sql(store, f"UPDATE messages SET active = 0 WHERE {before or 0}")
+    assert repair(store).removed == 6
+    stores.sql(store, f"UPDATE messages SET active = 0 WHERE {since}")
+    said = cli("undo").stdout
+    assert "".join(text for role, text, _ in stores.said(store) if role == "user") == seen
+    assert ("outside the model's history" in said) == ("abc" not in seen)

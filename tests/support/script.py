@@ -67,3 +67,9 @@ TRIPLE = """
     0.001: M, -U weather?, -c forecast, -T sunny, -a Sunny.
 """
 DAMAGE = TRIPLE + PAIR
+
+
+def history(turns, again=1):
+    """So many different turns, and then all of them again at once and with new times, which is no mark."""
+    live = "".join(f"30: U question {n}\n2: A answer {n}\n" for n in range(turns))
+    return live + ("30: " + ", ".join(f"?U question {n}, ?A answer {n}" for n in range(turns)) + "\n") * again

@@ -40,8 +40,9 @@ def scripted(text):
     return rows(stored), {mark: [n for n, own in enumerate(marks, 1) if own == mark] for mark in "-?"}
 
 
-def plan(live, memory=None, origin=None, **how):
-    return plan_session(live, memory or Memory(), origin or Origin(), **how)
+def plan(live, memory=None, origin=None, *, doubtful=False, **how):
+    """With `doubtful`, every doubtful row is asked for."""
+    return plan_session(live, memory or Memory(), origin or Origin(), asked=lambda link: doubtful, **how)
 
 
 def removed(planned):

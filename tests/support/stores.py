@@ -287,12 +287,12 @@ def assert_keyed(path):
     assert len(keys) == len(set(keys))
 
 
-def _in_process(arguments, env=None, cwd=os.curdir):
+def _in_process(arguments, env=None, cwd=os.curdir, stdin=None):
     out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", newline="") for _ in range(2))
     with (
         mock.patch.dict(os.environ, env or {}, clear=env is not None),
         mock.patch.multiple(
-            sys, argv=["hermes-dedup", *arguments], stdout=out, stderr=err, stdin=io.StringIO()
+            sys, argv=["hermes-dedup", *arguments], stdout=out, stderr=err, stdin=stdin or io.StringIO()
         ),
         chdir(cwd),
         pytest.raises(SystemExit) as ended,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from hermes_dedup.cli.terminal import Terminal
+from hermes_dedup.errors import DedupError
 from hermes_dedup.store.file.locate import profile_name
 
 R = TypeVar("R")
@@ -37,4 +38,5 @@ class View(Generic[R]):
     writes: bool = False  # its results are `WriteResult`s, in a dry run too
     skipping_fails: bool = True
     found: Callable[[R], bool] = lambda result: False  # for --check
+    failure: Callable[[Sequence[R]], DedupError | None] = lambda results: None  # of the command as a whole
     recorded: Callable[[R], Mapping[str, Any]] = lambda result: {}  # its fields in the record of runs

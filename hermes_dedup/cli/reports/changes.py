@@ -24,7 +24,14 @@ def _verdict(results: Sequence[RepairResult]) -> str:
     archived = sum(result.by_kind.get(ARCHIVED, 0) for result in results)
     if removed := copies(sum(result.removed for result in results) - archived, archived):
         return f"{'Would remove' if results[0].dry_run else 'Removed'} {removed}"
-    return "Nothing removed" if any(r.remaining or r.deferred for r in results) else "No copies to remove"
+    left = (
+        r.remaining or r.deferred or r.held or any(s.undone or s.likely for s in r.sessions) for r in results
+    )
+    return (
+        "Nothing removed"
+        if any(left) or any(r.kept_real or r.unanswered for r in results)
+        else "No copies to remove"
+    )
 
 
 def _one(out: Terminal, result: RepairResult) -> None:
@@ -80,19 +87,24 @@ def _left(out: Terminal, results: Sequence[RepairResult], context: Context) -> N
         if chats:
             out.say("Chats that would lose most:", "bold")
             list_chats(out, [(chat, words) for _, chat, words in sorted(chats, key=lambda entry: entry[0])])
-    if back := [rows for result in results for rows in result.put_back.values()]:
-        verb, rows = (
-            "Would put" if dry_run else "Put",
-            f"{count(sum(back), 'row')} in {count(len(back), 'chat')}",
+    remarks.healed(out, [result.healing for result in results], "Would put back" if dry_run else "Put back")
+    if real := sum(result.kept_real for result in results):
+        out.say(f"{'Would keep' if dry_run else 'Kept'} {count(real, 'row')} as real, for good.")
+    if changed := [name for result in results for name in result.unanswered]:
+        out.say(
+            f"An answer no longer fits its rows in {listed(changed, CHATS)}. `review` asks anew.", "yellow"
         )
-        out.say(f"{verb} back {rows}, which an earlier release should not have merged.", "bold")
     if any(r.removed and r.file_bytes and r.file_bytes.after > r.file_bytes.before for r in results):
         out.say("A small file can grow, since the journal for `undo` takes more than its copies did.")
     if again := sum(result.merged_again for result in results):
         out.say(f"`undo` had put back {again:,} of these rows. `undo --row ID` puts one back for good.")
-    remarks.left_alone(
-        out, {result.path: (*result.sessions, *result.deferred) for result in results}, context
-    )
+    every = [session for result in results for session in (*result.sessions, *result.deferred)]
+    if likely := sum(session.likely for session in every):
+        out.say(f"Left: {copies(0, 0, likely)}. {remarks.likely_cost(every)}", "yellow")
+        out.line(f"To decide about them: {command('review', *context.selection)}")
+    remarks.left_alone(out, every)
+    if undone := sum(session.undone for session in every):
+        out.say(f"Left: {count(undone, 'row')} that you put back.")
     remarks.skipped(out, [session for result in results for session in result.skipped])
     if remaining := sum(result.remaining for result in results):
         out.say(f"{count(remaining, 'session remains', 'sessions remain')}, for the next run.")
@@ -107,13 +119,16 @@ def _left(out: Terminal, results: Sequence[RepairResult], context: Context) -> N
 def _way_back(out: Terminal, results: Sequence[RepairResult], context: Context) -> None:
     if taken := [result.backup_bytes for result in results if result.backup_bytes and result.file_bytes]:
         still = "The backup still holds" if len(taken) == 1 else "The backups still hold"
-        out.say(f"{still} the old size, {size(sum(taken))}. `undo` needs no backup.", "yellow")
+        out.say(f"{still} the old size, {size(sum(taken))}. `undo` works without it.", "yellow")
         out.line(f"Once all is well, free it: {command('backups', '--keep', 0, *context.selection)}")
+    upgraded = context.command == "upgrade" and any(result.saved for result in results)
     if runs := [result for result in results if result.run_id]:
         which = (
             context.selection if len(runs) > 1 else ("--run", runs[0].run_id, *context.naming(runs[0].path))
         )
-        out.line(f"To reverse it: {command('undo', *which)}")
+        out.line(f"To {'put the rows back' if upgraded else 'reverse it'}: {command('undo', *which)}")
+    if upgraded:
+        out.line(f"To remove the constraint: {command('downgrade', *context.selection)}")
 
 
 def _words(result: RepairResult) -> Sequence[object]:
@@ -121,6 +136,7 @@ def _words(result: RepairResult) -> Sequence[object]:
     return (
         f"{result.removed:,} {would}removed",
         result.put_back and f"{sum(result.put_back.values()):,} {would}put back",
+        result.kept_real and f"{result.kept_real:,} {would}kept as real",
         result.merged_again and f"{result.merged_again:,} of them undone before",
         result.migrations and result.constraint and f"{would}migrated",
         result.deferred and "some deferred",
@@ -132,13 +148,13 @@ def _words(result: RepairResult) -> Sequence[object]:
 REPAIR = remarks.written(
     _one,
     _words,
-    lambda r: r.removed or r.put_back or r.remaining or (r.migrations and r.constraint),
+    lambda r: r.removed or r.put_back or r.kept_real or r.remaining or (r.migrations and r.constraint),
     opening=lambda out, results: out.say(f"{_verdict(results)} in {count(len(results), 'store')}.", "bold"),
     left=_left,
     closing=_way_back,
     recorded=lambda r: {
         "remaining": r.remaining,
-        "stalled": bool(r.remaining and not (r.judged or r.passed_over or r.skipped)),
+        "stalled": r.stalled,
         "run": r.run_id,
         "clean": not (r.removed or r.remaining or r.deferred or r.held or r.skipped),
     },

@@ -1,8 +1,10 @@
 """`show`: a conversation drawn like a diff, or all that one run removed."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from itertools import groupby, pairwise
 
 from hermes_dedup.cli.reports import Context, View
 from hermes_dedup.cli.reports.history import introduce
@@ -12,11 +14,12 @@ from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.detect.row import Mark
 from hermes_dedup.results import PastMerge, RemovedRow, RowState, RunResult, ShownRow, ShowResult, Verdict
 
-_CONTEXT = 3  # rows kept on each side of a folded stretch
+_CONTEXT = 2  # rows kept on each side of a folded stretch
 _IDS = 6  # of the rows that one run merged into a survivor
 _ROLE_WIDTH = len("assistant")
 _LEAST_TEXT = 30  # characters. With less room than this, the text gets a line of its own
-_RUN_ROWS = 40  # of each chat
+_MOST_LINES = 80  # of rows. With the heading and the advice, a listing stays under 100
+_SCREEN = 16  # of rows, beside a question
 _SIGNS = {
     Verdict.STAYS: (" ", ""),
     Verdict.GOES: ("-", "red"),
@@ -49,19 +52,32 @@ def _show(out: Terminal, result: ShowResult, store: Sequence[object], full: bool
     out.line(str(result.path), "dim")
     _heading(out, result)
     out.line()
-    _Drawing(out, result, full).draw()
+    _draw(_Lines(out, [row.id for row in result.rows], full), result.rows, result.merged)
     out.line()
     out.say("- goes, + stays and absorbs its copies, ? doubtful, ~ put back, ! held back", "dim")
     if result.session.at_risk:
         out.say(f"The copies are not merged. {AT_RISK}", "yellow")
     elif result.session.doubtful and not result.archived:
+        out.say("To decide about the doubtful rows, or to merge one with its turn:")
+        out.line("  " + command("review", "--session", result.session.session_id, *store))
         first = next((row.id for row in result.rows if row.verdict == Verdict.DOUBTFUL), "ID")
-        out.say("If you are sure that a doubtful row is a copy, merge it. A repeated turn goes whole:")
         out.line("  " + command("repair", "--row", first, *store))
-        out.say("Or merge them all:")
-        out.line(
-            "  " + command("repair", "--session", result.session.session_id, "--include-doubtful", *store)
-        )
+
+
+def excerpt(out: Terminal, result: ShowResult, ids: Sequence[int]) -> None:
+    """One screen of the chat: the first of these rows, with what they repeat, and a little around both."""
+    places = {row.id: n for n, row in enumerate(result.rows)}
+    copies = [row for row in result.rows if row.id in ids[: _SCREEN // 4]]
+    wanted = {places[i] for row in copies for i in (row.id, row.copy_of) if i in places}
+    around = sorted({n + step for n in wanted for step in (-1, 0, 1)}.intersection(places.values()))
+    lines = _Lines(out, places, full=False, most=_SCREEN)
+    for before, place in pairwise([-1, *around]):
+        if place > before + 1:
+            lines.note(f"  ... {count(place - before - 1, 'row')} ...", "dim")
+        _row(lines, result.rows[place], absorbs=False)
+    out.say(
+        f"All of it: {command('show', result.session.session_id, result.path, '--full')}", "dim", indent=2
+    )
 
 
 def _heading(out: Terminal, result: ShowResult) -> None:
@@ -75,6 +91,8 @@ def _heading(out: Terminal, result: ShowResult) -> None:
         out.say(described)
     if session.duplicates and not result.archived:
         out.say(f"Merging saves about {session.tokens_saved:,} tokens per request (an estimate).")
+    if session.likely and not result.archived:
+        out.say(f"Likely copies: {count(session.likely, 'row')}, about {session.likely_tokens:,} tokens.")
     if session.transcript_messages is not None:
         out.say(f"Its JSONL transcript has {count(session.transcript_messages, 'message')}.")
     if result.merged:
@@ -83,126 +101,150 @@ def _heading(out: Terminal, result: ShowResult) -> None:
         since = f" Hermes has since archived or rewritten the survivors of {moved:,}." if moved else ""
         out.say(f"Earlier runs removed {count(len(result.merged), 'copy', 'copies')}.{since}")
     if session.unproved:
-        out.say(f"The next run puts {session.unproved:,} of them back.")
+        out.say(f"`repair` puts {session.unproved:,} of them back.")
 
 
 class _Lines:
-    """One row on one line, or with its text below."""
+    """One row on one line, or with its text below. Unless it is `full`, it stops after so many lines."""
 
-    def __init__(self, out: Terminal, ids: Collection[int], full: bool) -> None:
-        self._out, self._full, self._day = out, full, ""
-        self._width = len(str(max(ids, default=0)))
+    def __init__(self, out: Terminal, ids: Collection[int], full: bool, most: int = _MOST_LINES) -> None:
+        self.full, self._out, self._left, self._day = full, out, most, ""
+        self._width, self._remarks = len(str(max(ids, default=0))), set[str]()
+
+    def _print(self, lines: Callable[[Terminal], None]) -> None:
+        if self.full or self._left > 0:
+            lines(self._out)
+        if not self.full and self._left > 0:
+            self._left -= self._out.height(lines)
+            if self._left <= 0:
+                self._out.say("... and perhaps more. --full shows every row.", "dim", indent=2)
+
+    def note(self, words: str, style: str = "") -> None:
+        self._print(lambda out: out.say(words, style, hang=4))
 
     def row(self, sign: str, style: str, row: ShownRow | RemovedRow, note: str) -> None:
         out, width = self._out, self._width
         if (day := local(row.time, "%Y-%m-%d")) and day != self._day:
-            out.line(f"{' ' * (width + 3)}{day}", "dim")
+            self._print(lambda out: out.line(f"{' ' * (width + 3)}{day}", "dim"))
             self._day = day
         role, text = out.fit(row.role or "", _ROLE_WIDTH), row.text or ""
         left = f"{sign} {row.id:>{width}} {local(row.time, '%H:%M:%S'):8} {role} "
         room = out.width - len(left) - max(len("platform id"), len("copy of ") + width) - 3
-        if room >= _LEAST_TEXT and not self._full:
-            out.line(f"{left}{out.fit(text, room)}  {note}".rstrip(), style)
-            return
-        out.line(f"{left}{note}".rstrip(), style)
-        for line in text.split("\n") if self._full else [out.fit(text, out.width - 5).rstrip()]:
-            out.line(f"  | {line}", style)
-
-    def remark(self, words: str) -> None:
-        self._out.say(f"^ {words}", "dim", indent=self._width + 3)
-
-
-class _Drawing:
-    def __init__(self, out: Terminal, result: ShowResult, full: bool) -> None:
-        self._out, self._rows, self._full, self._why = out, result.rows, full, ""
-        self._lines = _Lines(out, [row.id for row in result.rows], full)
-        self._merged: dict[int, list[PastMerge]] = defaultdict(list)
-        for merge in result.merged:
-            self._merged[merge.keep].append(merge)
-
-    def draw(self) -> None:
-        for (verdict, evidence), group in groupby(self._rows, lambda row: (row.verdict, row.evidence)):
-            rows = list(group)
-            for row in _folded(rows, self._merged) if verdict == Verdict.STAYS and not self._full else rows:
-                if isinstance(row, int):
-                    self._out.line(f"  ... {count(row, 'row')} without duplicates ...", "dim")
-                else:
-                    self._row(row)
-            if evidence:
-                self._lines.remark(f"{rows[0].kind}: {evidence}")
-            for reason, equal in Counter(row.real_because for row in rows if row.real_because).items():
-                self._lines.remark(
-                    f"{count(equal, 'row repeats', 'rows repeat')} earlier ones for real: {reason}"
-                )
-
-    def _row(self, row: ShownRow) -> None:
-        absorbs = row.verdict == Verdict.STAYS and (row.survivor or row.id in self._merged)
-        note = "platform id" if row.platform_message_id else ""
-        if row.copy_of is not None:
-            note = f"{'same as' if row.verdict == Verdict.DOUBTFUL else 'copy of'} {row.copy_of}"
-        self._lines.row(*(("+", "green") if absorbs else _SIGNS[row.verdict]), row, note)
-        for (run, kind), group in groupby(
-            self._merged.get(row.id, ()), lambda merge: (merge.run, merge.kind)
-        ):
-            merges = list(group)
-            ids = listed([str(merge.remove) for merge in merges], _IDS)
-            why = f"{kind}: {merges[0].evidence}"
-            self._lines.remark(f"run {run} removed {ids}; {'likewise' if why == self._why else why}")
-            self._why = why
-
-
-def _folded(rows: Sequence[ShownRow], merged: Collection[int]) -> Iterator[ShownRow | int]:
-    """The rows to draw, with a count in place of the middle of each long stretch that no merge touches."""
-    for survivor, group in groupby(rows, lambda row: row.survivor or row.id in merged):
-        stretch = list(group)
-        hidden = len(stretch) - 2 * _CONTEXT
-        if survivor or hidden < _CONTEXT:
-            yield from stretch
+        if room >= _LEAST_TEXT and not self.full:
+            lines = [f"{left}{out.fit(text, room)}  {note}"]
         else:
-            yield from stretch[:_CONTEXT]
-            yield hidden
-            yield from stretch[-_CONTEXT:]
+            below = text.split("\n") if self.full else [out.fit(text, out.width - 5)]
+            lines = [f"{left}{note}", *(f"  | {line}" for line in below)]
+        for line in lines:
+            self._print(partial(Terminal.line, text=line if self.full else line.rstrip(), style=style))
+
+    def stretch(self, sign: str, style: str, rows: Sequence[ShownRow | RemovedRow], what: str) -> None:
+        start = f"{sign} {rows[0].id} to {rows[-1].id}: {count(len(rows), 'row')}, {what} "
+        text = self._out.fit(rows[0].text or "", max(self._out.width - len(start) - 1, 10))
+        self._print(lambda out: out.line(f"{start}{text}".rstrip(), style))
+
+    def remark(self, words: str, topic: str = "") -> None:
+        """Unless it is `full`, only the first on each topic."""
+        if self.full or (topic or words) not in self._remarks:
+            self._print(lambda out: out.say(f"^ {words}", "dim", indent=self._width + 3))
+        self._remarks.add(topic or words)
+
+
+def _topic(words: str) -> str:
+    """A piece of evidence, whatever times it names."""
+    return re.sub(r"(under )?[\d.,]+ (ms|s|min) (later|earlier)|with the same timestamp", "", words)
+
+
+def _draw(lines: _Lines, every: Sequence[ShownRow], past: Sequence[PastMerge]) -> None:
+    merged: dict[int, list[PastMerge]] = defaultdict(list)
+    for merge in past:
+        merged[merge.keep].append(merge)
+    for (verdict, kind, _), group in groupby(
+        every, lambda r: (r.verdict, r.grade or r.kind, _topic(r.evidence or ""))
+    ):
+        rows = list(group)
+        if verdict != Verdict.STAYS and len(rows) > 1 and not lines.full:
+            lines.stretch(*_SIGNS[verdict], rows, f"{kind}, as {rows[0].copy_of} on:")
+        else:
+            for row in rows if lines.full else _folded(rows):
+                if isinstance(row, int):
+                    lines.note(f"  ... {count(row, 'row')} more ...", "dim")
+                else:
+                    _row(
+                        lines,
+                        row,
+                        absorbs=row.verdict == Verdict.STAYS and (row.survivor or row.id in merged),
+                    )
+                    _past(lines, merged.get(row.id, ()))
+        if evidence := rows[0].evidence:
+            lines.remark(f"{kind}: {evidence}", _topic(evidence))
+        for reason, equal in Counter(row.real_because for row in rows if row.real_because).items():
+            lines.remark(f"{count(equal, 'row repeats', 'rows repeat')} earlier ones for real: {reason}")
+
+
+def _row(lines: _Lines, row: ShownRow, *, absorbs: bool) -> None:
+    note = "platform id" if row.platform_message_id else ""
+    if row.copy_of is not None:
+        note = f"{'same as' if row.verdict == Verdict.DOUBTFUL else 'copy of'} {row.copy_of}"
+    lines.row(*(("+", "green") if absorbs else _SIGNS[row.verdict]), row, note)
+
+
+def _past(lines: _Lines, merges: Sequence[PastMerge]) -> None:
+    for (run, kind), group in groupby(merges, lambda merge: (merge.run, merge.kind)):
+        alike = list(group)
+        ids = listed([str(merge.remove) for merge in alike], len(alike) if lines.full else _IDS)
+        lines.remark(f"run {run} removed {ids}; {kind}: {alike[0].evidence}", f"{run} {kind}")
+
+
+def _folded(rows: Sequence[ShownRow]) -> list[ShownRow | int]:
+    """The rows to draw, with a count in place of the middle of a long stretch."""
+    hidden = len(rows) - 2 * _CONTEXT
+    return [*rows] if hidden <= _CONTEXT else [*rows[:_CONTEXT], hidden, *rows[-_CONTEXT:]]
 
 
 def run_view(*, full: bool) -> View[RunResult]:
     def text(out: Terminal, results: Sequence[RunResult], context: Context) -> None:
-        [result] = results
-        out.line(str(result.path), "dim")
-        out.say(f"{introduce(result.run)}. It removed {count(result.run.removed, 'row')}.", "bold")
-        for session in result.sessions:
-            out.line()
-            out.say(
-                f"{session.session_id}: {count(len(session.rows), 'row')}. {known_as(out, session)}", "bold"
-            )
-            _removed(out, session.rows[: None if full else _RUN_ROWS], full)
-            if not full and (more := session.rows[_RUN_ROWS:]):
-                out.say(f"and {len(more):,} more; --full shows them all.", "dim", indent=2)
-        rows = (row for session in result.sessions for row in session.rows)
-        if first := next((row for row in rows if _is_removed(row) and row.text is not None), None):
-            out.line()
-            out.say("To put a row back for good, with the rest of its turn:")
-            out.line("  " + command("undo", "--row", first.id, *context.naming(result.path)))
+        for result in results:
+            _run(out, result, context.naming(result.path), full)
 
     return View(text)
+
+
+def _run(out: Terminal, result: RunResult, store: Sequence[object], full: bool) -> None:
+    out.line(str(result.path), "dim")
+    removed = f"{count(result.run.removed, 'row')} from {count(result.run.sessions, 'chat')}"
+    out.say(f"{introduce(result.run)}. It removed {removed}.", "bold")
+    every = [row for session in result.sessions for row in session.rows]
+    lines = _Lines(out, [row.id for row in every], full)
+    for session in result.sessions:
+        lines.note(
+            f"{session.session_id}: {count(len(session.rows), 'row')}. {known_as(out, session)}", "bold"
+        )
+        _removed(lines, session.rows)
+    if len(result.sessions) > 1:
+        chat = result.sessions[0].session_id
+        out.line(f"For one chat: {command('show', '--run', result.run.id, '--session', chat, *store)}")
+    if first := next((row for row in every if _is_removed(row) and row.text is not None), None):
+        out.say("To put a row back for good, with the rest of its turn:")
+        out.line("  " + command("undo", "--row", first.id, *store))
 
 
 def _is_removed(row: RemovedRow) -> bool:
     return row.state in (RowState.MERGED, RowState.STRANDED, RowState.REDONE)
 
 
-def _removed(out: Terminal, rows: Sequence[RemovedRow], full: bool) -> None:
-    lines = _Lines(out, [row.id for row in rows], full)
-
+def _removed(lines: _Lines, rows: Sequence[RemovedRow]) -> None:
     def why(row: RemovedRow) -> str:
         mark = f"; the mark is {_MARKS.get(row.mark, row.mark)}" if row.mark else ""
         lost = "; Hermes has since deleted or edited the survivor" * (row.text is None)
         return f"{row.kind}: {row.evidence}{mark}{'' if _is_removed(row) else '; since put back'}{lost}"
 
-    for words, group in groupby(rows, why):
+    for topic, group in groupby(rows, lambda row: _topic(why(row))):
         alike = list(group)
-        if alike[0].text is None and not full:
-            out.say(f"- {listed([str(row.id) for row in alike], _IDS)}", "red", hang=2)
-        for row in alike if alike[0].text is not None or full else ():
-            sign = _SIGNS[Verdict.GOES if _is_removed(row) else Verdict.UNDONE]
-            lines.row(*sign, row, f"copy of {row.survivor}" if row.survivor else "")
-        lines.remark(words)
+        sign = _SIGNS[Verdict.GOES if _is_removed(alike[0]) else Verdict.UNDONE]
+        if len(alike) > 1 and not lines.full:
+            lines.stretch(*sign, alike, f"{alike[0].kind}:")
+        else:
+            for row in alike:
+                lines.row(*sign, row, f"copy of {row.survivor}" if row.survivor else "")
+        lines.remark(why(alike[0]), topic)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hermes_dedup.cli.reports import Context, View, remarks
 from hermes_dedup.cli.reports.words import CHATS, command, count, list_chats, listed, local, size, store_names
 from hermes_dedup.cli.terminal import Terminal
+from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.results import (
     Backup,
     BackupList,
@@ -24,18 +25,21 @@ _STARTERS: dict[str | None, str] = {
 }
 _LISTED = 8  # runs or backups, over all stores
 _FORGETS = (
-    "Merged rows stay merged, and no `undo` reaches them after a downgrade. Without the memory of what was "
+    "Merged copies stay merged, and no `undo` reaches them after a downgrade. Without the memory of what was "
     "merged, a later repair can take an unanswered message for a copy of its resend."
 )
 
 
 def _undo(out: Terminal, result: UndoResult) -> None:
     if (run := result.run) is None:
-        out.say("There is nothing to undo.")
         return
     rows = f"{count(sum(result.restored.values()), 'row')} in {count(len(result.restored), 'chat')}"
     if result.row is None:
-        verb = ("Would undo" if result.dry_run else "Undid") if result.restored else "Cannot undo"
+        verb = (
+            ("Would undo" if result.dry_run else "Undid")
+            if result.restored or result.reopened
+            else "Cannot undo"
+        )
         out.say(f"{verb} run {run.id} ({run.command}, {local(run.started_at)}).")
     out.say(f"{'Would restore' if result.dry_run else 'Restored'} {rows}.", "bold")
     if result.restored:
@@ -43,8 +47,9 @@ def _undo(out: Terminal, result: UndoResult) -> None:
         list_chats(out, [(chat, count(result.restored[chat.session_id], "row")) for chat in restored])
         out.say(f"Rows: {result.rows.before:,} before, {result.rows.after:,} after.")
     if result.row is not None:
-        out.say(f"From then on, only `repair --row {result.row}` removes that row and the rest of its turn.")
-    elif result.restored:
+        again = " ".join(f"--row {row_id}" for row_id in result.asked)
+        out.say(f"From then on, only `repair {again}` removes these rows.")
+    elif result.restored and run.command != "review":
         out.say("The plugin and `upgrade` now leave these copies. `repair` and `reclaim` remove them again.")
     _compacted(out, result)
 
@@ -52,6 +57,22 @@ def _undo(out: Terminal, result: UndoResult) -> None:
 def _undone(out: Terminal, results: Sequence[UndoResult]) -> None:
     rows = count(sum(sum(result.restored.values()) for result in results), "row")
     out.say(f"{'Would restore' if results[0].dry_run else 'Restored'} {rows}.", "bold")
+
+
+def _left(out: Terminal, results: Sequence[UndoResult], context: Context) -> None:
+    remarks.inactive(out, sum(result.inactive for result in results))
+    if reopened := sum(result.reopened for result in results):
+        out.say(f"Doubtful again: {count(reopened, 'row')} that you had called real.")
+    remarks.skipped(out, [session for result in results for session in result.skipped], "Not all is back in")
+
+
+def _nothing_undone(results: Sequence[UndoResult]) -> DedupError | None:
+    if not results or any(result.restored or result.reopened or result.asked for result in results):
+        return None
+    cause = (
+        "Nothing could be put back." if any(result.run for result in results) else "There is nothing to undo."
+    )
+    return DedupError(ErrorCode.NOT_RESTORABLE, None, cause, "`hermes-dedup undo --list` shows the runs.")
 
 
 def _compacted(out: Terminal, result: WriteResult) -> None:
@@ -73,21 +94,26 @@ def _runs(out: Terminal, results: Sequence[RunList], context: Context) -> None:
         out.line(str(result.path), "bold")
         for run in result.runs[:limit]:
             out.say(introduce(run), indent=2, hang=2)
-            kinds = ", ".join(f"{rows:,} {kind}" for kind, rows in run.by_kind.items())
-            chats = listed([chat.session_id for chat in run.chats], CHATS - 1)
-            out.say(
-                f"Removed {count(run.removed, 'row')}{f' ({kinds})' if kinds else ''} from {chats}.",
-                "dim",
-                indent=4,
-            )
+            out.say(_deeds(run), "dim", indent=4)
         if earlier := result.runs[limit:]:
             out.say(f"and {count(len(earlier), 'earlier run')}; --json lists them all.", "dim", indent=2)
     out.line(f"To read one: {command('show', '--run', lists[0].runs[0].id, *context.naming(lists[0].path))}")
 
 
+def _deeds(run: Run) -> str:
+    kinds = ", ".join(f"{rows:,} {kind}" for kind, rows in run.by_kind.items())
+    chats = listed([chat.session_id for chat in run.chats], CHATS - 1)
+    sentences = (
+        run.removed and f"Removed {count(run.removed, 'row')} ({kinds}) from {chats}.",
+        run.put_back and f"Put back {count(run.put_back, 'row')}.",
+        run.kept_real and f"Kept {count(run.kept_real, 'row')} as real.",
+    )
+    return " ".join(sentence for sentence in sentences if sentence)
+
+
 def _state(run: Run) -> str:
     if not run.standing:
-        return "undone"
+        return "undone" if run.removed else "in effect"
     state = "in effect" if run.standing == run.removed else "partly undone"
     if lost := run.standing - (run.restorable or 0):
         which = f"{lost:,} of its rows cannot be put back" if run.restorable else "cannot be undone"
@@ -122,7 +148,7 @@ def _backups(
         if len(entries) > limit:
             out.say(f"and {len(entries) - limit:,} older; --json lists them all.", "dim", indent=2)
     if keep is None and kept:
-        out.say("`undo` does not need them. They keep the text of chats that you have deleted since.")
+        out.say("`undo` works without them. They keep the text of chats that you have deleted since.")
         out.line(f"To delete them: {command('backups', '--keep', 0, *selection)}")
     elif keep is not None:
         if any(entry.before_restore for entry in kept):
@@ -184,11 +210,10 @@ RUNS = View(_runs)
 UNDO = remarks.written(
     _undo,
     lambda r: [f"{sum(r.restored.values()):,} {_would(r)}restored{f' (run {r.run.id})' if r.run else ''}"],
-    lambda result: result.restored,
+    lambda result: result.restored or result.reopened,
     opening=_undone,
-    left=lambda out, results, _: remarks.skipped(
-        out, [s for r in results for s in r.skipped], "Not all is back in"
-    ),
+    left=_left,
+    failure=_nothing_undone,
     skipped=lambda result: bool(result.skipped),
     skipping_fails=False,  # it has done all that it can
 )
@@ -200,4 +225,7 @@ DOWNGRADE = remarks.written(
     lambda result: [f"{_would(result)}downgraded" if result.migrations else "nothing to remove"],
     lambda result: result.migrations,
     opening=lambda out, results: out.say(_FORGETS) if any(result.migrations for result in results) else None,
+    left=lambda out, results, _: remarks.healed(
+        out, [result.healing for result in results], "Would put back" if results[0].dry_run else "Put back"
+    ),
 )

@@ -55,9 +55,10 @@ def report(out: Terminal, redacted: Sequence[Outcome]) -> None:
         )
         out.say(
             f"Chats: {result.session_count:,}. Rows: {result.rows:,}. Live: {result.live_rows:,}. "
-            f"Duplicates: {result.duplicates:,}. Doubtful: {result.doubtful:,}. Undone: {result.undone:,}. "
+            f"Duplicates: {result.duplicates:,}. Doubtful: {result.doubtful:,}. Likely: {result.likely:,}. "
+            f"Undone: {result.undone:,}. "
             f"Archived copies: {result.archive.copies:,}.{' Replicated by Litestream.' * result.replicated}"
         )
         for part, filled in result.space.items():
             out.say(f"{label(part)}: {size(filled)}", indent=2)
-        kinds(out, [(kind, "") for kind in (*result.kinds, *result.merged)])
+        kinds(out, [result], {})

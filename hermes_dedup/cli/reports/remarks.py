@@ -6,9 +6,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hermes_dedup.cli.reports import Context, View
-from hermes_dedup.cli.reports.words import CHATS, by_remark, command, count, listed, size, store_names
+from hermes_dedup.cli.reports.words import (
+    CHATS,
+    by_remark,
+    count,
+    listed,
+    rounded,
+    size,
+    store_names,
+)
 from hermes_dedup.cli.terminal import Terminal
-from hermes_dedup.results import Held, Hindrance, Holder, SessionReport, Skipped, WriteResult
+from hermes_dedup.results import Healing, Held, Hindrance, Holder, SessionReport, Skipped, WriteResult
 from hermes_dedup.store.advice import while_stopped
 
 W = TypeVar("W", bound=WriteResult)
@@ -21,20 +29,59 @@ _HINDRANCES = {
     "stay, which `hermes-dedup show` names, and run again.",
     Hindrance.TURN: "They are copies, but the rest of their turn is not, and needs them.",
 }
+_UNPROVED = "They cannot be proved to be copies."
 AT_RISK = "Hermes 0.13 to 0.16 could then lose their later messages. Update Hermes, or send /new in them."
 
 
-def left_alone(out: Terminal, sessions: Mapping[Path, Sequence[SessionReport]], context: Context) -> None:
-    """`sessions` are by store."""
-    every = [(session, path) for path, own in sessions.items() for session in own]
-    if doubtful := sorted((entry for entry in every if entry[0].doubtful), key=lambda e: -e[0].doubtful):
-        rows = f"{count(sum(s.doubtful for s, _ in doubtful), 'row')} in {count(len(doubtful), 'chat')}"
-        worst, path = doubtful[0]
-        look = command("show", worst.session_id, *context.naming(path))
-        out.say(f"Doubtful, and left alone: {rows}, which may be real. Look with `{look}`.")
-    if undone := sum(session.undone for session, _ in every):
-        out.say(f"Not counted: {count(undone, 'row')} that you put back.")
-    if risky := [session for session, _ in every if session.at_risk]:
+def likely_cost(sessions: Sequence[SessionReport]) -> str:
+    chats = [session for session in sessions if session.likely]
+    tokens = count(rounded(sum(session.likely_tokens for session in chats)), "token")
+    if len(chats) == 1:
+        return f"They add about {tokens} to every request in 1 chat."
+    worst = rounded(max(session.likely_tokens for session in chats))
+    return f"They fill about {tokens} in {len(chats):,} chats, and add up to {worst:,} to a request."
+
+
+def healed(out: Terminal, results: Sequence[Healing], verb: str) -> None:
+    """`verb` is "Put back", or what a preview says in its place."""
+    if back := sum(result.put_back for result in results):
+        tokens = count(rounded(sum(result.tokens for result in results)), "token")
+        out.say(
+            f"{verb} {count(back, 'row')} (about {tokens}) that an earlier release merged. {_UNPROVED}",
+            "bold",
+        )
+        inactive(out, sum(result.inactive for result in results))
+    if likely := sum(result.likely for result in results):
+        out.say(
+            f"Still merged, as likely copies: {count(likely, 'row')} without proof. `undo` can restore them."
+        )
+    for result in results:
+        if result.unchecked:
+            out.say(unchecked(result.unchecked, result.backup), "yellow")
+
+
+def inactive(out: Terminal, rows: int) -> None:
+    if rows:
+        out.say(
+            f"{rows:,} of them return as archived rows, outside the model's history: Hermes has since "
+            "summarised, carried on or taken back that part of the chat."
+        )
+
+
+def unchecked(rows: int, backup: Path | None) -> str:
+    where = f"They are in the backup {backup}." if backup else "No backup from before that run is left."
+    return (
+        f"{count(rows, 'row')} that an earlier release merged may be real, and cannot come back: Hermes has "
+        f"since rewritten or deleted the rows that stayed. {where}"
+    )
+
+
+def left_alone(out: Terminal, every: Sequence[SessionReport]) -> None:
+    """All but the likely copies, which belong in a report's verdict."""
+    if unclear := [s.doubtful - s.likely for s in every if s.doubtful > s.likely]:
+        rows_in_chats = f"{count(sum(unclear), 'row')} in {count(len(unclear), 'chat')}"
+        out.say(f"Unclear, and left alone: {rows_in_chats}. `review` goes through them.", "dim")
+    if risky := [session for session in every if session.at_risk]:
         rows = count(sum(session.duplicates + session.unproved for session in risky), "row")
         out.say(
             f"Not merged: {rows} in {listed([s.session_id for s in risky], CHATS - 1)}. {AT_RISK}", "yellow"

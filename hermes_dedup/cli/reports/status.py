@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import hermes_dedup
 from hermes_dedup.cli.reports import Context, View
-from hermes_dedup.cli.reports.remarks import AT_RISK
+from hermes_dedup.cli.reports.remarks import AT_RISK, unchecked
 from hermes_dedup.cli.reports.words import (
     CHATS,
     ago,
@@ -12,6 +12,8 @@ from hermes_dedup.cli.reports.words import (
     command,
     count,
     listed,
+    named,
+    rounded,
     size,
     store_names,
 )
@@ -105,11 +107,12 @@ def _history(out: Terminal, result: StatusResult) -> Iterator[str]:
         freed = f", about {size(saved.bytes)}" if saved.bytes else ""
         yield f"Removed so far: {count(saved.rows, 'row')}{freed}."
     if chat := result.most_saved:
-        name = f'"{out.fit(chat.title, 30).rstrip()}"' if chat.title else chat.session_id
-        tokens = round(chat.tokens_saved, 2 - len(str(chat.tokens_saved)))
-        yield f"That saves about {count(tokens, 'token')} a request in {name}."
+        tokens = count(rounded(chat.tokens_saved), "token")
+        yield f"That saves about {tokens} a request in {named(out, chat)}."
     if result.put_back:
-        yield f"Put back: {count(result.put_back, 'row')} that an earlier release should not have merged."
+        yield f"Put back: {count(result.put_back, 'row')} that an earlier release merged without proof."
+    if result.unchecked:
+        yield unchecked(result.unchecked, result.unchecked_backup)
     if result.undone:
         yield f"Undone: {count(result.undone, 'row')}."
     if result.backups:

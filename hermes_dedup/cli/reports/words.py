@@ -61,6 +61,15 @@ def known_as(out: Terminal, chat: Chat) -> str:
     return ", ".join(filter(None, (title, platform, local(chat.last_activity))))
 
 
+def named(out: Terminal, chat: Chat) -> str:
+    return f'"{out.fit(chat.title, _TITLE_WIDTH).rstrip()}"' if chat.title else chat.session_id
+
+
+def rounded(estimate: int) -> int:
+    """To three digits."""
+    return round(estimate, 3 - len(str(estimate)))
+
+
 def list_chats(out: Terminal, chats: Sequence[tuple[Chat, str]]) -> None:
     """Each chat with a remark, and under it what its user knows it by."""
     for chat, remark in chats[:CHATS]:
@@ -76,12 +85,17 @@ def damage(session: SessionReport) -> str:
     return f"{inflation(session)}; {session.tokens_saved:,} of {session.tokens:,} tokens{transcript}"
 
 
-def copies(live: int, archived: int) -> str:
-    parts = (
-        live and count(live, "duplicate row"),
-        archived and count(archived, "archived copy", "archived copies"),
-    )
-    return " and ".join(part for part in parts if part)
+def copies(live: int, archived: int, likely: int = 0) -> str:
+    parts = [
+        count(rows, one, many)
+        for rows, one, many in (
+            (live, "duplicate row", ""),
+            (likely, "likely copy", "likely copies"),
+            (archived, "archived copy", "archived copies"),
+        )
+        if rows
+    ]
+    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
 
 
 def by_remark(remarks: Iterable[tuple[str, str]]) -> Iterator[str]:

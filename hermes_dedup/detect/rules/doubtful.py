@@ -1,22 +1,28 @@
 """Repeats of which the file shows neither that they are copies nor that they are real."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
-from hermes_dedup.detect.align.history import Match, find_matches
+from hermes_dedup.detect.align.history import Match, Proof, find_matches
 from hermes_dedup.detect.row import ASSISTANT, TOOL, USER, Evidence, Link, Row, separate_sends
 from hermes_dedup.detect.rules.clone import clock_jumps_back, keeps_timestamps
+from hermes_dedup.detect.rules.real import is_all_paid
+from hermes_dedup.detect.rules.reworded import joined_prompts, tagged_prompts
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.detect.timing import PAUSE, TURN_LIMIT
 from hermes_dedup.doubts import Doubt
 from hermes_dedup.kinds import ABOUT
 
 _AGAIN = "same again {gap}; nothing shows whether it is a copy or a real repeat"
-HISTORY = Evidence.doubting(Doubt.TURNS, "earlier turns again, in order; nothing shows that a model answered")
+TURNS = Evidence.doubting(Doubt.TURNS, "earlier turns again, in order; nothing shows that a model answered")
+HISTORY = Evidence.doubting(Doubt.HISTORY, "a stretch of different turns again, in order, and at once")
+IMPORT = Evidence.doubting(Doubt.IMPORT, "an earlier turn again, answered at once and without finish_reason")
 LONE = Evidence.doubting(
     Doubt.SAME_TIME, "same text and time, which compaction also gives a real repeat", alone=True
 )
 
+# Scripts repeat two or three prompts, and a cache answers those alike. A history has at least so many.
+_VARIETY = 4
 # Repeats nest this deep: steps in a turn, turns, and several turns.
 _NESTING = 3
 # A flush that failed on a lock has waited up to 20 s for it, and then starts over.
@@ -24,21 +30,44 @@ _FLUSH_RETRY = 30.0
 
 
 def doubts(t: Timeline) -> list[Link]:
-    """Folding equal steps can make two turns equal, so look again."""
-    whole, found = t, []
-    # Where each message is copied as it arrives, one that has such a copy was really sent.
-    accounted = {original.id for _, original, evidence in t.taken if ABOUT[evidence.kind].per_message}
+    """Each search sees what those before it left. Folding equal steps can make two turns equal."""
+    whole, found = t, list(_histories(t, _looks_like_a_history))
+    t = t.without(found)
     for _ in range(_NESTING):
         if not (links := list(_neighbours(t))):
             break
         found += links
         t = t.without(links)
-    if t.repeats_times or (t.repeats and t.seams):
-        for match, evidence in find_matches(t, _looks_replayed, _took_its_time, _FLUSH_RETRY):
-            found += t.links(match.positions, evidence)
+    found += _histories(t, _looks_replayed)
     copies = {link.copy.id for link in found}
-    found += (link for link in _lone_rows(t) if link.copy.id not in copies)
+    for link in chain(_lone_rows(t), _imported_turns(t), joined_prompts(t), tagged_prompts(t)):
+        if link.copy.id not in copies:
+            found.append(link)
+            copies.add(link.copy.id)
+    # Where each message is copied as it arrives, one that has such a copy was really sent.
+    accounted = {original.id for _, original, evidence in whole.taken if ABOUT[evidence.kind].per_message}
     return _uncleared(whole, [link for link in found if link.copy.id not in accounted])
+
+
+def _histories(t: Timeline, proof: Proof) -> Iterator[Link]:
+    if t.repeats_times or (t.repeats and t.seams):
+        for match, evidence in find_matches(t, proof, _took_its_time, _FLUSH_RETRY):
+            yield from t.links(match.positions, evidence)
+
+
+def _looks_like_a_history(t: Timeline, match: Match) -> Evidence | None:
+    answers = {t.keys[original] for _, original in match.answers(t) if t.rows[original].is_reply}
+    varied = len(answers) >= _VARIETY and match.variety(t) >= _VARIETY
+    return HISTORY if varied and _looks_replayed(t, match) else None
+
+
+def _imported_turns(t: Timeline) -> Iterator[Link]:
+    """`U a`, on its own and after a pause. A message from a platform has an id, and was really sent."""
+    for p, before in t.repeats.items():
+        if t.in_burst(p + 1) and t.paused(p) and t.rows[p].role == USER and not t.rows[p].platform_id:
+            answer = t.rows[p + 1]
+            if answer.is_reply and not answer.from_model and t.keys[p + 1] == t.keys[before + 1]:
+                yield from t.links([(p, before), (p + 1, before + 1)], IMPORT)
 
 
 def repeated_turns(rows: Sequence[Row], links: Sequence[Link]) -> list[list[Link]]:
@@ -57,7 +86,7 @@ def _uncleared(t: Timeline, links: list[Link]) -> list[Link]:
     """Drops the doubts about turns that really ran. Here alone the count of calls has a say."""
     if not any(link.copy.role == ASSISTANT for link in links):  # speed
         return links
-    origin, all_paid = t.origin, _all_paid(t)
+    origin, all_paid = t.origin, is_all_paid(t)
 
     def really_ran(turn: list[Link]) -> bool:
         if any(
@@ -69,31 +98,6 @@ def _uncleared(t: Timeline, links: list[Link]) -> list[Link]:
         return any(a.is_failure_notice or (all_paid if a.from_model else origin.imported) for a in answers)
 
     return [link for turn in repeated_turns(t.rows, links) if not really_ran(turn) for link in turn]
-
-
-def _all_paid(t: Timeline) -> bool:
-    return sum(row.from_model for row in t.rows) <= t.origin.calls
-
-
-def real_repeats(t: Timeline) -> dict[int, str]:
-    """Why each prompt or answer that equals an earlier one is real, by id."""
-    all_paid = _all_paid(t)
-    spoken = (p for p in t.repeats if t.rows[p].role == USER or t.rows[p].is_reply)
-    return {t.rows[p].id: _why_real(t, p, all_paid) for p in spoken}
-
-
-def _why_real(t: Timeline, p: int, all_paid: bool) -> str:
-    row = t.rows[p]
-    answer = p if row.is_reply or p + 1 == len(t.rows) else p + 1
-    if separate_sends(row, t.rows[t.repeats[p]]):
-        return "each was sent under a platform id of its own"
-    if t.rows[answer].is_failure_notice:
-        return "Hermes noted a failure for each send"
-    if t.rows[answer].role == ASSISTANT and t.paused(answer):
-        return "the model took its time for each answer"
-    if t.rows[answer].from_model and all_paid:
-        return "Hermes counted a call to the model for each answer"
-    return "they were imported so" if t.origin.imported else "they bear no mark of copying"
 
 
 def _took_its_time(t: Timeline, match: Match, turn: list[tuple[int, int]]) -> bool:
@@ -123,7 +127,7 @@ def _looks_replayed(t: Timeline, match: Match) -> Evidence | None:
     varied = match.variety(t) > 1 or len({t.keys[original] for _, original in match.answers(t)}) > 1
     old_prompt = clock_jumps_back(t, match) and any(t.in_burst(copy) for copy, _ in match.answers(t))
     suspect = (hurried and varied) or old_prompt or keeps_timestamps(t, match) or _starts_over(t, match)
-    return HISTORY if suspect else None
+    return TURNS if suspect else None
 
 
 def _starts_over(t: Timeline, match: Match) -> bool:

@@ -16,8 +16,8 @@ from hermes_dedup.store.file.failures import check_failed
 from hermes_dedup.store.hermes import cells, reindex, sessions
 from hermes_dedup.store.hermes.cells import Cells
 from hermes_dedup.store.hermes.layout import MUTABLE_COLUMNS, PER_COPY_COLUMNS, Store
-from hermes_dedup.store.hermes.messages import row_ids
-from hermes_dedup.store.ledger.journal import Kept, Reason, Recorder, Removed
+from hermes_dedup.store.hermes.messages import inactive_after, row_ids
+from hermes_dedup.store.ledger.journal import Kept, Moment, Reason, Recorder, Removed
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,11 +85,13 @@ def remove(store: Store, run: Recorder, orders: Sequence[Order], progress: Progr
                     tool_calls += len(message.copies) * count_tool_calls(message.own.get("tool_calls"))
                 taken = _inherit(message, inherited) if copies is live else {}
                 run.add(session_id, _kept(run, message, taken), _removed(run, message, taken))
-        left = len(row_ids(store, session_id, store.layout.live)) - len(live)
+        live_ids = row_ids(store, session_id, store.layout.live)
+        left = len(live_ids) - len(live)
+        inactive = inactive_after(store, session_id, live_ids[0]) if live else []
         taken_off = sessions.subtract(
             store, session_id, rows=len(live), tool_calls=tool_calls, rows_left=left
         )
-        run.close_session(session_id, savings, last_row_id, taken_off, newest)
+        run.close_session(session_id, savings, Moment(last_row_id, frozenset(inactive)), taken_off, newest)
     reindex.delete_rows(store, ids, progress)
     for row_id, values in inherited.values.items():
         cells.update_row(store, row_id, values)

@@ -94,6 +94,11 @@ class Database:
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)
 
+    def end_statements(self) -> None:
+        """FTS5 can leave a statement active, which stands in the way of later ones and of SQLAlchemy."""
+        self.execute("SAVEPOINT hermes_dedup")
+        self.execute("RELEASE hermes_dedup")
+
     def page_size(self) -> int:
         return int(self.value("PRAGMA page_size"))
 

@@ -64,6 +64,10 @@ def row_ids(store: Store, session_id: str, condition: str) -> list[int]:
     return sorted(json.loads(store.value(sql, (session_id,))))
 
 
+def inactive_after(store: Store, session_id: str, row_id: int) -> list[int]:
+    return row_ids(store, session_id, f"NOT {store.layout.live} AND +id > {row_id:d}")
+
+
 def other_ids(store: Store, ids: Sequence[int]) -> list[int]:
     """Of the rows that are not among the sorted `ids`. A set of all ids would be a write's largest object."""
     every = store.execute("SELECT id FROM messages")

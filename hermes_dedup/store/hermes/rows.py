@@ -103,4 +103,7 @@ def origins(store: Store) -> dict[str, Origin]:
     sql = f"""SELECT id, iif(typeof({calls}) = 'integer', {calls}, 0),
         instr({cell("origin_json")}, '"imported_from"'), {cell("parent_session_id")} != '',
         instr({config}, '"gateway_runtime"'), {unseen}, instr({config}, '"codex_app_server"') FROM sessions"""
-    return {name: Origin(count, *map(bool, facts)) for name, count, *facts in store.query(sql)}
+    return {
+        name: Origin(count, bool(imported), bool(forked), bool(newer), bool(newer_unseen), bool(codex))
+        for name, count, imported, forked, newer, newer_unseen, codex in store.query(sql)
+    }

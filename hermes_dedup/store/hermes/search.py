@@ -96,9 +96,7 @@ def _passes_own_check(store: Store, index: Index) -> bool:
             raise
         return False
     finally:
-        # Before SQLite 3.54 the check leaves a statement active, which stands in the way of later ones.
-        store.execute("SAVEPOINT hermes_dedup")
-        store.execute("RELEASE hermes_dedup")
+        store.end_statements()
     return True
 
 

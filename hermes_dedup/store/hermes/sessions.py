@@ -2,18 +2,15 @@
 
 import json
 import os
-import time
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 from typing import TypedDict
 
-from hermes_dedup.detect.row import META, USER
+from hermes_dedup.detect.row import META, USER, Row
 from hermes_dedup.sqltext import readable
 from hermes_dedup.store.hermes.layout import Store
-
-PRUNE_DAYS = 90
 
 
 class Description(TypedDict):
@@ -99,26 +96,19 @@ def counts_undone_rows(store: Store, session_id: str) -> bool:
     return bool(store.query(sql, (session_id, live)))
 
 
-def at_risk(store: Store, session_id: str, roles: Iterable[bytes]) -> bool:
-    """With live rows of these roles, this Hermes loses later messages: user rows meet in exactly one place.
+def at_risk(store: Store, session_id: str, live: Iterable[Row]) -> bool:
+    """With these live rows, this Hermes loses later messages: user rows meet in exactly one place.
 
     An unanswered last message becomes such a place as soon as the user writes again.
     """
     if not store.layout.loses_messages:
         return False
-    spoken = [role for role in roles if role != META]
+    spoken = [row.role for row in live if row.role != META]
     places = sum(a == b == USER for a, b in pairwise(spoken))
     ended = store.value(
         f"SELECT {store.layout.of_session('ended_at')} FROM sessions WHERE id = ?", (session_id,)
     )
     return (places == 1 or (places == 0 and spoken[-1:] == [USER])) and ended is None
-
-
-def prunable(store: Store) -> list[str]:
-    """Those that `hermes sessions prune` deletes, unless it is given another age."""
-    started, ended = store.layout.of_session("started_at"), store.layout.of_session("ended_at")
-    sql = f"SELECT id FROM sessions WHERE {ended} NOT NULL AND {started} < ?"
-    return store.column(sql, (time.time() - PRUNE_DAYS * 86_400,))
 
 
 def active_since(store: Store, seconds: float) -> int:

@@ -1,6 +1,7 @@
 """Where a store's bytes are. These are estimates: `dbstat` can be missing, and reads the whole file."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import length_hint
@@ -43,6 +44,7 @@ class Weight(NamedTuple):
 @dataclass(frozen=True)
 class Space:
     parts: dict[str, int]  # they add up to the file's size
+    others: dict[str, int]  # the bytes of the largest tables that hold no messages
     cost: float  # bytes of the file for each byte of a message, with the search indexes
     tables: int  # bytes that hold messages and their text, and that removing a row leaves holes in
     inline: int  # bytes of the search indexes that are their own copy of the text
@@ -99,11 +101,10 @@ def measure(store: Store, known: tuple[Weight, Weight] | None = None) -> Space:
         * len(store.query("SELECT 1 FROM pragma_index_list('messages') WHERE NOT partial"))
     )
     shadows = tuple(f"{index.name}_" for index in indexes)
-    others = [name for name in store.column(_TABLES) if name != "messages" and not name.startswith(shadows)]
+    names = [name for name in store.column(_TABLES) if name != "messages" and not name.startswith(shadows)]
+    others = Counter({name: _weigh(store, name) for name in names})
     # The pages that remain hold rows, and what they leave unfilled is shared out among those.
-    scale = (store.content_size() - terms) / max(
-        messages + copies + entries + sum(_weigh(store, t) for t in others), 1
-    )
+    scale = (store.content_size() - terms) / max(messages + copies + entries + others.total(), 1)
     parts = {
         "live_messages": int(live.size * scale),
         "archived_messages": int(archived.size * scale),
@@ -112,7 +113,10 @@ def measure(store: Store, known: tuple[Weight, Weight] | None = None) -> Space:
     }
     tables = int((messages + copies + entries) * scale)
     parts["other"] = store.size() - sum(parts.values())
-    return Space(parts, (tables + terms) / max(messages, 1), tables, int(copies * scale), tool_share, stored)
+    largest = {name: int(size * scale) for name, size in others.most_common(3) if size}
+    return Space(
+        parts, largest, (tables + terms) / max(messages, 1), tables, int(copies * scale), tool_share, stored
+    )
 
 
 def _indexes(store: Store) -> list[search.Index]:

@@ -1,9 +1,10 @@
 """What the journal says of the runs as a whole, for reports."""
 
 import json
+import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from hermes_dedup.kinds import ARCHIVED, about
@@ -14,51 +15,56 @@ from hermes_dedup.store.hermes.sessions import describe, iso_time
 from hermes_dedup.store.ledger.journal import ROWS, STANDS, STATE
 
 RECENT_DAYS = 14
+PUT_BACK = (RowState.UNDONE, RowState.PINNED)  # by the user
 _STANDING = f"""(SELECT count(*) FROM hermes_dedup_removed AS r
     WHERE r.session_id = s.session_id AND r.run_id = s.run_id AND {STANDS})"""
 
 
 def runs(store: Store) -> tuple[Run, ...]:
-    """Those that removed rows from sessions that are still there, latest first."""
+    """Those that put rows back, or removed or kept rows of sessions that are still there. Latest first."""
     kinds: dict[int, Counter[str]] = defaultdict(Counter)
-    standing: Counter[tuple[int, str]] = Counter()
-    untried: Counter[int] = Counter()
-    for run_id, session_id, kind, rows, stand, merged in store.query(
-        f"SELECT run_id, session_id, kind, count(*), sum({STANDS}), sum({STATE} = '{RowState.MERGED}')"
-        f" FROM {ROWS} GROUP BY session_id, run_id, kind"
-    ):
+    states: dict[int, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))  # by session
+    for run_id, session_id, kind, state, rows in _counted(store):
         kinds[run_id][kind] += rows
-        standing[run_id, session_id] += stand
-        untried[run_id] += merged
-    entries = defaultdict(list)
-    for run_id, session_id, rows in store.query(
-        "SELECT run_id, session_id, removed FROM hermes_dedup_sessions"
+        states[run_id][session_id][state] += rows
+    real = dict(store.query("SELECT run_id, count(*) FROM hermes_dedup_real GROUP BY run_id"))
+    columns = "id, command, started_at, coalesce(invoked_at, started_at), started_by, backup, put_back"
+    found = []
+    for run_id, command, started_at, invoked_at, started_by, backup, put_back in store.query(
+        f"SELECT {columns} FROM hermes_dedup_runs ORDER BY id DESC"
     ):
-        entries[run_id].append((rows, standing[run_id, session_id]))
-    stranded = f"SELECT run_id, count(DISTINCT session_id) FROM {ROWS} WHERE {STATE} = ? GROUP BY run_id"
-    skipped = dict(store.query(stranded, (RowState.STRANDED,)))
-    columns = "id, command, started_at, coalesce(invoked_at, started_at), started_by, backup"
-    return tuple(
-        Run(
-            id=i,
+        own = states[run_id].values()
+        standing = [rows[RowState.MERGED] + rows[RowState.STRANDED] for rows in own]
+        run = Run(
+            id=run_id,
             command=command,
             started_at=started_at,
             invoked_at=invoked_at,
             started_by=started_by,
             backup=Path(backup) if backup else None,
-            sessions=len(entries[i]),
-            removed=sum(rows for rows, _ in entries[i]),
-            standing=sum(stand for _, stand in entries[i]),
-            undone=not untried[i],
-            sessions_undone=sum(not stand for _, stand in entries[i]),
-            sessions_skipped=skipped.get(i, 0),
-            by_kind=dict(kinds[i].most_common()),
+            sessions=len(own),
+            removed=kinds[run_id].total(),
+            standing=sum(standing),
+            undone=not (real.get(run_id) or any(rows[RowState.MERGED] for rows in own)),
+            sessions_undone=standing.count(0),
+            sessions_skipped=sum(bool(rows[RowState.STRANDED]) for rows in own),
+            by_kind=dict(kinds[run_id].most_common()),
+            put_back=put_back or 0,
+            kept_real=real.get(run_id, 0),
         )
-        for i, command, started_at, invoked_at, started_by, backup in store.query(
-            f"SELECT {columns} FROM hermes_dedup_runs ORDER BY id DESC"
-        )
-        if i in entries
-    )
+        found += [run] if run.removed or run.put_back or run.kept_real else []
+    return tuple(found)
+
+
+def _counted(store: Store) -> Iterator[tuple[int, str, str, str, int]]:
+    """The rows of each run, session, kind and state. One entry at a time, so that SQLite sorts little."""
+    sql = """SELECT kind, state, count(*) FROM hermes_dedup_removed
+        WHERE session_id = ? AND run_id = ? GROUP BY 1, 2"""
+    for session_id, run_id, shared in store.query(
+        "SELECT session_id, run_id, state FROM hermes_dedup_sessions"
+    ):
+        for kind, state, rows in store.query(sql, (session_id, run_id)):
+            yield run_id, session_id, kind, state or shared, rows
 
 
 def sessions_by_run(store: Store) -> dict[int, list[str]]:
@@ -76,15 +82,18 @@ def backups(store: Store) -> dict[Path, tuple[int, str]]:
     return {Path(backup): (run_id, command) for backup, run_id, command in store.query(sql)}
 
 
-def merged_kinds(store: Store, *, but: Sequence[int]) -> tuple[KindReport, ...]:
-    """The live copies that are gone. Unless a run noted when they were written, their own time counts."""
+def merged_kinds(store: Store, *, but: Sequence[int], unchecked: Collection[str]) -> tuple[KindReport, ...]:
+    """The live copies that are gone, `but` for some ids, and for the sessions whose merges are `unchecked`.
+
+    Unless a run noted when they were written, their own time counts.
+    """
     noted: dict[str, float] = {}
     for cell in store.column("SELECT newest FROM hermes_dedup_sessions WHERE newest NOT NULL"):
         noted |= {kind: max(at, noted.get(kind, at)) for kind, at in json.loads(cell).items()}
     own = "iif(s.newest IS NULL AND json_valid(differences), json_extract(differences, '$.timestamp'), 0)"
     sql = f"""SELECT kind, count(*), max(run_id), max({own} + 0)
         FROM {ROWS} WHERE kind != '{ARCHIVED}' AND {STANDS} AND NOT id {IN_BATCH}
-        GROUP BY kind ORDER BY 2 DESC"""
+        AND s.unchecked IS NULL AND NOT session_id {IN_BATCH} GROUP BY kind ORDER BY 2 DESC"""
     started = dict(store.query("SELECT id, started_at FROM hermes_dedup_runs"))
     return tuple(
         KindReport(
@@ -94,14 +103,25 @@ def merged_kinds(store: Store, *, but: Sequence[int]) -> tuple[KindReport, ...]:
             fixed_in=about(kind).fixed_in,
             merged_at=started.get(run_id),
         )
-        for kind, rows, run_id, written in store.query(sql, (json.dumps(but),))
+        for kind, rows, run_id, written in store.query(sql, (json.dumps(but), json.dumps(list(unchecked))))
     )
 
 
-def rows_in(store: Store, *states: RowState) -> int:
-    """Of those that were live when a run removed them."""
-    sql = f"SELECT count(*) FROM {ROWS} WHERE kind != '{ARCHIVED}' AND {STATE} {IN_BATCH}"
-    return int(store.value(sql, (json.dumps(states),)))
+def rows_in(store: Store, *states: RowState) -> Counter[str]:
+    """By session."""
+    sql = f"SELECT session_id, count(*) FROM {ROWS} WHERE {STATE} {IN_BATCH} GROUP BY session_id"
+    return Counter(dict(store.query(sql, (json.dumps(states),))))
+
+
+def unchecked(store: Store) -> Counter[int]:
+    """By run: the rows that a later one could neither judge nor put back."""
+    sql = "SELECT run_id, sum(unchecked) FROM hermes_dedup_sessions WHERE unchecked GROUP BY run_id"
+    return Counter(dict(store.query(sql)))
+
+
+def remaining_backups(store: Store) -> dict[int, Path]:
+    """By run."""
+    return {run_id: path for path, (run_id, _) in backups(store).items() if os.path.isfile(path)}
 
 
 def savings(store: Store) -> Savings:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hermes_dedup.detect.row import Row
+from hermes_dedup.doubts import Doubt
 from hermes_dedup.kinds import ARCHIVED, Kind
 from hermes_dedup.results import RowState, Savings
 from hermes_dedup.store.file import runlog
@@ -22,6 +23,9 @@ ROWS = "hermes_dedup_sessions AS s JOIN hermes_dedup_removed AS r USING (session
 STATE = "coalesce(r.state, s.state)"
 STANDS = f"{STATE} IN ('{RowState.MERGED}', '{RowState.STRANDED}')"
 _UNCONFIRMED = f"s.rules IS NOT {RULES} AND r.kind NOT IN ('{ARCHIVED}', '{Kind.DOUBTFUL}')"
+
+# Up to 0.3 a run recorded no marks. `rules` up to 4 are the numbers that those and 0.4 gave their rules.
+_UNMARKED = "coalesce(s.rules, 0) <= 4 AND run_id IN (SELECT id FROM hermes_dedup_runs WHERE marks IS NULL)"
 
 
 class Kept(NamedTuple):
@@ -44,6 +48,7 @@ class Removed(NamedTuple):
     evidence: int | None  # a position in the run's list
     state: str = RowState.MERGED
     unconfirmed: bool = False  # other rules than today's merged it, and not at the user's word
+    unmarked: bool = False  # the journal names no mark for it, and no release after 0.4 has judged it
 
     @property
     def archived(self) -> bool:
@@ -59,6 +64,7 @@ class Reason(NamedTuple):
     kind: str
     evidence: str  # may name {gap}, the time from one row to the other
     mark: str | None = None
+    doubt: Doubt | None = None  # the journal does not keep it
 
 
 def last_run_id(store: Store) -> int:
@@ -101,10 +107,25 @@ def last_restore(store: Store) -> Restored | None:
     return next((Restored(last_id, datetime.fromisoformat(at).timestamp()) for last_id, at in found), None)
 
 
-def last_merged(store: Store, session_id: str) -> int:
-    """The last row that the session had when a run removed any."""
-    return int(
-        store.value("SELECT max(last_row_id) FROM hermes_dedup_sessions WHERE session_id = ?", (session_id,))
+class Moment(NamedTuple):
+    """A session, as it was when a run removed rows from it."""
+
+    last_row_id: int
+    inactive: frozenset[int] | None  # rows after its first live one that were not live; None if not recorded
+
+
+def moments(store: Store, session_id: str) -> dict[int, Moment]:
+    """By run."""
+    sql = "SELECT run_id, last_row_id, inactive FROM hermes_dedup_sessions WHERE session_id = ?"
+    return {
+        run_id: Moment(last, None if ids is None else frozenset(json.loads(ids)))
+        for run_id, last, ids in store.query(sql, (session_id,))
+    }
+
+
+def count_put_back(store: Store, run_id: int, rows: int) -> None:
+    store.execute(
+        "UPDATE hermes_dedup_runs SET put_back = coalesce(put_back, 0) + ? WHERE id = ?", (rows, run_id)
     )
 
 
@@ -148,19 +169,20 @@ class Recorder:
         self._kept, self._removed = [], []
 
     def close_session(
-        self, session_id: str, savings: Savings, last_row_id: int, counters: str, newest: Mapping[str, float]
+        self, session_id: str, savings: Savings, moment: Moment, counters: str, newest: Mapping[str, float]
     ) -> None:
         self._flush()
+        inactive = json.dumps(sorted(moment.inactive or ()), separators=(",", ":"))
         self._store.execute(
-            "INSERT INTO hermes_dedup_sessions (session_id, run_id, state, rules, last_row_id, counters,"
-            " newest, removed, tokens, bytes) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            "INSERT INTO hermes_dedup_sessions (session_id, run_id, state, rules, last_row_id, inactive,"
+            " counters, newest, removed, tokens, bytes) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
             " ON CONFLICT DO UPDATE SET removed = removed + excluded.removed,"  # its other sort of rows
             " tokens = tokens + excluded.tokens, bytes = bytes + excluded.bytes,"
             " counters = json_patch(counters, excluded.counters),"
             " newest = json_patch(newest, excluded.newest)",
             (
-                *(session_id, self.id, RowState.MERGED, RULES, last_row_id, counters, json.dumps(newest)),
-                *(savings.rows, savings.tokens, savings.bytes),
+                *(session_id, self.id, RowState.MERGED, RULES, moment.last_row_id, inactive),
+                *(counters, json.dumps(newest), savings.rows, savings.tokens, savings.bytes),
             ),
         )
 
@@ -187,14 +209,17 @@ def unconfirmed_sessions(store: Store) -> set[str]:
     )
 
 
-def confirm(store: Store, session_id: str) -> None:
+def confirm(store: Store, session_id: str, unchecked: Mapping[int, int]) -> None:
+    """Today's rules have judged its merges, but for so many rows of each of the `unchecked` runs."""
     store.execute("UPDATE hermes_dedup_sessions SET rules = ? WHERE session_id = ?", (RULES, session_id))
+    sql = f"UPDATE hermes_dedup_sessions SET unchecked = ? {_ENTRY}"
+    store.connection.executemany(sql, ((rows, session_id, run_id) for run_id, rows in unchecked.items()))
 
 
 def removed(store: Store, session_id: str, *, archived: bool | None = None) -> list[Removed]:
     """In the order of the runs, and then of the ids: the live rows, the `archived` ones, or all."""
     sort = "" if archived is None else f"AND (kind = '{ARCHIVED}') = {archived:d}"
-    columns = f"id, run_id, kept_id, kind, differences, evidence, {STATE}, {_UNCONFIRMED}"
+    columns = f"id, run_id, kept_id, kind, differences, evidence, {STATE}, {_UNCONFIRMED}, {_UNMARKED}"
     sql = f"SELECT {columns} FROM {ROWS} WHERE session_id = ? {sort} ORDER BY run_id, id"
     return store.query(sql, (session_id,), Removed._make)
 

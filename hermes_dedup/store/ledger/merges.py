@@ -1,10 +1,11 @@
 """The rows that runs have removed from one session, made whole again from their survivors."""
 
 import json
+from bisect import bisect_left
 from collections import defaultdict
 from functools import cache, cached_property, lru_cache, partial
 
-from hermes_dedup.keys import content_hash
+from hermes_dedup.keys import PAYLOAD_COLUMNS, content_hash
 from hermes_dedup.kinds import about
 from hermes_dedup.store.hermes import cells, messages
 from hermes_dedup.store.hermes.cells import Cells
@@ -17,6 +18,18 @@ _FLAGS = ("active", "compacted")
 
 def is_live(row: Cells) -> bool:
     return row.get("active") in (None, 1)
+
+
+def is_intact(store: Store, session_id: str) -> bool:
+    """Every survivor is as its run left it, and no removed row's id is in use. `Merges` says more, slowly."""
+    in_use = (
+        f"SELECT 1 FROM {journal.ROWS} JOIN messages USING (id) WHERE s.session_id = ? AND {journal.STANDS}"
+    )
+    own = ", ".join(f"m.{name}" if name in store.layout.columns else "NULL" for name in PAYLOAD_COLUMNS)
+    kept = f"""SELECT k.content_hash, {own} FROM hermes_dedup_kept AS k
+        LEFT JOIN messages AS m ON m.id = k.id AND +m.session_id = k.session_id WHERE k.session_id = ?"""
+    unchanged = store.query_bytes(kept, (session_id,), lambda row: content_hash(row[1:]).encode() == row[0])
+    return all(unchanged) and not store.query(in_use, (session_id,))
 
 
 class Merges:
@@ -69,7 +82,49 @@ class Merges:
         own = {
             name: value for name, value in cells.unpack(row.differences, template).items() if name in template
         }
+        if self.was_taken_back(row):
+            flags = {name: 0 for name in _FLAGS if name in self._store.layout.columns}
         return template | own | {"id": row.id} | ({} if row.archived else flags)
+
+    def returns_live(self, row: Removed) -> bool:
+        return not row.archived and self.survivor(row.kept_id) in self._live and not self.was_taken_back(row)
+
+    def was_taken_back(self, row: Removed) -> bool:
+        """/undo takes back a row and all after it, and would have taken this one with the row before."""
+        if row.archived or row.id < row.kept_id or not self._taken_back:
+            return False
+        last_id, inactive = self._moments[row.run_id]
+        live_ids, at = self._live_in_order, bisect_left(self._in_order, row.id)
+        if bisect_left(live_ids, row.id) < bisect_left(live_ids, last_id + 1):  # a later row is still live
+            return False
+        earlier = (self._in_order[n] for n in reversed(range(at)))
+        before = next((i for i in earlier if i not in (inactive or ())), None)
+        if inactive is not None or before in self._kept:
+            return before in self._taken_back
+        # That row may have been taken back before this one was written. A later one makes that unlikely.
+        return before in self._taken_back and any(i <= last_id for i in self._in_order[at : at + 1])
+
+    @cached_property
+    def _taken_back(self) -> set[int]:
+        layout = self._store.layout
+        condition = f"NOT {layout.live} AND {layout.select('compacted')} IS NOT 1"
+        return set(messages.row_ids(self._store, self.session_id, condition))
+
+    @cached_property
+    def _live(self) -> set[int]:
+        return set(messages.row_ids(self._store, self.session_id, self._store.layout.live))
+
+    @cached_property
+    def _in_order(self) -> list[int]:
+        return sorted(self.present)
+
+    @cached_property
+    def _live_in_order(self) -> list[int]:
+        return sorted(self._live)
+
+    @cached_property
+    def _moments(self) -> dict[int, journal.Moment]:
+        return journal.moments(self._store, self.session_id)
 
     def _survivor_then(self, row_id: int, run_id: int) -> tuple[Cells, Cells] | None:
         """As that run left it, and its flags if it is archived by now.

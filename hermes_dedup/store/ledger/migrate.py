@@ -157,6 +157,7 @@ def lent(db: Database) -> Iterator["Connection"]:
     from sqlalchemy import NullPool, create_engine
     from sqlalchemy.exc import DBAPIError
 
+    db.end_statements()
     engine = create_engine(
         "sqlite://", creator=lambda: _Borrowed(db.connection), poolclass=NullPool, hide_parameters=True
     )

@@ -16,8 +16,8 @@ from hermes_dedup.sqltext import as_bytes, decode
 from hermes_dedup.store.hermes import cells
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import fetch
-from hermes_dedup.store.hermes.rows import with_extras
-from hermes_dedup.store.ledger import journal, keying
+from hermes_dedup.store.hermes.rows import some_rows, with_extras
+from hermes_dedup.store.ledger import answers, journal, keying
 from hermes_dedup.store.ledger.journal import Kept, Removed
 
 # The columns that show how a row was written, and their fields in a `Row`.
@@ -32,16 +32,16 @@ _JOURNALLED: dict[str, Evidence] = {kind: Evidence(kind, "") for kind in ABOUT}
 
 
 class PutBack(NamedTuple):
-    """Ids of the rows that `undo` has put back."""
+    """Ids of the rows that the user has put back, or kept."""
 
     undone: Collection[int] = frozenset()  # with their survivors
-    pinned: Collection[int] = frozenset()
+    pinned: Collection[int] = frozenset()  # for good: by `undo --row`, or by calling them real
 
 
 class Recall:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._journalled = journal.sessions(store)
+        self._journalled = journal.sessions(store).union(answers.sessions(store))
         self._keyed = keying.keyed_through(store)
 
     def live(self, session_id: str, live: Sequence[Row]) -> tuple[Memory, PutBack]:
@@ -65,10 +65,18 @@ class Recall:
             keyed=keyed,
         )
         undone, pinned = ([row for row in rows if row.state == s] for s in (RowState.UNDONE, RowState.PINNED))
+        real = answers.real_rows(self._store, session_id, live, {row.id for row in standing})
         return memory, PutBack(
             self._found_again(undone, kept, live).union(row.kept_id for row in undone),
-            self._found_again(pinned, kept, live),
+            self._found_again(pinned, kept, live) | real,
         )
+
+    def reclaimed(self, session_id: str, ids: Collection[int]) -> list[Row]:
+        """Those of these rows that `reclaim` has removed, as they were."""
+        gone = [row for row in journal.removed(self._store, session_id, archived=True) if row.stands]
+        survivors = some_rows(self._store, sorted({row.kept_id for row in gone}))
+        links, _, _ = _unmerge(gone, journal.kept(self._store, session_id), survivors)
+        return [link.copy for link in links if link.copy.id in ids]
 
     def _found_again(self, rows: Sequence[Removed], kept: Sequence[Kept], live: Sequence[Row]) -> set[int]:
         """A rewrite gives rows new ids, so the messages whose ids are gone are found by their payload."""
@@ -111,6 +119,8 @@ def _unmerge(
     rows = {row.id: row for row in live}
     survivors = dict(rows)
     removed, erased = [], set()
+    # Late Hermes gives each old row a uid. A copy that was gone by then must not have its survivor's.
+    with_uid = {(row.id, row.run_id) for row in kept if '"message_uid"' in row.filled}
     steps: list[Removed | Kept] = [*standing, *(row for row in kept if row.replaced != "{}")]
     for step in sorted(steps, key=lambda step: -step.run_id):
         if isinstance(step, Kept):
@@ -119,7 +129,9 @@ def _unmerge(
         elif step.kept_id not in rows or step.id in rows:
             erased.add(step.kind)
         else:
-            rows[step.id] = _with_cells(rows[step.kept_id], step.differences, id=step.id)
+            survivor = rows[step.kept_id]
+            uid = survivor.uid if (step.kept_id, step.run_id) in with_uid else None
+            rows[step.id] = _with_cells(survivor, step.differences, id=step.id, uid=uid)
             survivors[step.id] = survivors[step.kept_id]
             removed.append((step.id, _JOURNALLED.get(step.kind, _JOURNALLED[Kind.DOUBTFUL])))
     links = [Link(rows[row_id], survivors[row_id], evidence) for row_id, evidence in removed]

@@ -5,12 +5,13 @@ drops the entry when Hermes edits a row, and a run does when it changes what the
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from hashlib import sha256
 from typing import NamedTuple
 
 from hermes_dedup.detect.row import Origin
+from hermes_dedup.doubts import Doubt, Grade
 from hermes_dedup.store.hermes import messages, rows
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import Extent
@@ -36,13 +37,23 @@ class Summary(NamedTuple):
     rows: int = 0
     text: int = 0  # bytes: of live rows those that the model is sent, of archived ones all
     roles: Mapping[str, int] = {}
-    doubtful: int = 0
+    doubts: Mapping[str, Sequence[int]] = {}  # for each `Doubt`: its rows, and their bytes
     repeats: int = 0  # real ones among live rows; in an archive, the rows that are displayed again
     spared: bool = False  # copies stay that the user has put back. A `repair` would take them
 
     @property
     def weight(self) -> Weight:
         return Weight(self.rows, self.text)
+
+    @property
+    def doubtful(self) -> int:
+        return sum(rows for rows, _ in self.doubts.values())
+
+    @property
+    def likely(self) -> Weight:
+        return Weight.total(
+            Weight(*own) for name, own in self.doubts.items() if Doubt(name).grade is Grade.LIKELY
+        )
 
 
 class Postponed(NamedTuple):

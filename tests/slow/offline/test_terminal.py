@@ -110,3 +110,12 @@ def test_show_is_readable_at_45_columns(tmp_path, what):
     lines = plain_lines(on_terminal("show", *what, columns=45))
     assert any(text in line for line in lines)
     assert [line for line in lines if len(line) > 45 and str(store) not in line] == []
+
+
+def test_review_asks_on_a_terminal_and_prints_hostile_text_inert(tmp_path):
+    store = stores.create(tmp_path / "home", s=script.history(4, 3))
+    stores.sql(store, "UPDATE sessions SET title = ?", HOSTILE)
+    stores.sql(store, "UPDATE messages SET content = ? WHERE content = 'question 0'", HOSTILE)
+    output = on_terminal("review", typed="v\ny\n", NO_COLOR="1")
+    assert re.sub(r"\x1b\[[012]m|\r\n", "", output).isprintable()
+    assert ("1 of 1." in output, len(stores.said(store))) == (True, 8)
