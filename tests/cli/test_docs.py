@@ -5,7 +5,7 @@ import re
 from dataclasses import fields, is_dataclass
 
 import hermes_dedup
-from hermes_dedup import ErrorCode, RowState, Status, results
+from hermes_dedup import Doubt, ErrorCode, RowState, Status, results
 from hermes_dedup.detect.row import Mark
 from hermes_dedup.kinds import Kind
 from tests import reference
@@ -48,12 +48,13 @@ def test_each_folder_of_store_imports_only_those_above_it():
 
 
 def test_every_json_field_and_error_code():
-    names = {field.name for kind in vars(results).values() if is_dataclass(kind) for field in fields(kind)}
+    every = (field for kind in vars(results).values() if is_dataclass(kind) for field in fields(kind))
+    names = {field.name for field in every if results.INTERNAL not in field.metadata}
     assert undocumented([*names, *ErrorCode, *Status, *RowState, *Mark], page("json")) == []
 
 
 def test_every_kind_and_public_name():
-    assert undocumented(Kind, page("duplicates")) == []
+    assert undocumented([*Kind, *Doubt], page("duplicates")) == []
     assert undocumented(hermes_dedup.__all__, page("python-api")) == []
 
 
