@@ -201,6 +201,7 @@ class SessionReport(Chat):
     unproved: int = 0  # rows that an earlier release merged, and that come back
     likely: int = 0  # of the doubtful rows, those that are likely copies
     likely_tokens: int = 0
+    likely_deferred: int = 0  # further ones, whose merge would put the session at risk
     doubts: dict[str, int] = field(default_factory=dict)  # the doubtful rows by `Doubt`
 
     @property
@@ -253,6 +254,7 @@ class Healing:
     tokens: int = 0  # that those add to each request, over all chats
     inactive: int = 0  # of those, the rows that return archived or taken back
     likely: int = 0  # they are likely copies, and stay merged
+    likely_in: tuple[str, ...] = ()  # their sessions
     unchecked: int = 0  # their survivors are gone, so they can neither be judged nor come back
     backup: Path | None = None  # from before those were merged
 

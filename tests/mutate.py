@@ -18,7 +18,7 @@ from pathlib import Path
 
 from tests.support import variants
 
-_LIVE = ("test_rules", "test_edges", "test_marks", "test_memory")
+_LIVE = ("test_rules", "test_edges", "test_marks", "test_memory", "test_doubts")
 _ARCHIVE = ("test_archive_rules",)
 _PATIENCE = 20
 

@@ -23,6 +23,7 @@ from hermes_dedup.run.incremental import Incremental
 from hermes_dedup.run.job import Receipt, Steps, WriteOptions
 from hermes_dedup.run.removing import Remover
 from hermes_dedup.run.sequence import perform
+from hermes_dedup.store.file import pending
 from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes import messages
 from hermes_dedup.store.hermes.layout import Store
@@ -106,6 +107,10 @@ def remove(
 ) -> RepairResult:
     options = options or WriteOptions()
     request = replace(request, vacuum=_compaction(request, options))
+    if request.likely or request.doubtful:  # "they are real" holds from the moment that it was said
+        waiting = (answer for answer in pending.read(store_at(path)) if not answer.merge)
+        named = request.sessions
+        request = replace(request, answers=[a for a in waiting if named is None or a.session_id in named])
     if request.incremental and options.verify:
         raise ValueError("an incremental repair does not verify")
     invoked_at = options.invoked_at or datetime.now(UTC).isoformat(timespec="microseconds")

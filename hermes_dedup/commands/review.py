@@ -95,7 +95,8 @@ def _ask(store: Store, session: SessionPlan) -> Iterator[Question]:
     names, live = answers.names(stored), {row.id: row for row in stored if row.role != META}
     originals: dict[Doubt, dict[int, Row]] = defaultdict(dict)
     for copy, original, reason in session.live.doubtful:
-        if reason.doubt and copy in live and original in live:
+        waits = session.live.after.risky and reason.doubt and reason.doubt.grade is Grade.LIKELY
+        if reason.doubt and copy in live and original in live and not waits:
             originals[reason.doubt][copy] = live[original]
     for doubt, own in originals.items():
         copies, named = [live[row_id] for row_id in own], tuple(map(names.__getitem__, own))

@@ -93,6 +93,7 @@ class Origin(NamedTuple):
     newer_gateway: bool = False  # one after 0.16 has served it
     newer_unseen: bool = False  # one may have, and left neither that record nor whole seconds
     codex: bool = False  # the Codex runtime has answered in it
+    ended: bool = False  # no rule reads this, but it says whether the session can be at risk
     inactive: Sequence[int] = ()  # in order, the ids of the rows between its live ones, as after /undo
 
 

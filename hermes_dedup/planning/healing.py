@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
 from hermes_dedup.detect.memory import Memory
 from hermes_dedup.detect.plan import Rejudged, rejudge
 from hermes_dedup.detect.row import Origin, Row
-from hermes_dedup.kinds import about
+from hermes_dedup.kinds import Kind, about
 from hermes_dedup.planning.obstacles import Obstacle, Obstacles
 from hermes_dedup.store.hermes import rows, sessions
 from hermes_dedup.store.hermes.layout import Store
@@ -35,6 +36,7 @@ def heal(
     due = sorted((row for row in merges.standing.values() if row.unconfirmed), key=attrgetter("kept_id"))
     likely, unproved = rejudge(live, memory, origin)
     unproved |= _endangering(store, merges, live, memory)
+    unproved |= _safeguard(store, merges, live, memory, unproved)
     among_live = {link.copy.id for link in memory.removed}
     if archived := {row.id for row in due if row.id not in among_live and merges.survivor(row.kept_id)}:
         then = _among_their_own(store, merges, recall, origin)
@@ -75,3 +77,15 @@ def _endangering(store: Store, merges: Merges, live: Sequence[Row], memory: Memo
     ]
     helps = not sessions.at_risk(store, merges.session_id, sorted([*live, *back], key=attrgetter("id")))
     return {row.id for row in back} if helps else set()
+
+
+def _safeguard(store: Store, merges: Merges, live: Sequence[Row], memory: Memory, back: set[int]) -> set[int]:
+    """A doubled prompt that must return too, if the rows that come `back` would put the session at risk."""
+
+    def at_risk(ids: set[int]) -> bool:
+        rows = [*live, *(link.copy for link in memory.removed if link.copy.id in ids)]
+        return sessions.at_risk(store, merges.session_id, sorted(rows, key=attrgetter("id")))
+
+    doubled = (k.copy.id for k in memory.removed if k.evidence.kind == Kind.PAIR and k.copy.id not in back)
+    spare = set(islice(filter(memory.unconfirmed.__contains__, doubled), 1))
+    return spare if back and at_risk(back) and not at_risk(back | spare) else set()

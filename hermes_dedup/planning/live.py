@@ -38,7 +38,7 @@ def plan_live(context: Context, session_id: str, stored: Sequence[Row], origin: 
         memory,
         origin,
         wanted=_wanted(context, stored, put_back),
-        asked=_asked(context, merge, put_back),
+        asked=_asked(context, merge, {*real, *put_back.pinned}),
         named=context.request.rows,
     )
     part = _part(context, session_id, stored, live, plan, put_back, healed)
@@ -84,11 +84,11 @@ def _wanted(context: Context, live: Sequence[Row], put_back: PutBack) -> Callabl
     return wanted
 
 
-def _asked(context: Context, answered: set[int], put_back: PutBack) -> Callable[[Link], bool]:
+def _asked(context: Context, answered: set[int], real: set[int]) -> Callable[[Link], bool]:
     """Which doubtful rows go."""
     request = context.request
     return lambda link: (
-        not link.takes_one_of(put_back.pinned)
+        not link.takes_one_of(real)
         and (request.doubtful or (request.likely and link.evidence.is_likely) or link.copy.id in answered)
     )
 
@@ -103,11 +103,14 @@ def _part(
     healed: Healed | None,
 ) -> Part:
     cells = Columns.of(stored)
-    before = Summary(len(stored), _text(cells), _roles(cells), {}, plan.repeats, bool(plan.left))
+    before = Summary(len(stored), _text(cells), _roles(cells), {}, plan.repeats, spared=bool(plan.left))
     if not (plan.removals or plan.doubtful or plan.left or plan.stuck or healed):  # speed
         return Part(before, before, read=True)
     doubtful = [link for link in plan.doubtful if not link.takes_one_of(put_back.pinned)]
-    before = before._replace(doubts=_doubts(doubtful))
+    likely = {link.copy.id for link in doubtful if link.evidence.is_likely}
+    gone = likely.union(removal.remove.id for removal in plan.removals) if likely else ()
+    risky = likely and sessions.at_risk(context.store, session_id, (r for r in live if r.id not in gone))
+    before = before._replace(doubts=_doubts(doubtful), risky=bool(risky))
     held = context.obstacles.to_merging(live, plan.removals)
     removals = [r for r in plan.removals if r.remove.id not in held] if held else plan.removals
     going = Columns.of([removal.remove for removal in removals])

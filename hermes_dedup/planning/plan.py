@@ -45,7 +45,7 @@ def going_weight(session: SessionPlan, space: Space) -> Weight:
 
 def report(store: Store, session_id: str, part: Part, *, with_merges: bool = False) -> SessionReport:
     """Of a deferred session, it says what would go."""
-    live = part.deferred or part
+    live, likely = part.deferred or part, Weight() if part.after.risky else part.after.likely
     spoken = live.before.rows - live.before.roles.get(_META, 0)
     merges = (Merge(keep=keep, remove=copy, kind=reason.kind) for copy, keep, reason in live.going)
     return SessionReport(
@@ -54,8 +54,9 @@ def report(store: Store, session_id: str, part: Part, *, with_merges: bool = Fal
         messages=spoken - len(live.going),
         by_kind=dict(Counter(str(reason.kind) for reason in live.going.reasons)),
         doubtful=part.after.doubtful,
-        likely=part.after.likely.rows,
-        likely_tokens=tokens(part.after.likely.text),
+        likely=likely.rows,
+        likely_tokens=tokens(likely.text),
+        likely_deferred=part.after.likely.rows - likely.rows,
         doubts={name: rows for name, (rows, _) in part.after.doubts.items()},
         undone=len(live.undone),
         held=len(live.held),
@@ -139,6 +140,7 @@ class StorePlan:
             tokens=sum(tokens(own.text) for own in healed),
             inactive=sum(len(own.back) - len(own.live) for own in healed),
             likely=sum(own.likely for own in healed),
+            likely_in=tuple(name for name, _, live, _ in self.sessions if live.healed and live.healed.likely),
             unchecked=unchecked.total(),
             backup=next((backups[run_id] for run_id in sorted(unchecked) if run_id in backups), None),
         )

@@ -96,7 +96,7 @@ def test_it_shows_the_rows_and_says_what_speaks_for_and_against(home, sit):
 def test_a_dry_run_and_an_end_of_input_change_nothing(home, sit):
     before = stores.files(home[0].parent)
     assert "Would remove 104" in sit("a", "", options=["--dry-run"])
-    sit("y", expect=1)
+    assert "Stopped. Nothing was changed" in sit("y", expect=1)
     assert stores.files(home[0].parent) == before
 
 
@@ -107,6 +107,16 @@ def test_it_reads_one_chat_for_its_first_question(home, sit, monkeypatch):
     monkeypatch.setattr(Planner, "_live", lambda *given: read.append(given[1]) or live(*given))
     sit("q")
     assert read == ["large"]
+
+
+def test_all_likely_reads_each_store_once_more_and_leaves_what_was_skipped(tmp_path, sit, monkeypatch):
+    store = stores.create(tmp_path / "home", **{f"chat{n}": script.history(4, 9 - n) for n in range(6)})
+    reads = []
+    monkeypatch.setattr(
+        "hermes_dedup.cli.review.questions", lambda *a, **named: reads.append(a) or questions(*a, **named)
+    )
+    sit("", "a")
+    assert (len(reads), [q.session_id for q in questions(store).questions]) == (3, ["chat0"])
 
 
 def test_answers_wait_for_a_store_that_is_in_use(home, sit):
@@ -121,6 +131,27 @@ def test_answers_wait_for_a_store_that_is_in_use(home, sit):
     assert "2 answers from last time" in sit("", "")
 
     assert (sizes(home)["large"], scan(home[0]).likely, file.exists()) == (8, 0, False)
+
+
+@pytest.mark.parametrize("options", [["--include-likely"], ["--include-doubtful", "--session", "large"]])
+def test_a_no_that_waits_holds_against_other_commands(home, sit, options):
+    with closing(sqlite3.connect(home[0])) as hermes:
+        hermes.execute("SELECT * FROM sessions").fetchall()
+        sit("n", "q", expect=4)
+    assert "Kept 72 rows as real" in cli("repair", *options).stdout
+    assert sizes(home)["large"] == 80
+
+
+def test_likely_copies_wait_while_their_merge_would_put_the_chat_at_risk(tmp_path, sit):
+    store = stores.create(tmp_path / "home", "schema14", s=script.history(4) + "30: U unanswered")
+    repair(store, incremental=True)
+    report = cli("scan", "--check").stdout
+    assert ("Not merged: 8 rows in s." in report, "review" in report) == (True, False)
+    assert ("nothing to ask" in sit(), questions(store).questions) == (True, ())
+
+    stores.sql(store, "UPDATE sessions SET ended_at = 1")  # as after /new
+
+    assert (scan(store).likely, repair(store, include_likely=True).removed) == (8, 8)
 
 
 def renumber(store, *, restamp):

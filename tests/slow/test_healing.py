@@ -1,5 +1,6 @@
 """What an update puts back of the rows that the released code has merged, and what it leaves merged."""
 
+import io
 import json
 import shutil
 import time
@@ -119,12 +120,35 @@ def test_a_chat_that_it_put_at_risk_gets_its_rows_back(tmp_path, released):
     assert [session.session_id for session in repair(store).deferred] == ["s"]
 
 
+@pytest.mark.parametrize(("send", "back"), [("30: U hi\n1: U#1 hi", {"s": 2}), ("30: U hi", {})])
+def test_on_0_16_a_real_message_comes_back_unless_that_puts_the_chat_at_risk(tmp_path, send, back):
+    store = stores.create(tmp_path / "home", "0.16.0", s=f"{send}\n9: U hi, a Hello.")
+    stores.sql(store, "UPDATE sessions SET billing_mode = 'subscription_included'")  # to 0.4, that was Codex
+    original = stores.data(store)[0]
+    release(V0_4)("repair", store)
+    assert stores.data(store)[0] != original
+
+    assert ("Not put back yet, though they may be real: 1 row" in cli("scan").stdout) == (not back)
+    assert (repair(store).put_back, stores.data(store)[0] == original) == (back, bool(back))
+
+
+def test_after_an_update_repair_comes_before_review(tmp_path, monkeypatch):
+    store = stores.create(tmp_path / "home", fast=FAST)
+    release(V0_3)("repair", store)
+    stores.write(store, script.history(4), "likely")
+    assert [line.split()[2] for line in cli("scan").stdout.splitlines()[-2:]] == ["repair", "review"]
+    monkeypatch.setattr("hermes_dedup.cli.terminal.can_ask", lambda: True)
+    said = cli("review", stdin=io.StringIO("\n")).stdout
+    assert ("Run `repair` first for 1 chat" in said, "unclear" in said) == (True, False)
+
+
 def test_a_likely_history_stays_merged_and_undo_still_restores_it(tmp_path):
     store = stores.create(tmp_path / "home", s=script.history(5, 3), fast=FAST)
     original = stores.data(store)
     release(V0_3)("repair", store)
+    assert "only a backup has them" in cli("downgrade", "--dry-run").stdout
     said = cli("repair").stdout
-    assert all(words in said for words in ("Put back 4 rows", "cannot be proved", "likely copies: 30 rows"))
+    assert all(words in said for words in ("Put back 4 rows", "cannot be proved", "copies: 30 rows in s."))
     assert (len(stores.said(store)), scan(store).likely, scan(store).healing.likely) == (10, 0, 0)
     undo(store, run=1)
     assert stores.data(store) == original

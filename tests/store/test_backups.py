@@ -47,9 +47,7 @@ def test_restore_and_back_again(damaged, mode):
     present = stores.state(damaged)
     damaged.with_name("state.db.notes").write_text("mine")
 
-    assert (
-        "2 newer messages, written since that backup, will go" in cli("restore", backup, "--dry-run").stdout
-    )
+    assert "2 messages that the backup lacks will go" in cli("restore", backup, "--dry-run").stdout
     assert stores.state(damaged) == present
     result = restore(backup, options=WriteOptions(keep_backups=1))
 

@@ -24,14 +24,9 @@ def _verdict(results: Sequence[RepairResult]) -> str:
     archived = sum(result.by_kind.get(ARCHIVED, 0) for result in results)
     if removed := copies(sum(result.removed for result in results) - archived, archived):
         return f"{'Would remove' if results[0].dry_run else 'Removed'} {removed}"
-    left = (
-        r.remaining or r.deferred or r.held or any(s.undone or s.likely for s in r.sessions) for r in results
-    )
-    return (
-        "Nothing removed"
-        if any(left) or any(r.kept_real or r.unanswered for r in results)
-        else "No copies to remove"
-    )
+    in_chats = any(s.undone or s.likely or s.likely_deferred for r in results for s in r.sessions)
+    left = any(r.remaining or r.deferred or r.held or r.kept_real or r.unanswered for r in results)
+    return "Nothing removed" if in_chats or left else "No copies to remove"
 
 
 def _one(out: Terminal, result: RepairResult) -> None:
@@ -102,7 +97,7 @@ def _left(out: Terminal, results: Sequence[RepairResult], context: Context) -> N
     if likely := sum(session.likely for session in every):
         out.say(f"Left: {copies(0, 0, likely)}. {remarks.likely_cost(every)}", "yellow")
         out.line(f"To decide about them: {command('review', *context.selection)}")
-    remarks.left_alone(out, every)
+    remarks.left_alone(out, every, unclear=context.command != "review")  # which has read only some chats
     if undone := sum(session.undone for session in every):
         out.say(f"Left: {count(undone, 'row')} that you put back.")
     remarks.skipped(out, [session for result in results for session in result.skipped])
@@ -119,7 +114,7 @@ def _left(out: Terminal, results: Sequence[RepairResult], context: Context) -> N
 def _way_back(out: Terminal, results: Sequence[RepairResult], context: Context) -> None:
     if taken := [result.backup_bytes for result in results if result.backup_bytes and result.file_bytes]:
         still = "The backup still holds" if len(taken) == 1 else "The backups still hold"
-        out.say(f"{still} the old size, {size(sum(taken))}. `undo` works without it.", "yellow")
+        out.say(f"{still} the old size, {size(sum(taken))}. `undo` does not need that.", "yellow")
         out.line(f"Once all is well, free it: {command('backups', '--keep', 0, *context.selection)}")
     upgraded = context.command == "upgrade" and any(result.saved for result in results)
     if runs := [result for result in results if result.run_id]:

@@ -75,9 +75,7 @@ def excerpt(out: Terminal, result: ShowResult, ids: Sequence[int]) -> None:
         if place > before + 1:
             lines.note(f"  ... {count(place - before - 1, 'row')} ...", "dim")
         _row(lines, result.rows[place], absorbs=False)
-    out.say(
-        f"All of it: {command('show', result.session.session_id, result.path, '--full')}", "dim", indent=2
-    )
+    out.line(f"  All of it: {command('show', result.session.session_id, result.path, '--full')}", "dim")
 
 
 def _heading(out: Terminal, result: ShowResult) -> None:

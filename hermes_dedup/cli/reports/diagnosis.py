@@ -81,6 +81,12 @@ def _worth_compacting(result: ScanResult) -> bool:
     return space.worth_compacting(result.reclaimable_bytes, result.size_bytes)
 
 
+def _waits(result: ScanResult) -> bool:
+    """Some rows have yet to come back, or cannot go as things are."""
+    deferred = result.deferred or any(session.likely_deferred for session in result.sessions)
+    return bool(result.unproved or result.held or deferred)
+
+
 def _report(out: Terminal, results: Sequence[ScanResult], context: Context, detail: _Detail) -> None:
     names, home = store_names([result.path for result in results])
     where = {path: f" in {name}" * (len(results) > 1) for path, name in names.items()}
@@ -114,7 +120,7 @@ def _verdict(out: Terminal, results: Sequence[ScanResult], unread: int) -> None:
     live, likely = sum(r.duplicates for r in results), sum(r.likely for r in results)
     found = copies(live, sum(result.archive.copies for result in results), likely)
     where = f" in {count(len(results), 'store')}" if len(results) > 1 or unread else ""
-    some_stay = any(r.undone or r.held or r.deferred for r in results)
+    some_stay = any(result.undone or _waits(result) for result in results)
     sentences = [f"Found {found or ('nothing to remove' if some_stay else 'no copies')}{where}."]
     if spare := any(map(_worth_compacting, results)):
         gain, whole = sum(r.reclaimable_bytes for r in results), sum(r.size_bytes for r in results)
@@ -134,7 +140,7 @@ def _stores(
     ill = [
         r
         for r in results
-        if r.duplicates or r.likely or r.held or r.deferred or r.archive.copies or _worth_compacting(r)
+        if r.duplicates or r.likely or r.archive.copies or _worth_compacting(r) or _waits(r)
     ]
     ill.sort(key=lambda r: (-r.duplicates - r.likely, -r.reclaimable_bytes))
     if home:
@@ -288,6 +294,8 @@ def _next_step(out: Terminal, results: Sequence[ScanResult], context: Context) -
     repair = any(result.duplicates or result.unproved for result in stores)
     verbs = [["review"]] if any(result.likely for result in stores) else []
     verbs += [["repair", *["--reclaim"] * reclaim]] if repair else [["reclaim"]] * reclaim
+    if any(result.unproved for result in stores):  # `review` can ask about those rows once they are back
+        verbs.reverse()
     if verbs:
         where = context.selection if len(stores) == len(results) else [result.path for result in stores]
         running = remarks.running({result.path: result.holders for result in stores})
@@ -299,8 +307,7 @@ def _next_step(out: Terminal, results: Sequence[ScanResult], context: Context) -
             "Litestream replicates the file. `reclaim --vacuum` frees that space, but breaks the replica."
         )
     elif not context.unread and (context.sessions or not _shrinking(out, stores)):
-        left = any(result.held or result.deferred for result in stores)
-        out.line("Nothing else to do." if left else "Nothing to do.", "bold")
+        out.line("Nothing else to do." if any(map(_waits, stores)) else "Nothing to do.", "bold")
 
 
 def _shrinking(out: Terminal, stores: Sequence[ScanResult]) -> bool:

@@ -1,6 +1,7 @@
 """Going back: `undo`, its list of runs, `restore`, `backups` and `downgrade`."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from hermes_dedup.cli.reports import Context, View, remarks
 from hermes_dedup.cli.reports.words import CHATS, command, count, list_chats, listed, local, size, store_names
@@ -97,7 +98,8 @@ def _runs(out: Terminal, results: Sequence[RunList], context: Context) -> None:
             out.say(_deeds(run), "dim", indent=4)
         if earlier := result.runs[limit:]:
             out.say(f"and {count(len(earlier), 'earlier run')}; --json lists them all.", "dim", indent=2)
-    out.line(f"To read one: {command('show', '--run', lists[0].runs[0].id, *context.naming(lists[0].path))}")
+    for store, run in islice(((r.path, run) for r in lists for run in r.runs if run.removed), 1):
+        out.line(f"To read one: {command('show', '--run', run.id, *context.naming(store))}")
 
 
 def _deeds(run: Run) -> str:
@@ -180,11 +182,8 @@ def _restore(out: Terminal, result: RestoreResult) -> None:
         out.say(f"The store could not be read. The backup has {count(result.rows.after, 'row')}.")
     else:
         out.say(f"Rows: {result.rows.before:,} before, {result.rows.after:,} after.")
-        newer = count(result.newer_messages, "newer message")
-        out.say(
-            f"{newer}, written since that backup, will go." if result.dry_run else f"Taken out: {newer}.",
-            "bold",
-        )
+        newer = f"{count(result.newer_messages, 'message')} that the backup lacks"
+        out.say(f"{newer} will go." if result.dry_run else f"Taken out: {newer}.", "bold")
     _compacted(out, result)
     out.say("The plugin and `upgrade` leave this backup's copies. `repair` and `reclaim` remove them again.")
     if result.backup and result.newer_messages is not None:
@@ -226,6 +225,9 @@ DOWNGRADE = remarks.written(
     lambda result: result.migrations,
     opening=lambda out, results: out.say(_FORGETS) if any(result.migrations for result in results) else None,
     left=lambda out, results, _: remarks.healed(
-        out, [result.healing for result in results], "Would put back" if results[0].dry_run else "Put back"
+        out,
+        [result.healing for result in results],
+        "Would put back" if results[0].dry_run else "Put back",
+        "After a downgrade, only a backup has them.",
     ),
 )

@@ -8,6 +8,8 @@ from hermes_dedup.cli.terminal import Terminal
 from hermes_dedup.doubts import Grade
 from hermes_dedup.results import Question, QuestionList
 
+NO_QUESTIONS = "There is nothing to ask."
+
 
 def introduce(out: Terminal, label: str, question: Question, store: str | None) -> None:
     grade = "Likely copies" if question.grade is Grade.LIKELY else "Unclear"
@@ -26,7 +28,7 @@ def _list(out: Terminal, results: Sequence[QuestionList], context: Context) -> N
         introduce(out, f"{question.id}:", question, store if len(results) > 1 else None)
     remarks.skipped(out, [session for result in results for session in result.skipped])
     if not found:
-        out.say("No row is doubtful, so there is nothing to ask.", "bold")
+        out.say(NO_QUESTIONS, "bold")
         return
     out.say("Nothing was changed. Run this in a terminal to be asked, or answer by id:", "bold")
     out.line("  " + command("review", "--merge", "ID", "--real", "ID", *context.selection))

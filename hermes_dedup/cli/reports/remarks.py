@@ -30,6 +30,7 @@ _HINDRANCES = {
     Hindrance.TURN: "They are copies, but the rest of their turn is not, and needs them.",
 }
 _UNPROVED = "They cannot be proved to be copies."
+_SHOW_AND_UNDO = "`show SESSION` lists what was merged, and `undo --row ID` restores a row."
 AT_RISK = "Hermes 0.13 to 0.16 could then lose their later messages. Update Hermes, or send /new in them."
 
 
@@ -42,7 +43,7 @@ def likely_cost(sessions: Sequence[SessionReport]) -> str:
     return f"They fill about {tokens} in {len(chats):,} chats, and add up to {worst:,} to a request."
 
 
-def healed(out: Terminal, results: Sequence[Healing], verb: str) -> None:
+def healed(out: Terminal, results: Sequence[Healing], verb: str, way_back: str = _SHOW_AND_UNDO) -> None:
     """`verb` is "Put back", or what a preview says in its place."""
     if back := sum(result.put_back for result in results):
         tokens = count(rounded(sum(result.tokens for result in results)), "token")
@@ -52,9 +53,8 @@ def healed(out: Terminal, results: Sequence[Healing], verb: str) -> None:
         )
         inactive(out, sum(result.inactive for result in results))
     if likely := sum(result.likely for result in results):
-        out.say(
-            f"Still merged, as likely copies: {count(likely, 'row')} without proof. `undo` can restore them."
-        )
+        chats = listed([name for result in results for name in result.likely_in], CHATS - 1)
+        out.say(f"Still merged, as likely copies: {count(likely, 'row')} in {chats}. {way_back}")
     for result in results:
         if result.unchecked:
             out.say(unchecked(result.unchecked, result.backup), "yellow")
@@ -76,16 +76,19 @@ def unchecked(rows: int, backup: Path | None) -> str:
     )
 
 
-def left_alone(out: Terminal, every: Sequence[SessionReport]) -> None:
-    """All but the likely copies, which belong in a report's verdict."""
-    if unclear := [s.doubtful - s.likely for s in every if s.doubtful > s.likely]:
-        rows_in_chats = f"{count(sum(unclear), 'row')} in {count(len(unclear), 'chat')}"
-        out.say(f"Unclear, and left alone: {rows_in_chats}. `review` goes through them.", "dim")
-    if risky := [session for session in every if session.at_risk]:
-        rows = count(sum(session.duplicates + session.unproved for session in risky), "row")
-        out.say(
-            f"Not merged: {rows} in {listed([s.session_id for s in risky], CHATS - 1)}. {AT_RISK}", "yellow"
-        )
+def left_alone(out: Terminal, every: Sequence[SessionReport], *, unclear: bool = True) -> None:
+    """All but the likely copies that can go, which belong in a report's verdict."""
+    doubts = [rows for s in every if unclear and (rows := s.doubtful - s.likely - s.likely_deferred)]
+    if doubts:
+        rows_in_chats = f"{count(sum(doubts), 'row')} in {count(len(doubts), 'chat')}"
+        out.say(f"Unclear, and left alone: {rows_in_chats}. `review` can go through them.", "dim")
+    for what, waiting in (
+        ("Not merged", {s.session_id: s.duplicates * s.at_risk + s.likely_deferred for s in every}),
+        ("Not put back yet, though they may be real", {s.session_id: s.unproved * s.at_risk for s in every}),
+    ):
+        if ids := [name for name, rows in waiting.items() if rows]:
+            rows_in_chats = f"{count(sum(waiting.values()), 'row')} in {listed(ids, CHATS - 1)}"
+            out.say(f"{what}: {rows_in_chats}. {AT_RISK}", "yellow")
 
 
 def skipped(out: Terminal, sessions: Sequence[Skipped], verb: str = "Skipped session") -> None:

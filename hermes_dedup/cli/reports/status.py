@@ -138,7 +138,7 @@ def _advice(result: StatusResult, context: Context) -> Iterator[str]:
         (Postponement.TIME, f"They did not fit in the time. Run `{by_hand}` {_WHILE_STOPPED}."),
         (Postponement.ROOM, "The disk has too little free space for them."),
         (Postponement.FAILED, f"Repairing them failed. `{by_hand} --session ID` says why."),
-        (Postponement.AT_RISK, f"Their copies are not merged. {AT_RISK}"),
+        (Postponement.AT_RISK, f"No row goes or comes back there. {AT_RISK}"),
     ):
         if ids := [session.session_id for session in result.passed_over if session.reason == reason]:
             yield f"Passed over: {listed([*dict.fromkeys(ids)], CHATS)}. {words}"

@@ -102,8 +102,9 @@ def origins(store: Store) -> dict[str, Origin]:
     unseen = f"{store.layout.is_after_0_16:d} AND ifnull({cell('source')}, '') NOT IN ('telegram', 'cli')"
     sql = f"""SELECT id, iif(typeof({calls}) = 'integer', {calls}, 0),
         instr({cell("origin_json")}, '"imported_from"'), {cell("parent_session_id")} != '',
-        instr({config}, '"gateway_runtime"'), {unseen}, instr({config}, '"codex_app_server"') FROM sessions"""
+        instr({config}, '"gateway_runtime"'), {unseen}, instr({config}, '"codex_app_server"'),
+        {store.layout.loses_messages:d} AND {cell("ended_at")} NOT NULL FROM sessions"""
     return {
-        name: Origin(count, bool(imported), bool(forked), bool(newer), bool(newer_unseen), bool(codex))
-        for name, count, imported, forked, newer, newer_unseen, codex in store.query(sql)
+        name: Origin(count, bool(imported), bool(forked), bool(newer), bool(may_be), bool(codex), bool(ended))
+        for name, count, imported, forked, newer, may_be, codex, ended in store.query(sql)
     }

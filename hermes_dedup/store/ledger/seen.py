@@ -39,6 +39,7 @@ class Summary(NamedTuple):
     roles: Mapping[str, int] = {}
     doubts: Mapping[str, Sequence[int]] = {}  # for each `Doubt`: its rows, and their bytes
     repeats: int = 0  # real ones among live rows; in an archive, the rows that are displayed again
+    risky: bool = False  # without its likely copies, this Hermes could lose the session's later messages
     spared: bool = False  # copies stay that the user has put back. A `repair` would take them
 
     @property
