@@ -1,5 +1,6 @@
 """Writes docs/reference.md from `--help`: `python -m tests.reference`."""
 
+from collections import Counter
 from copy import copy
 
 import click
@@ -10,34 +11,31 @@ from tests.support import hermes
 PAGE = hermes.ROOT / "docs" / "reference.md"
 HEADING = """# Command reference
 
-This page is what `--help` prints, with the options of all writing commands given once. `python -m tests.reference`
-writes it. [Commands](commands.md) explains the behaviour behind the options.
+This page is what `--help` prints, with the [shared options](#shared-options) explained once.
+`python -m tests.reference` writes it. [Commands](commands.md) explains the behaviour.
 """
 
-
-WRITING = [command for command in cli.commands.values() if "verify" in [p.name for p in command.params]]
-SHARED = set.intersection(*({param.name for param in command.params} for command in WRITING))
-
-
-def section(title, command, name, parent=None):
-    context = click.Context(command, parent, name, terminal_width=88, **command.context_settings)
-    return f"\n## {title or context.command_path}\n\n```text\n{command.get_help(context)}\n```\n", context
+OPTIONS = [p for command in cli.commands.values() for p in command.params if isinstance(p, click.Option)]
+USES = Counter(option.help for option in OPTIONS)
+SHARED = {option.help: option for option in OPTIONS if USES[option.help] > 5}
 
 
 def sections(command, name, parent=None):
     shown = copy(command)
-    shown.params = [param for param in command.params if command not in WRITING or param.name not in SHARED]
-    words, context = section("", shown, name, parent)
-    yield words
+    shared = [param for param in command.params if getattr(param, "help", None) in SHARED]
+    shown.params, shown.add_help_option = [param for param in command.params if param not in shared], False
+    context = click.Context(shown, parent, name, terminal_width=88)
+    also = f"\nShared: `{' '.join(option.opts[0] for option in shared)}`\n" if shared else ""
+    yield f"\n## {context.command_path}\n\n```text\n{shown.get_help(context)}\n```\n{also}"
     for own, subcommand in getattr(command, "commands", {}).items():
         yield from sections(subcommand, own, context)
 
 
 def text():
-    shared = click.Command("", params=[param for param in WRITING[0].params if param.name in SHARED])
-    names = "|".join(command.name for command in WRITING)
-    writing, _ = section("Every writing command", shared, f"hermes-dedup {names}")
-    return HEADING + "".join(sections(cli, "hermes-dedup")) + writing
+    shared, formatter = click.Command("", params=list(SHARED.values())), click.HelpFormatter(width=88)
+    shared.format_options(click.Context(shared, **cli.context_settings), formatter)
+    ending = f"\n## Shared options\n\n```text\n{formatter.getvalue()}```\n"
+    return HEADING + "".join(sections(cli, "hermes-dedup")) + ending
 
 
 if __name__ == "__main__":
