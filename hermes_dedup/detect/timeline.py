@@ -23,6 +23,7 @@ from hermes_dedup.detect.timing import (
     parallel_prompts,
     provenance,
 )
+from hermes_dedup.doubts import Doubt
 from hermes_dedup.kinds import Kind
 
 
@@ -130,7 +131,11 @@ class Timeline:
 
     @cached_property
     def _paired(self) -> Mapping[int, Row]:
-        return {first.id: copy for copy, first, evidence in self.taken if evidence.kind == Kind.PAIR}
+        return {
+            first.id: copy
+            for copy, first, evidence in self.taken
+            if evidence.kind == Kind.PAIR or evidence.doubt == Doubt.REWRITTEN_PAIR
+        }
 
     @cached_property
     def _provenance(self) -> Mapping[int, Written]:

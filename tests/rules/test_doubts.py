@@ -61,3 +61,10 @@ def test_a_history_whose_every_answer_was_paid_for_is_real():
 def test_a_turn_with_an_unclear_row_is_unclear_as_a_whole():
     live, _ = scripted(script.history(5) + "0.3: ?a answer 4")
     assert [link.evidence.is_likely for link in plan(live).doubtful] == [True] * 8 + [False] * 3
+
+
+def test_rewritten_pairs_with_two_platform_ids_are_two_turns_that_were_sent():
+    live, marked = scripted("30/0.000001: U ok, A Done., U go, ?U#1 go, A On., U go, ?U#2 go, A On.")
+    planned = plan(live)
+    assert doubtful(planned) == marked["?"]
+    assert {link.evidence.doubt for link in planned.doubtful} == {Doubt.REWRITTEN_PAIR}

@@ -32,8 +32,9 @@ def store():
 
 
 def as_user(user, store, code):
+    """It imports first, `heapq` for `Counter` too, since that user may have no right to read this Python."""
     become = f"os.setgid({user}); os.setuid({user})"
-    program = f"import os, sys; from hermes_dedup import *; {become}; p = sys.argv[1]; {code}"
+    program = f"import heapq, os, sys; from hermes_dedup import *; {become}; p = sys.argv[1]; {code}"
     return subprocess.run([sys.executable, "-c", program, store], capture_output=True, text=True)
 
 

@@ -97,10 +97,11 @@ def test_whatever_happens_between_undo_restores_the_rows_whose_survivor_is_there
             check_undo()
 
 
-def test_a_skip_makes_the_status_partial(damaged):
+def test_an_undo_that_skips_every_session_is_partial_and_fails(damaged):
     repair(damaged)
     hermes.rewrite("0.19.0", damaged)
-    assert stores.cli_json("undo")["stores"][0]["status"] == "partial"
+    report = stores.cli_json("undo", expect=1)
+    assert (report["stores"][0]["status"], report["error"]["code"]) == ("partial", "not_restorable")
 
 
 def test_a_skipped_session_still_remembers_its_pairs(tmp_path):

@@ -167,7 +167,7 @@ def _equal_length(t: Timeline, start: int, stop: int) -> int:
     """A block that opens with a call ends with its turn; it must not straddle two."""
     steps_only = t.rows[start].role != USER
     for length, (a, b) in enumerate(zip(range(start, stop), range(stop, len(t.rows)), strict=False)):
-        if t.keys[a] != t.keys[b] or separate_sends(t.rows[a], t.rows[b]):
+        if t.keys[a] != t.keys[b] or separate_sends(t.delivery(a), t.delivery(b)):
             return length
         if steps_only and t.rows[a].role == USER:
             return length
