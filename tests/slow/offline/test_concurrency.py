@@ -42,7 +42,8 @@ def test_an_idle_connection_that_holds_no_lock_is_named(tmp_path, command):
     with other_process(IDLE, store) as process:
         who = "another program" if sys.platform == "win32" else f"process {process.pid} "
         assert who in stores.cli(command, store, expect=4).stderr
-        assert "Hermes seems to be running" in stores.cli(command, store, "--dry-run").stdout
+        dry_run = stores.cli(command, store, "--dry-run", expect=int(command == "undo"))  # nothing to undo
+        assert "Hermes seems to be running" in dry_run.stdout
     (tmp_path / "logs" / "hermes-dedup.jsonl").unlink()
     assert stores.files(tmp_path) == before
 
@@ -172,7 +173,7 @@ def test_a_run_gives_way_to_a_hermes_that_starts(damaged, during, monkeypatch, m
 def test_it_gives_way_in_the_middle_of_the_rules(damaged, during, monkeypatch):
     rules = {"__name__": "hermes_dedup.detect.endless"}
     exec("def plan_session(*_, **__):\n    while True: pass", rules)
-    monkeypatch.setattr("hermes_dedup.planning.session.plan_session", rules["plan_session"])
+    monkeypatch.setattr("hermes_dedup.planning.live.plan_session", rules["plan_session"])
     monkeypatch.setattr("hermes_dedup.run.guard._LOOK_EVERY", 0.5)
     with pytest.raises(StoreInUse, match="Hermes has started"):
         repair(damaged, progress=during("Reading sessions", HERMES, damaged))

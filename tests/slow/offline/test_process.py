@@ -41,12 +41,12 @@ def test_a_closed_pipe_does_not_stop_the_work(damaged, tmp_path, arguments):
 def test_an_internal_error_names_our_line_and_no_text(damaged):
     program = """
 from hermes_dedup import cli
-from hermes_dedup.planning import session
-session.plan_session = lambda live, *_, **__: {}[live[0].content]
+from hermes_dedup.planning import live
+live.plan_session = lambda rows, *_, **__: {}[rows[0].content]
 cli.main()
 """
     done = subprocess.run([sys.executable, "-c", program, "scan"], capture_output=True, text=True)
-    assert re.search(r"KeyError at hermes_dedup/planning/session\.py:\d+", done.stderr)
+    assert re.search(r"KeyError at hermes_dedup/planning/live\.py:\d+", done.stderr)
     assert "weather" not in done.stdout + done.stderr
 
 

@@ -98,11 +98,11 @@ def test_a_scan_of_three_profiles_fits_a_screen_and_v_adds_the_rest(crowded):
     with stores.connect(crowded / "state.db"):
         lines = plain_lines(on_terminal("scan"))
     assert sum(-(-len(line) // 80) for line in lines) < 24
-    assert (lines[0][:5], lines[-1][:5], "still happening" in "".join(lines)) == ("Found", "Next:", True)
+    assert [line[:5] for line in (lines[0], *lines[-2:])] == ["Found", "Next:", "Then:"]
     assert re.search("Chats with the most(?s:.*)Where the", on_terminal("scan", "-v"))
 
 
-@pytest.mark.parametrize("what", [["s"], ["--run", "1"]])
+@pytest.mark.parametrize("what", [["s"], ["--run", "1", "--full"]])
 def test_show_is_readable_at_45_columns(tmp_path, what):
     text = "What will the weather be in Lisbon?"
     store = stores.create(tmp_path / "home", s=script.DAMAGE.replace("weather?", text))
