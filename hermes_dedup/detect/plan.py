@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hermes_dedup.detect.guards import firsts, guard
 from hermes_dedup.detect.marks import Finding, judged
 from hermes_dedup.detect.memory import Memory
-from hermes_dedup.detect.row import META, USER, Link, Origin, Row
+from hermes_dedup.detect.row import ASSISTANT, META, USER, Link, Origin, Row
 from hermes_dedup.detect.rules import clone, double_write, echo, pair, redelivery, replay, restart, triple
 from hermes_dedup.detect.rules.doubtful import doubts, repeated_turns
 from hermes_dedup.detect.rules.real import real_repeats
@@ -138,8 +138,9 @@ def _as_merged(removal: Removal) -> Link:
 
 
 def _count_repeats(rows: Sequence[Row]) -> int:
-    said = [(row.role, row.content or b"") for row in rows if row.role == USER or row.is_reply]
-    return len(said) - len(set(said))
+    prompts = [row.content or b"" for row in rows if row.role == USER]
+    replies = [row.content or b"" for row in rows if row.role == ASSISTANT and not row.is_call]
+    return len(prompts) - len(set(prompts)) + len(replies) - len(set(replies))
 
 
 def _find(t: Timeline, memory: Memory) -> tuple[Sequence[Link], list[Link]]:

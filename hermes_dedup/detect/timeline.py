@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, compress, count, repeat
+from itertools import accumulate, compress, count, pairwise
 from math import nan
-from operator import and_, attrgetter, eq, length_hint, ne
+from operator import length_hint, ne
 from typing import Self
 
 from hermes_dedup.detect.row import META, USER, Columns, Evidence, Link, Origin, Row, opens_turn
@@ -134,7 +134,7 @@ class Timeline:
         return {
             first.id: copy
             for copy, first, evidence in self.taken
-            if evidence.kind == Kind.PAIR or evidence.doubt == Doubt.REWRITTEN_PAIR
+            if copy.platform_id and (evidence.kind == Kind.PAIR or evidence.doubt == Doubt.REWRITTEN_PAIR)
         }
 
     @cached_property
@@ -200,15 +200,18 @@ class Timeline:
         return self.in_burst(p) and self.in_burst(p + 1) and self.gaps[p] + self.gaps[p + 1] < limit
 
     @cached_property
+    def prompts(self) -> list[int]:
+        return [p for p, row in enumerate(self.rows) if row.role == USER]
+
+    @cached_property
     def after_prompts(self) -> list[int]:
         """The positions of the prompts that directly follow another."""
-        is_prompt = list(map(eq, map(attrgetter("role"), self.rows), repeat(USER)))
-        return list(compress(count(1), map(and_, is_prompt, is_prompt[1:])))
+        return [p for before, p in pairwise(self.prompts) if p == before + 1]
 
     @cached_property
     def seams(self) -> frozenset[int]:
         """The positions where one turn runs into the next within a burst."""
-        prompts = (p for p, gap in enumerate(self.gaps) if gap < PAUSE and self.rows[p].role == USER)
+        prompts = (p for p in self.prompts if self.gaps[p] < PAUSE)
         return frozenset(p for p in prompts if self.leaves_no_time(p, 2 * PAUSE) and self.opens_turn(p))
 
     @property

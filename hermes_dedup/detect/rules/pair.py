@@ -57,8 +57,7 @@ def _gateway_stored_its_answer(t: Timeline, p: int) -> bool:
 
 def _whole_seconds_from(t: Timeline) -> int:
     """Where prompts begin to have their platform's whole second. A newer gateway gives them no other time."""
-    prompts = (p for p, row in enumerate(t.rows) if row.role == USER)
-    since = list(dropwhile(t.fractional, prompts))
+    since = list(dropwhile(t.fractional, t.prompts))
     return since[0] if 2 * sum(map(t.fractional, since)) < len(since) else 0
 
 

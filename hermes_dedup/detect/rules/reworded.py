@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from hermes_dedup.detect.align.loading import adds_a_tag, holds_text, loaded_text
-from hermes_dedup.detect.row import USER, Evidence, Link, Row, equal_but_for_text
+from hermes_dedup.detect.row import Evidence, Link, Row, equal_but_for_text
 from hermes_dedup.detect.timeline import Timeline
 from hermes_dedup.doubts import Doubt
 
@@ -30,7 +30,7 @@ def joined_prompts(t: Timeline) -> Iterator[Link]:
     yield from _parts_with_one_uid(t)
     if not t.after_prompts:  # speed
         return
-    texts = {p: loaded_text(row.content) for p, row in enumerate(t.rows) if row.role == USER}
+    texts = {p: loaded_text(t.rows[p].content) for p in t.prompts}
     wholes: dict[str, list[int]] = {}
     for p, text in texts.items():
         wholes.setdefault(text, []).append(p)

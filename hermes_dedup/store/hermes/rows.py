@@ -57,7 +57,13 @@ def _packed(values: Mapping[str, str]) -> str:
         parts.append(
             f"iif({value} IS NULL, '', '{label}' || length(CAST({value} AS BLOB)) || ':' || {value})"
         )
-    return f"iif(coalesce({', '.join(values.values())}, NULL) IS NULL, NULL, {' || '.join(parts)})"
+
+    def packing(first: int, stop: int | None, otherwise: str) -> str:
+        cells = ", ".join(list(values.values())[first:stop])
+        return f"iif(coalesce({cells}, NULL) IS NULL, {otherwise}, {' || '.join(parts[:stop])})"
+
+    common = packing(0, 2, "NULL")  # a tool's result fills the first two, and most other rows none
+    return packing(2, None, common) if len(parts) > 2 else common
 
 
 def with_extras(extras: bytes | None, cells: Mapping[str, object]) -> bytes | None:
