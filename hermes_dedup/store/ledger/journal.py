@@ -21,7 +21,8 @@ _ENTRY = "WHERE session_id = ? AND run_id = ?"
 # The removed rows `r`, each with its entry `s`. A row has its entry's state until it gets one of its own.
 ROWS = "hermes_dedup_sessions AS s JOIN hermes_dedup_removed AS r USING (session_id, run_id)"
 STATE = "coalesce(r.state, s.state)"
-STANDS = f"{STATE} IN ('{RowState.MERGED}', '{RowState.STRANDED}')"
+_STANDING = (RowState.MERGED.value, RowState.STRANDED.value)
+STANDS = f"{STATE} IN {_STANDING}"
 _UNCONFIRMED = f"s.rules IS NOT {RULES} AND r.kind NOT IN ('{ARCHIVED}', '{Kind.DOUBTFUL}')"
 
 # Up to 0.3 a run recorded no marks. `rules` up to 4 are the numbers that those and 0.4 gave their rules.
@@ -57,7 +58,7 @@ class Removed(NamedTuple):
     @property
     def stands(self) -> bool:
         """The row is still removed."""
-        return self.state in (RowState.MERGED, RowState.STRANDED)
+        return self.state in _STANDING
 
 
 class Reason(NamedTuple):

@@ -133,7 +133,7 @@ def _unmerge(
             uid = survivor.uid if (step.kept_id, step.run_id) in with_uid else None
             rows[step.id] = _with_cells(survivor, step.differences, id=step.id, uid=uid)
             survivors[step.id] = survivors[step.kept_id]
-            removed.append((step.id, _JOURNALLED.get(step.kind, _JOURNALLED[Kind.DOUBTFUL])))
+            removed.append((step.id, _JOURNALLED.get(step.kind) or _JOURNALLED[Kind.DOUBTFUL]))
     links = [Link(rows[row_id], survivors[row_id], evidence) for row_id, evidence in removed]
     return links, [rows[row.id] for row in live if rows[row.id] is not row], erased
 
