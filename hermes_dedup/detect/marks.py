@@ -90,6 +90,8 @@ def _doubt_about_pair(t: Timeline, copy: int, first: int) -> Evidence | None:
     inactive = t.origin.inactive  # /undo can take back the second row of a pair, and leave the first
     if bisect_left(inactive, t.rows[first].id) < bisect_left(inactive, t.rows[copy].id):
         return _RESENT
+    if _retries_the_first_turn(t, first):
+        return _RESENT
     return _REWRITTEN if _in_or_after_a_rewrite(t, first) else None
 
 
@@ -99,7 +101,16 @@ def _in_or_after_a_rewrite(t: Timeline, prompt: int) -> bool:
     p = prompt
     while p > 0 and t.in_burst(p) and not t.rows[p - 1].is_reply and not t.delivery(p - 1).platform_id:
         p -= 1
-    return t.rewritten(prompt) or t.rewritten(max(p - 1, 0))
+    before = max(p - 1, 0)
+    retried = any(_retries_the_first_turn(t, earlier) for earlier in range(before, prompt))
+    return retried or t.rewritten(prompt) or t.rewritten(before)
+
+
+def _retries_the_first_turn(t: Timeline, p: int) -> bool:
+    """That rewrite leaves no message to show it. But the gateway stores session_meta as a first turn ends,
+    and a prompt behind it has its platform id, unless it begins a later turn or /retry sent it."""
+    begins_a_later_turn = p > 0 and t.opens_turn(p) and t.paused(p)
+    return t.after_meta(p) and t.rows[p].role == USER and not (t.rows[p].platform_id or begins_a_later_turn)
 
 
 _BORNE: dict[Mark, Callable[[Timeline, Positions], bool]] = {

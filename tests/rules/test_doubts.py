@@ -68,3 +68,26 @@ def test_rewritten_pairs_with_two_platform_ids_are_two_turns_that_were_sent():
     planned = plan(live)
     assert doubtful(planned) == marked["?"]
     assert {link.evidence.doubt for link in planned.doubtful} == {Doubt.REWRITTEN_PAIR}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "30: M, U hi\n3: ?U#1 hi\n9: U go\n2: A Done.",
+        "30: M\n2: U hi\n2: U hi\n3: ?U#1 hi",
+        "30: U hi\n2: C ls, T x\n1: M, U hi\n3: ?U#1 hi",
+        "30: U hi\n2: A Sorry., M, U hi\n3: ?U#1 hi",
+        "30: M, U ok\n9: U hi\n3: ?U#1 hi",
+    ],
+)
+def test_a_failed_retry_of_the_first_turn_and_its_resend_are_no_pair(text):
+    live, marked = scripted(text)
+    planned = plan(live)
+    assert planned.removals == ()
+    assert set(marked["?"]) <= set(doubtful(planned))
+
+
+@pytest.mark.parametrize("first_turn", ["U ok\n2: A Done., M", "M, U#7 ok", "U ok\n2: M, a Done."])
+def test_a_pair_after_the_first_turn_is_proved(first_turn):
+    live, _ = scripted(f"30: {first_turn}\n9: U hi\n3: U#1 hi, a hello")
+    assert [removal.remove.id for removal in plan(live).removals] == [live[-3].id]
