@@ -90,7 +90,7 @@ def _doubt_about_pair(t: Timeline, copy: int, first: int) -> Evidence | None:
     inactive = t.origin.inactive  # /undo can take back the second row of a pair, and leave the first
     if bisect_left(inactive, t.rows[first].id) < bisect_left(inactive, t.rows[copy].id):
         return _RESENT
-    if _retries_the_first_turn(t, first):
+    if any(map(t.after_meta, steps)) or _retries_the_first_turn(t, first):  # session_meta ends a turn
         return _RESENT
     return _REWRITTEN if _in_or_after_a_rewrite(t, first) else None
 

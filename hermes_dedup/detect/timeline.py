@@ -152,7 +152,7 @@ class Timeline:
     def rewritten(self, p: int) -> bool:
         """A fork's first rows were, also if they are too few for their times to show it."""
         written = self._provenance.get(self.rows[p].id)
-        return written is Written.REWRITTEN or (written is not None and self.origin.forked)
+        return written is Written.REWRITTEN or (self.origin.forked and (written is not None or p == 0))
 
     def carried(self, p: int) -> bool:
         """Row `p` is older than one before it, as are those that compaction puts behind its summary."""
