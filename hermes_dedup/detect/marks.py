@@ -147,7 +147,10 @@ def _among_marked_triples(t: Timeline, unmarked: list[Link], marked: list[Link])
 
 
 def _surplus(t: Timeline, positions: Positions) -> Positions:
-    """The results that no call waits for. A call of an earlier turn can, since requests may overlap."""
+    """The results that no call waits for. A call of an earlier turn can, since requests may overlap.
+
+    Up to 0.16 the agent can skip the start of a turn, its call too. So the two results must be of one write.
+    """
     surplus: set[int] = set()
     waiting: Counter[str] = Counter()
     of_this_turn: set[str] = set()
@@ -161,7 +164,8 @@ def _surplus(t: Timeline, positions: Positions) -> Positions:
             waiting[answered] -= 1
         elif answered in of_this_turn:  # or else its call is not here
             surplus.add(p)
-    return [(copy, first) for copy, first in positions if copy in surplus]
+    at_once = (pair for pair in positions if t.live(pair[1]) and t.times[pair[0]] - t.times[pair[1]] < PAUSE)
+    return [(copy, first) for copy, first in at_once if copy in surplus]
 
 
 def _call_ids(row: Row) -> list[str]:

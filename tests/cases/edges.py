@@ -120,7 +120,7 @@ EDGES = {
     ],
     "plan._choose_survivors": [
         "@12.5: U#1 hi\n30: -U hi\n2: -U#1 hi",
-        "2: C ls, T x, -T#2 x",
+        "30: U go\n2: C ls, T x, -T#2 x",
         "30: -U~b [System note: x]\\n\\nhi\n30/0: -U~b [System note: x]\\n\\nhi\n1: U#1 hi",
     ],
     "replay._answered_without_model": [

@@ -42,8 +42,7 @@ COPIES = {
         + "30: U c\n9/0: ?U c, a Sorry.",
     },
     "double_write": {
-        "two results for one call": "30: U go\n2: C ls, T x\n40: -T x\n2: A So.",
-        "two results, rewritten": "30/0.000001: U go, C ls, T x, -T x, A So.",
+        "two results for one call": "30: U go\n2: C ls, T x, -T x\n2: A So.",
         "two calls with one id, three results": """
             30: U go
             2: C ls {tool_calls=[{"id":"call_0"},{"id":"call_0"}]}, T x, ?T x, -T x

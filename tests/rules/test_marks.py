@@ -66,6 +66,8 @@ SESSIONS = {
     "and one whose agent stored only steps": (Origin(forked=True), "30: U hi\n3: C ls, T x, ?U#1 hi"),
     "steps after the first turn has ended": (Origin(), "30: U hi, M\n3: C ls, T x, ?U#1 hi"),
     "steps within the first turn": (Origin(), "30: U hi\n3: C ls, T x, M, -U#1 hi"),
+    "a later turn that lacks its prompt and call": (Origin(), "30: U go\n2: C ls, T x\n9: ?T x, A So."),
+    "the same, once rewritten": (Origin(), "30/0.000001: U go, C ls, T x, ?T x, A So."),
     "a pair later in a branch": (Origin(forked=True), "30: U a\n2: A 1\n9: -U hi\n3: U#1 hi, a hello"),
     "a pair that a newer gateway may have written": (UNSEEN, "30: U hi\n3: ?U#1 hi"),
     "also after tool steps": (UNSEEN, "30: U hi\n2: C ls, T x\n3: ?U#1 hi"),
