@@ -92,7 +92,15 @@ def _doubt_about_pair(t: Timeline, copy: int, first: int) -> Evidence | None:
         return _RESENT
     if any(map(t.after_meta, steps)) or _retries_the_first_turn(t, first):  # session_meta ends a turn
         return _RESENT
+    if t.keys[first] == t.keys[copy] and _follows_an_unfinished_turn(t, first):
+        return _RESENT
     return _REWRITTEN if _in_or_after_a_rewrite(t, first) else None
+
+
+def _follows_an_unfinished_turn(t: Timeline, p: int) -> bool:
+    """It may then be the gateway's row that ends a failed /retry, which has no platform id.
+    The agent's row would begin with a note about the interruption, and so differ from its copy."""
+    return p > 0 and t.rows[p - 1].role != USER and not t.rows[p - 1].ends_turn
 
 
 def _in_or_after_a_rewrite(t: Timeline, prompt: int) -> bool:
