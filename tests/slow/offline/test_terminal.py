@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 
 import pytest
 from rich.cells import cell_len
@@ -12,9 +13,11 @@ from tests.support import script, stores
 from tests.support.stores import cli
 
 HOSTILE = "[/INST] [bold]\x1b[31mred\x1b]0;title\x07 \u202eevil\x9b2J\rover"
+# Whether the progress bar appears must not depend on how busy the machine is.
+PROGRAM = "from hermes_dedup.cli import main, terminal; terminal._SHOW_PROGRESS_AFTER = {}; main()"
 
 
-def on_terminal(*arguments, columns=80, typed="", expect=0, **environment):
+def on_terminal(*arguments, columns=80, typed="", expect=0, bar_after=3600, **environment):
     """What the command writes to a real terminal."""
     termios = pytest.importorskip("termios", reason="wine has no real console")
     import pty
@@ -23,9 +26,8 @@ def on_terminal(*arguments, columns=80, typed="", expect=0, **environment):
     termios.tcsetwinsize(terminal, (24, columns))
     os.write(screen, typed.encode())
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
-    process = subprocess.Popen(
-        [*stores.CLI, *arguments], env=os.environ | {"TERM": "xterm"} | environment, **streams
-    )
+    command = [sys.executable, "-c", PROGRAM.format(bar_after), *arguments]
+    process = subprocess.Popen(command, env=os.environ | {"TERM": "xterm"} | environment, **streams)
     os.close(terminal)
     output = b""
     try:
@@ -62,6 +64,12 @@ def test_colour_on_a_terminal_only(damaged):
     assert "\x1b[31m" in on_terminal("show", "s")
     piped = cli("show", "s")
     assert "\x1b" not in piped.stdout + piped.stderr
+
+
+def test_the_progress_bar_is_erased_before_the_report(damaged):
+    bar, report = on_terminal("scan", bar_after=0).rsplit("\x1b[2K", 1)  # erases a line
+    assert "%" in bar
+    assert report == on_terminal("scan")
 
 
 @pytest.mark.parametrize("command", ["scan", "show s", "upgrade", "upgrade --json"])
