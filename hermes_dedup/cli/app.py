@@ -153,14 +153,7 @@ def show(
 )
 @options.served
 @options.sessions
-@click.option(
-    "--row",
-    "rows",
-    metavar="ID",
-    type=options.ROW_ID,
-    multiple=True,
-    help="Also merge this doubtful or put-back row; repeatable.",
-)
+@options.rows("Also merge this doubtful or put-back row; repeatable.")
 @click.option("--include-likely", is_flag=True, help="Also merge the doubtful rows that are likely copies.")
 @click.option("--include-doubtful", is_flag=True, help="Also merge all doubtful rows. Needs --session.")
 @options.writing(options.compaction)
@@ -270,14 +263,7 @@ def upgrade(served: bool, **common: Unpack[Common]) -> int:
 @cli.command(epilog=examples("undo --list", "undo --run 2 -p work", "undo --row 412 -p work"))
 @click.option("--list", "only_list", is_flag=True, help="List the runs, and change nothing.")
 @options.run("This run, as --list numbers them.")
-@click.option(
-    "--row",
-    "rows",
-    metavar="ID",
-    type=options.ROW_ID,
-    multiple=True,
-    help="This row and its turn, for good; repeatable.",
-)
+@options.rows("This row and its turn, for good; repeatable.")
 @options.sessions
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before undoing in several stores.")
 @options.writing()

@@ -35,7 +35,6 @@ Command = Callable[..., int]
 Decorator = Callable[[Command], Command]
 
 PATH = click.Path(readable=False)  # checked per store, so that one bad path does not stop the rest
-ROW_ID = click.IntRange(0, 2**63 - 1)
 _WRITE_OPTIONS = ("backup", "backup_dir", "keep_backups", "wait", "time_limit", "verify")
 
 
@@ -156,6 +155,11 @@ _VACUUM = click.option(
 
 def run(meaning: str) -> Decorator:
     return click.option("--run", metavar="N", type=click.IntRange(1, 2**63 - 1), help=meaning)
+
+
+def rows(meaning: str) -> Decorator:
+    row_id = click.IntRange(0, 2**63 - 1)
+    return click.option("--row", "rows", metavar="ID", type=row_id, multiple=True, help=meaning)
 
 
 def writing(vacuum: Decorator = _VACUUM) -> Decorator:

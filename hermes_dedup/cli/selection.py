@@ -9,7 +9,7 @@ import click
 from hermes_dedup.cli.reports.words import ago, count
 from hermes_dedup.cli.terminal import Terminal, can_ask
 from hermes_dedup.commands.restore import store_of
-from hermes_dedup.commands.undo import last_command
+from hermes_dedup.commands.undo import last_command, only_put_back
 from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.planning.batches import unknown_session, unseen
 from hermes_dedup.store.file import locate
@@ -75,7 +75,7 @@ def of_last_command(wanted: Wanted, *, ask: bool) -> Wanted:
     if len(wanted) < 2:
         return wanted
     runs = last_command(wanted, sessions=[name for names in wanted.values() for name in names] or None)
-    runs = {path: run for path, run in runs.items() if run.removed or run.kept_real} or runs
+    runs = {path: run for path, run in runs.items() if not only_put_back(run)} or runs
     if ask and len(runs) > 1 and can_ask():
         out = Terminal()
         out.say(f"The last command made a run in each of {len(runs)} stores:", "bold")

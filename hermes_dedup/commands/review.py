@@ -45,8 +45,8 @@ def questions(
         plan = _plan(store, sessions, progress)
         planner = Planner(store, Request(command="scan"), every_row=True)
         doubtful = (session for session in plan.sessions if session.live.before.doubts)
-        read = (s if s.live.read else planner.session(s.session_id, s.extent, [Rows.LIVE]) for s in doubtful)
-        found = [q for session in read if isinstance(session, SessionPlan) for q in _ask(store, session)]
+        whole = (s if s.live.read else planner.session(s.session_id, s.extent, [Rows.LIVE]) for s in doubtful)
+        found = [q for session in whole if isinstance(session, SessionPlan) for q in _ask(store, session)]
         found.sort(key=lambda question: (question.grade is not Grade.LIKELY, -question.tokens, question.id))
         return QuestionList(path=store.path, questions=tuple(found), skipped=tuple(plan.skipped))
 

@@ -181,7 +181,7 @@ def _from_inside(store: Store, recorded: Sequence[Attempt]) -> tuple[_Inside, Li
         undone=history.rows_in(store, *history.PUT_BACK).total(),
         put_back=history.rows_in(store, RowState.UNPROVED).total(),
         unchecked=unchecked.total(),
-        unchecked_backup=next((backups[run_id] for run_id in sorted(unchecked) if run_id in backups), None),
+        unchecked_backup=history.earliest_backup(backups, unchecked),
         waiting=_waiting(store, recorded),
         passed_over=tuple(
             Skipped(session_id=task.session_id, reason=left.reason)

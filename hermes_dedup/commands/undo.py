@@ -106,7 +106,7 @@ def _pending(store: Store, sessions: Collection[str] | None) -> Iterator[Run]:
         own = (Merges(store, name) for name in touched[run.id] if sessions is None or name in sessions)
         rows = ((row, merges) for merges in own for row in merges.of_run(run.id)) if run.standing else ()
         if (
-            (_only_put_back(run) and sessions is None)
+            (only_put_back(run) and sessions is None)
             or any(sessions is None or name in sessions for name in answers.sessions(store, run.id))
             or any(
                 row.state == RowState.MERGED or (row.stands and not merges.obstacle(row))
@@ -116,7 +116,7 @@ def _pending(store: Store, sessions: Collection[str] | None) -> Iterator[Run]:
             yield run
 
 
-def _only_put_back(run: Run) -> bool:
+def only_put_back(run: Run) -> bool:
     return not (run.removed or run.kept_real)
 
 
@@ -239,7 +239,7 @@ def _plan_run(
     pending = _pending(store, wanted)
     if not (run := next(pending, None) if run_id is None else require_run(store, run_id)):
         return None
-    if _only_put_back(run):
+    if only_put_back(run):
         plan.notes.append(f"Run {run.id} only put rows back, which `undo` does not reverse.")
     obstacles = Obstacles(store)
     for session_id in history.sessions_by_run(store)[run.id]:
@@ -250,11 +250,11 @@ def _plan_run(
     }
     if plan.stranded and (backup := history.remaining_backups(store).get(run.id)):
         plan.notes.append(f"The rows that cannot come back are in the backup {backup}.")
-    earlier = (other for other in pending if other.id < run.id and not _only_put_back(other))
-    if (plan.back or _only_put_back(run)) and (other := next(earlier, None)):
+    earlier = (other for other in pending if other.id < run.id and not only_put_back(other))
+    if (plan.back or only_put_back(run)) and (other := next(earlier, None)):
         where = f" in {', '.join(wanted)}" if wanted else ""
         plan.notes.append(f"Run {other.id} is still in effect{where}. `undo --run {other.id}` reverses that.")
-    return None if _only_put_back(run) else run
+    return None if only_put_back(run) else run
 
 
 def _plan_rows(store: Store, ids: Sequence[int], plan: _Plan) -> Run:

@@ -28,6 +28,10 @@ class Memory:
     def _survivors(self) -> dict[int, int]:
         return {link.copy.id: link.original.id for link in self.removed}
 
+    @property
+    def confirmed(self) -> list[Link]:
+        return [link for link in self.removed if link.copy.id not in self.unconfirmed]
+
     def as_written(self, live: Sequence[Row]) -> Sequence[Row]:
         if not self.removed:  # speed
             return live

@@ -105,8 +105,7 @@ def rejudge(live: Sequence[Row], memory: Memory, origin: Origin) -> Rejudged:
     found, unsure = _find(t, memory)
     if not (unmarked := _unjoined(t, found, memory)):  # speed
         return Rejudged(set(), set())
-    confirmed = [link for link in memory.removed if link.copy.id not in memory.unconfirmed]
-    unsure += doubts(t.without([*found, *confirmed, *unsure]))
+    unsure += doubts(t.without([*found, *memory.confirmed, *unsure]))
     likely = [link for link in unsure if link.evidence.is_likely]
     unproved = (unmarked & _unjoined(t, [*found, *likely], memory)).difference(
         link.copy.id for link in likely
@@ -163,10 +162,9 @@ def _judge(rule: Rule, t: Timeline) -> list[Link]:
 
 def _unjoined(t: Timeline, found: Sequence[Link], memory: Memory) -> set[int]:
     """The ids of the unconfirmed rows that these links do not join to their survivors."""
-    sure = [link for link in memory.removed if link.copy.id not in memory.unconfirmed]
     linked = {link.copy.id for link in found}
     # Where the later row of a pair was kept, the link runs the other way.
-    sure = [k for k in sure if k.copy.id not in linked and k.original.id < k.copy.id]
+    sure = [k for k in memory.confirmed if k.copy.id not in linked and k.original.id < k.copy.id]
     first = firsts(guard(t.rows, [*found, *sure], ())[0])
     return {
         copy.id

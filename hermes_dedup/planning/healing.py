@@ -1,7 +1,8 @@
 """Which of the rows that other rules have merged must come back: those that are real or unclear today."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.ledger import journal
 from hermes_dedup.store.ledger.merges import Merges
 from hermes_dedup.store.ledger.recall import Recall
+
+_AtRisk = Callable[[set[int]], bool]  # whether the session is, once the rows with these ids are back
 
 
 class Healed(NamedTuple):
@@ -35,8 +38,9 @@ def heal(
     merges, (memory, _) = Merges(store, session_id), recall.live(session_id, live)
     due = sorted((row for row in merges.standing.values() if row.unconfirmed), key=attrgetter("kept_id"))
     likely, unproved = rejudge(live, memory, origin)
-    unproved |= _endangering(store, merges, live, memory)
-    unproved |= _safeguard(store, merges, live, memory, unproved)
+    at_risk = partial(_at_risk_with, store, session_id, live, memory)
+    unproved |= _endangering(merges, memory, at_risk)
+    unproved |= _safeguard(memory, unproved, at_risk)
     among_live = {link.copy.id for link in memory.removed}
     if archived := {row.id for row in due if row.id not in among_live and merges.survivor(row.kept_id)}:
         then = _among_their_own(store, merges, recall, origin)
@@ -67,25 +71,22 @@ def _among_their_own(store: Store, merges: Merges, recall: Recall, origin: Origi
     return rejudge(then, recall.live(merges.session_id, then)[0], origin._replace(inactive=()))
 
 
-def _endangering(store: Store, merges: Merges, live: Sequence[Row], memory: Memory) -> set[int]:
+def _at_risk_with(store: Store, session_id: str, live: Sequence[Row], memory: Memory, back: set[int]) -> bool:
+    returned = (link.copy for link in memory.removed if link.copy.id in back)
+    return sessions.at_risk(store, session_id, sorted([*live, *returned], key=attrgetter("id")))
+
+
+def _endangering(merges: Merges, memory: Memory, at_risk: _AtRisk) -> set[int]:
     """The merges by which a release up to 0.3 has put the session at risk."""
-    if not sessions.at_risk(store, merges.session_id, live):
+    if not at_risk(set()):
         return set()
     early = {row.id for row in merges.standing.values() if row.unmarked and not about(row.kind).history}
-    back = [
-        link.copy for link in memory.removed if link.copy.id in early and link.copy.id in memory.unconfirmed
-    ]
-    helps = not sessions.at_risk(store, merges.session_id, sorted([*live, *back], key=attrgetter("id")))
-    return {row.id for row in back} if helps else set()
+    back = early.intersection(memory.unconfirmed, (link.copy.id for link in memory.removed))
+    return set() if at_risk(back) else back
 
 
-def _safeguard(store: Store, merges: Merges, live: Sequence[Row], memory: Memory, back: set[int]) -> set[int]:
+def _safeguard(memory: Memory, back: set[int], at_risk: _AtRisk) -> set[int]:
     """A doubled prompt that must return too, if the rows that come `back` would put the session at risk."""
-
-    def at_risk(ids: set[int]) -> bool:
-        rows = [*live, *(link.copy for link in memory.removed if link.copy.id in ids)]
-        return sessions.at_risk(store, merges.session_id, sorted(rows, key=attrgetter("id")))
-
     doubled = (k.copy.id for k in memory.removed if k.evidence.kind == Kind.PAIR and k.copy.id not in back)
     spare = set(islice(filter(memory.unconfirmed.__contains__, doubled), 1))
     return spare if back and at_risk(back) and not at_risk(back | spare) else set()

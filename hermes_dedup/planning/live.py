@@ -114,7 +114,7 @@ def _part(
     held = context.obstacles.to_merging(live, plan.removals)
     removals = [r for r in plan.removals if r.remove.id not in held] if held else plan.removals
     going = Columns.of([removal.remove for removal in removals])
-    back = Columns.of([row for row in live if row.id in healed.live] if healed else ())
+    going_text, whole = _text(going), _once_back(before, live, healed)
     obstacles = [*held.values(), *[Obstacle(Hindrance.TURN, "")] * len(plan.stuck)]
     obstacles += healed.blocked if healed else ()
     has_work = (
@@ -124,13 +124,13 @@ def _part(
         before,
         before._replace(
             rows=len(live) - len(removals),
-            text=before.text - _text(going) + _text(back),
-            roles=dict(Counter(before.roles) + _roles(back) - _roles(going)),
+            text=whole.text - going_text,
+            roles=dict(Counter(whole.roles) - _roles(going)),
         ),
         read=True,
         settled=not has_work,
         going=Copies.of([(gone.id, keep.id, _reason(link.evidence)) for gone, keep, link in removals]),
-        going_text=_text(going),
+        going_text=going_text,
         again=len({*chain(*put_back)}.intersection(going.id)),
         held=_linked([*(r.link for r in plan.removals if r.remove.id in held), *plan.stuck]),
         obstacles=count_held(session_id, obstacles),
@@ -156,13 +156,18 @@ def _unless_at_risk(
     healed = part.healed if at_risk(stored) or not at_risk(live) else None
     if not gone and healed:
         return part
-    back = Columns.of([row for row in live if row.id in healed.live] if healed else ())
-    after = part.before._replace(
-        rows=part.before.rows + len(back.id),
-        text=part.before.text + _text(back),
-        roles=dict(Counter(part.before.roles) + _roles(back)),
-    )
+    after = _once_back(part.before, live, healed)
     return part._replace(after=after, going=Copies(), going_text=0, again=0, healed=healed, deferred=part)
+
+
+def _once_back(before: Summary, live: Sequence[Row], healed: Healed | None) -> Summary:
+    """With the rows that return as live ones."""
+    back = Columns.of([row for row in live if row.id in healed.live] if healed else ())
+    return before._replace(
+        rows=before.rows + len(back.id),
+        text=before.text + _text(back),
+        roles=dict(Counter(before.roles) + _roles(back)),
+    )
 
 
 def _doubts(links: Iterable[Link]) -> dict[str, Sequence[int]]:

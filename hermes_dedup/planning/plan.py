@@ -24,6 +24,7 @@ from hermes_dedup.store.hermes import sessions
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.hermes.messages import Extent
 from hermes_dedup.store.hermes.space import Space, Weight
+from hermes_dedup.store.ledger import history
 from hermes_dedup.store.ledger.seen import Rows
 
 T = TypeVar("T")
@@ -142,7 +143,7 @@ class StorePlan:
             likely=sum(own.likely for own in healed),
             likely_in=tuple(name for name, _, live, _ in self.sessions if live.healed and live.healed.likely),
             unchecked=unchecked.total(),
-            backup=next((backups[run_id] for run_id in sorted(unchecked) if run_id in backups), None),
+            backup=history.earliest_backup(backups, unchecked),
         )
 
     def worst_first(self, *, at_risk: bool) -> tuple[SessionReport, ...]:

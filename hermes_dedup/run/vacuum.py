@@ -44,9 +44,8 @@ def room_for(store: Store, freed: int) -> list[tuple[Path, int]]:
 
 def compact(store: Store) -> None:
     """The run has only estimated the room. Each step asks again, for the most that it can take."""
-    for index in search.indexes(
-        store
-    ):  # FTS5 keeps the entries of deleted rows until its segments are merged
+    # FTS5 keeps the entries of deleted rows until its segments are merged.
+    for index in search.indexes(store):
         size = segments.size(store, index) if store.columns(f"{index.name}_data") else 0
         journal, growth = 2 * size, max(size - (store.size() - store.used()), 0)  # old pages and new ones
         room.require(store.path, [(store.path.resolve().parent, int((journal + growth) * _OVERHEAD))])

@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from hermes_dedup.kinds import ARCHIVED, about
@@ -122,6 +122,11 @@ def unchecked(store: Store) -> Counter[int]:
 def remaining_backups(store: Store) -> dict[int, Path]:
     """By run."""
     return {run_id: path for path, (run_id, _) in backups(store).items() if os.path.isfile(path)}
+
+
+def earliest_backup(remaining: Mapping[int, Path], run_ids: Iterable[int]) -> Path | None:
+    """Of those from before these runs."""
+    return next((remaining[run_id] for run_id in sorted(run_ids) if run_id in remaining), None)
 
 
 def savings(store: Store) -> Savings:
