@@ -452,6 +452,7 @@ class ShownRow:
     real_because: str | None = None  # if it stays although it equals an earlier row
     doubt: Doubt | None = None
     grade: Grade | None = None
+    topic: str = field(default="", repr=False, metadata={INTERNAL: True})  # the evidence without its times
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -487,6 +488,7 @@ class RemovedRow:
     mark: str | None  # None if the user asked for the merge, or an earlier release made it
     evidence: str
     state: str  # a `RowState`
+    topic: str = field(default="", repr=False, metadata={INTERNAL: True})  # the evidence without its times
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,6 +21,7 @@ from hermes_dedup.doubts import Doubt, Grade
 from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.planning.request import Request
 from hermes_dedup.results import Answer, Question, RepairResult, SessionReport
+from hermes_dedup.store.advice import while_stopped
 from hermes_dedup.store.file import pending
 
 
@@ -86,7 +87,8 @@ class Sitting:
             result = remove(path, Request(command="review", answers=self._answers[path]), **write)
         except DedupError as error:
             if self._wanted and pending.read(path):
-                how = error.hint.partition(" Or let ")[0]  # the plugin applies no answers
+                # The usual hint also offers the plugin, which applies no answers.
+                how = while_stopped(path) if error.code == ErrorCode.IN_USE else error.hint
                 error.hint = f"Your answers are kept, and the next sitting of `review` applies them. {how}"
             raise
         if self._wanted and not self._dry_run:

@@ -49,6 +49,7 @@ class _Finding(NamedTuple):
     evidence: str | None = None
     real_because: str | None = None
     doubt: Doubt | None = None
+    topic: str = ""
 
 
 def show(path: StrPath, session_id: str, *, archived: bool = False, full: bool = False) -> ShowResult:
@@ -117,6 +118,7 @@ def _findings(part: Part, times: Mapping[int, object]) -> dict[int, _Finding]:
             why.kind,
             _with_gap(why.evidence, {i: times.get(i) for i in (copy, first)}),
             doubt=why.doubt if verdict == Verdict.DOUBTFUL else None,
+            topic=why.evidence,
         )
         for verdict, copies in verdicts
         for copy, first, why in copies
@@ -145,6 +147,7 @@ def _rows(
             real_because=finding.real_because,
             doubt=finding.doubt,
             grade=finding.doubt.grade if finding.doubt else None,
+            topic=finding.topic,
         )
 
     columns = store.layout.select("id", "timestamp", "role", "content", "tool_calls", "platform_message_id")
@@ -156,17 +159,18 @@ def _past_merges(store: Store, session_id: str, archived: bool) -> Iterator[Past
     times = dict(messages.fetch(store, "id, timestamp", sorted({row.kept_id for row in rows})))
     sentences = cache(partial(journal.evidence, store))
     for row in rows:
-        words, _ = _evidence(row, sentences(row.run_id), times.get(row.kept_id))
+        words = _with_own_gap(_recorded(row, sentences(row.run_id))[0], row, times.get(row.kept_id))
         yield PastMerge(run=row.run_id, keep=row.kept_id, remove=row.id, kind=row.kind, evidence=words)
 
 
-def _evidence(
-    row: Removed, sentences: Sequence[tuple[str, str | None]], kept_at: object
-) -> tuple[str, str | None]:
-    """In words, and its mark. The first release recorded only the kind."""
-    words, mark = (about(row.kind).summary, None) if row.evidence is None else sentences[row.evidence]
-    times = {row.kept_id: kept_at, row.id: json.loads(row.differences).get("timestamp", kept_at)}
-    return _with_gap(words, times), mark
+def _recorded(row: Removed, sentences: Sequence[tuple[str, str | None]]) -> tuple[str, str | None]:
+    """Its evidence in words, and its mark. The first release recorded only the kind."""
+    return (about(row.kind).summary, None) if row.evidence is None else sentences[row.evidence]
+
+
+def _with_own_gap(words: str, row: Removed, kept_at: object) -> str:
+    own_time = json.loads(row.differences).get("timestamp", kept_at)
+    return _with_gap(words, {row.kept_id: kept_at, row.id: own_time})
 
 
 def _removed(store: Store, session_id: str, run_id: int, full: bool) -> tuple[RemovedRow, ...]:
@@ -175,7 +179,7 @@ def _removed(store: Store, session_id: str, run_id: int, full: bool) -> tuple[Re
     for row in merges.of_run(run_id):
         cells = merges.rebuilt(row) if row.stands else merges.whole(row.id)
         text = cells and describe_cells(cells["content"], cells.get("tool_calls"))
-        words, mark = _evidence(row, sentences, (survivor(row.kept_id) or {}).get("timestamp"))
+        words, mark = _recorded(row, sentences)
         found.append(
             RemovedRow(
                 id=row.id,
@@ -185,8 +189,9 @@ def _removed(store: Store, session_id: str, run_id: int, full: bool) -> tuple[Re
                 survivor=merges.survivor(row.kept_id),
                 kind=row.kind,
                 mark=mark,
-                evidence=words,
+                evidence=_with_own_gap(words, row, (survivor(row.kept_id) or {}).get("timestamp")),
                 state=row.state,
+                topic=words,
             )
         )
     return tuple(sorted(found, key=lambda row: row.id))

@@ -124,6 +124,8 @@ def test_answers_wait_for_a_store_that_is_in_use(home, sit):
         hermes.execute("SELECT * FROM sessions").fetchall()
         said = sit("y", "y", "n", "", expect=4)
     assert "Your answers are kept" in said
+    assert "gateway stop" in said
+    assert "plugin" not in said
     assert sizes(home) == {"large": 80, "medium": 8, "small": 16, "tap": 3}
     [file] = home[0].parent.glob("logs/*answers*")
     assert "question" not in file.read_text()

@@ -1,6 +1,5 @@
 """`show`: a conversation drawn like a diff, or all that one run removed."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
@@ -148,18 +147,11 @@ class _Lines:
         self._remarks.add(topic or words)
 
 
-def _topic(words: str) -> str:
-    """A piece of evidence, whatever times it names."""
-    return re.sub(r"(under )?[\d.,]+ (ms|s|min) (later|earlier)|with the same timestamp", "", words)
-
-
 def _draw(lines: _Lines, every: Sequence[ShownRow], past: Sequence[PastMerge]) -> None:
     merged: dict[int, list[PastMerge]] = defaultdict(list)
     for merge in past:
         merged[merge.keep].append(merge)
-    for (verdict, kind, _), group in groupby(
-        every, lambda r: (r.verdict, r.grade or r.kind, _topic(r.evidence or ""))
-    ):
+    for (verdict, kind, topic), group in groupby(every, lambda r: (r.verdict, r.grade or r.kind, r.topic)):
         rows = list(group)
         if verdict != Verdict.STAYS and len(rows) > 1 and not lines.full:
             lines.stretch(*_SIGNS[verdict], rows, f"{kind}, as {rows[0].copy_of} on:")
@@ -175,7 +167,7 @@ def _draw(lines: _Lines, every: Sequence[ShownRow], past: Sequence[PastMerge]) -
                     )
                     _past(lines, merged.get(row.id, ()))
         if evidence := rows[0].evidence:
-            lines.remark(f"{kind}: {evidence}", _topic(evidence))
+            lines.remark(f"{kind}: {evidence}", topic)
         for reason, equal in Counter(row.real_because for row in rows if row.real_because).items():
             lines.remark(f"{count(equal, 'row repeats', 'rows repeat')} earlier ones for real: {reason}")
 
@@ -232,12 +224,12 @@ def _is_removed(row: RemovedRow) -> bool:
 
 
 def _removed(lines: _Lines, rows: Sequence[RemovedRow]) -> None:
-    def why(row: RemovedRow) -> str:
+    def why(row: RemovedRow, evidence: str) -> str:
         mark = f"; the mark is {_MARKS.get(row.mark, row.mark)}" if row.mark else ""
         lost = "; Hermes has since deleted or edited the survivor" * (row.text is None)
-        return f"{row.kind}: {row.evidence}{mark}{'' if _is_removed(row) else '; since put back'}{lost}"
+        return f"{row.kind}: {evidence}{mark}{'' if _is_removed(row) else '; since put back'}{lost}"
 
-    for topic, group in groupby(rows, lambda row: _topic(why(row))):
+    for topic, group in groupby(rows, lambda row: why(row, row.topic)):
         alike = list(group)
         sign = _SIGNS[Verdict.GOES if _is_removed(alike[0]) else Verdict.UNDONE]
         if len(alike) > 1 and not lines.full:
@@ -245,4 +237,4 @@ def _removed(lines: _Lines, rows: Sequence[RemovedRow]) -> None:
         else:
             for row in alike:
                 lines.row(*sign, row, f"copy of {row.survivor}" if row.survivor else "")
-        lines.remark(why(alike[0]), topic)
+        lines.remark(why(alike[0], alike[0].evidence), topic)
