@@ -32,9 +32,10 @@ def store():
 
 
 def as_user(user, store, code):
-    """It imports first, `heapq` for `Counter` too, since that user may have no right to read this Python."""
-    become = f"os.setgid({user}); os.setuid({user})"
-    program = f"import heapq, os, sys; from hermes_dedup import *; {become}; p = sys.argv[1]; {code}"
+    """That user may have no right to read this Python or this checkout. So the program first loads what
+    it would read later: `heapq` for `Counter`, and the revisions."""
+    load = "import heapq, os, sys; from hermes_dedup import *; import hermes_dedup.revisions as r; r.every()"
+    program = f"{load}; os.setgid({user}); os.setuid({user}); p = sys.argv[1]; {code}"
     return subprocess.run([sys.executable, "-c", program, store], capture_output=True, text=True)
 
 
