@@ -59,7 +59,7 @@ def test_nothing_is_lost_and_nearly_every_copy_goes():
     assert [verdict for *_, verdict in repaired] == [verdict for *_, verdict in untouched]
     assert [verdict[:15] for *_, verdict in repaired] == ["0 messages lost"] * len(files)
     removed, copies = (sum(int(counts[n]) for counts in repaired[: len(SCORED)]) for n in (0, 1))
-    assert removed >= 0.939 * copies
+    assert removed >= 0.94 * copies
 
 
 @pytest.mark.parametrize(
