@@ -30,7 +30,6 @@ from hermes_dedup.store.file.locate import StrPath, store_at
 from hermes_dedup.store.hermes import rows, sessions
 from hermes_dedup.store.hermes.layout import Store
 from hermes_dedup.store.ledger import answers
-from hermes_dedup.store.ledger.seen import Rows
 from hermes_dedup.store.readonly import read_store
 
 _EXCERPT = 200  # characters
@@ -42,11 +41,12 @@ def questions(
     """One for each chat and kind of doubt. Safe beside a running Hermes."""
 
     def read(store: Store) -> QuestionList:
-        plan = _plan(store, sessions, progress)
-        planner = Planner(store, Request(command="scan"), every_row=True)
+        planner, plan = _plan(store, sessions, progress)
         doubtful = (session for session in plan.sessions if session.live.before.doubts)
-        whole = (s if s.live.read else planner.session(s.session_id, s.extent, [Rows.LIVE]) for s in doubtful)
-        found = [q for session in whole if isinstance(session, SessionPlan) for q in _ask(store, session)]
+        whole = (
+            s if s.live.read else s._replace(live=planner.read_live(s.session_id, s.extent)) for s in doubtful
+        )
+        found = [question for session in whole for question in _ask(store, session)]
         found.sort(key=lambda question: (question.grade is not Grade.LIKELY, -question.tokens, question.id))
         return QuestionList(path=store.path, questions=tuple(found), skipped=tuple(plan.skipped))
 
@@ -59,7 +59,7 @@ def doubtful_chats(
 ) -> list[SessionReport]:
     """As quick as `scan`, since it reads no chat that a run has seen as it is."""
     with advising(path := store_at(path)):
-        plan = read_store(path, partial(_plan, names=sessions, progress=progress))
+        _, plan = read_store(path, partial(_plan, names=sessions, progress=progress))
     return [report for report in plan.reports if report.doubts]
 
 
@@ -84,9 +84,9 @@ def as_answer(question: Question, *, merge: bool) -> Answer:
     return Answer(question.session_id, merge, question.names)
 
 
-def _plan(store: Store, names: Collection[str] | None, progress: Progress) -> StorePlan:
-    request = Request(command="scan", sessions=names)
-    return plan_batch(Planner(store, request), whole_batch(store, request), progress)
+def _plan(store: Store, names: Collection[str] | None, progress: Progress) -> tuple[Planner, StorePlan]:
+    planner = Planner(store, Request(command="scan", sessions=names))
+    return planner, plan_batch(planner, whole_batch(store, planner.request), progress)
 
 
 def _ask(store: Store, session: SessionPlan) -> Iterator[Question]:

@@ -10,7 +10,7 @@ from hermes_dedup.detect.plan import why_real
 from hermes_dedup.doubts import Doubt
 from hermes_dedup.errors import DedupError, ErrorCode
 from hermes_dedup.kinds import about
-from hermes_dedup.planning.batches import select_sessions
+from hermes_dedup.planning.batches import parts_to_read, select_sessions
 from hermes_dedup.planning.part import Part
 from hermes_dedup.planning.plan import report
 from hermes_dedup.planning.request import Request
@@ -35,7 +35,6 @@ from hermes_dedup.store.hermes.sessions import describe, iso_time
 from hermes_dedup.store.ledger import journal
 from hermes_dedup.store.ledger.journal import Removed
 from hermes_dedup.store.ledger.merges import Merges
-from hermes_dedup.store.ledger.seen import Rows
 from hermes_dedup.store.readonly import read_store
 
 _STRUCTURED = "\0json:"
@@ -79,9 +78,7 @@ def show_run(
 def _show(store: Store, session_id: str, archived: bool, full: bool) -> ShowResult:
     extent = select_sessions(store, [session_id])[session_id]
     planner = Planner(store, Request(command="show", archived=archived), every_row=True)
-    if isinstance(
-        session := planner.session(session_id, extent, tuple(Rows) if archived else [Rows.LIVE]), Skipped
-    ):
+    if isinstance(session := planner.session(session_id, extent, parts_to_read(archived)), Skipped):
         cause = f"Session {session_id} cannot be shown: {session.reason}."
         raise DedupError(ErrorCode.UNSUPPORTED, store.path, cause, "Other sessions are not affected.")
     which = f"{'NOT ' if archived else ''}{store.layout.live} AND role IS NOT 'session_meta'"

@@ -61,11 +61,11 @@ def unknown_session(path: os.PathLike[str] | None, session_id: str) -> DedupErro
 def unseen(store: Store, known: Seen, *, archived: bool) -> dict[Task, Extent]:
     """What has changed since a run saw it: live rows first, and the latest chats. It reads only indexes."""
     extents = messages.extents(store, latest_first=True)
-    tasks = (Task(session_id, part) for part in _parts(archived) for session_id in extents)
+    tasks = (Task(session_id, part) for part in parts_to_read(archived) for session_id in extents)
     return {task: extents[task.session_id] for task in tasks if not known.has(task, extents[task.session_id])}
 
 
-def _parts(archived: bool) -> tuple[Rows, ...]:
+def parts_to_read(archived: bool) -> tuple[Rows, ...]:
     return (Rows.LIVE, Rows.ARCHIVED) if archived else (Rows.LIVE,)
 
 
@@ -79,7 +79,7 @@ def whole_batch(store: Store, request: Request) -> Batch:
     if request.command == "review":  # Hermes may have deleted a session since it was asked about
         answered = dict.fromkeys(answer.session_id for answer in request.answers)
         names = [name for name in answered if messages.extent(store, name).rows]
-    return Batch(select_sessions(store, names), _parts(request.archived or bool(request.rows)))
+    return Batch(select_sessions(store, names), parts_to_read(request.archived or bool(request.rows)))
 
 
 class Schedule:

@@ -33,12 +33,18 @@ class Healed(NamedTuple):
 
 
 def heal(
-    store: Store, session_id: str, live: Sequence[Row], origin: Origin, recall: Recall, obstacles: Obstacles
+    store: Store,
+    session_id: str,
+    live: Sequence[Row],
+    memory: Memory,
+    origin: Origin,
+    recall: Recall,
+    obstacles: Obstacles,
 ) -> Healed:
-    merges, (memory, _) = Merges(store, session_id), recall.live(session_id, live)
+    merges = Merges(store, session_id)
     due = sorted((row for row in merges.standing.values() if row.unconfirmed), key=attrgetter("kept_id"))
     likely, unproved = rejudge(live, memory, origin)
-    at_risk = partial(_at_risk_with, store, session_id, live, memory)
+    at_risk = partial(_at_risk_with, store, origin, live, memory)
     unproved |= _endangering(merges, memory, at_risk)
     unproved |= _safeguard(memory, unproved, at_risk)
     among_live = {link.copy.id for link in memory.removed}
@@ -71,9 +77,9 @@ def _among_their_own(store: Store, merges: Merges, recall: Recall, origin: Origi
     return rejudge(then, recall.live(merges.session_id, then)[0], origin._replace(inactive=()))
 
 
-def _at_risk_with(store: Store, session_id: str, live: Sequence[Row], memory: Memory, back: set[int]) -> bool:
+def _at_risk_with(store: Store, origin: Origin, live: Sequence[Row], memory: Memory, back: set[int]) -> bool:
     returned = (link.copy for link in memory.removed if link.copy.id in back)
-    return sessions.at_risk(store, session_id, sorted([*live, *returned], key=attrgetter("id")))
+    return sessions.at_risk(store, origin, sorted([*live, *returned], key=attrgetter("id")))
 
 
 def _endangering(merges: Merges, memory: Memory, at_risk: _AtRisk) -> set[int]:

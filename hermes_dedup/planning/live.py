@@ -13,7 +13,7 @@ from hermes_dedup.detect.timing import numbers
 from hermes_dedup.planning.healing import Healed, heal
 from hermes_dedup.planning.obstacles import Obstacle, count_held
 from hermes_dedup.planning.part import Context, Part
-from hermes_dedup.results import Hindrance
+from hermes_dedup.results import Answer, Hindrance, RowName
 from hermes_dedup.sqltext import as_bytes, decode
 from hermes_dedup.store.change.removal import Copies
 from hermes_dedup.store.hermes import sessions
@@ -28,11 +28,13 @@ def plan_live(context: Context, session_id: str, stored: Sequence[Row], origin: 
     store, (memory, put_back) = context.store, context.recall.live(session_id, stored)
     live, healed = stored, None
     if memory.unconfirmed:
-        healed = heal(store, session_id, stored, origin, context.recall, context.obstacles)
+        healed = heal(store, session_id, stored, memory, origin, context.recall, context.obstacles)
         memory, live = memory.without(set(healed.back), stored)
         inactive = set(healed.back).difference(healed.live)
         live = [row for row in live if row.id not in inactive]
-    merge, real, missing = _answers(context, session_id, live)
+    given = [answer for answer in context.request.answers if answer.session_id == session_id]
+    names = answers.names(live) if given else {}
+    merge, real, missing = _answered(given, names)
     plan = plan_session(
         live,
         memory,
@@ -41,26 +43,24 @@ def plan_live(context: Context, session_id: str, stored: Sequence[Row], origin: 
         asked=_asked(context, merge, {*real, *put_back.pinned}),
         named=context.request.rows,
     )
-    part = _part(context, session_id, stored, live, plan, put_back, healed)
+    part = _part(context, session_id, origin, stored, live, plan, put_back, healed)
     if merge or real or missing:
         open_rows = set(part.doubtful.ids)
-        named = answers.names(live)
         part = part._replace(
-            real=[named[row_id] for row_id in sorted(real & open_rows)],
+            real=[names[row_id] for row_id in sorted(real & open_rows)],
             after=part.after._replace(
                 doubts=_doubts(k for k in plan.doubtful if k.copy.id in open_rows - real)
             ),
             unanswered=missing or bool(merge & open_rows),
         )
-    return _unless_at_risk(context, session_id, stored, live, part)
+    return _unless_at_risk(context, origin, stored, live, part)
 
 
-def _answers(context: Context, session_id: str, live: Sequence[Row]) -> tuple[set[int], set[int], bool]:
+def _answered(given: Iterable[Answer], names: dict[int, RowName]) -> tuple[set[int], set[int], bool]:
     """The ids to merge, those that are real, and whether the rows of an answer are no longer there."""
-    given = [answer for answer in context.request.answers if answer.session_id == session_id]
-    present, merge, real, missing = answers.names(live) if given else {}, set[int](), set[int](), False
+    merge, real, missing = set[int](), set[int](), False
     for answer in given:
-        found = answers.find(answer.rows, present)
+        found = answers.find(answer.rows, names)
         if len(found) < len(answer.rows):
             missing = True
         else:
@@ -96,6 +96,7 @@ def _asked(context: Context, answered: set[int], real: set[int]) -> Callable[[Li
 def _part(
     context: Context,
     session_id: str,
+    origin: Origin,
     stored: Sequence[Row],
     live: Sequence[Row],
     plan: Plan,
@@ -109,7 +110,7 @@ def _part(
     doubtful = [link for link in plan.doubtful if not link.takes_one_of(put_back.pinned)]
     likely = {link.copy.id for link in doubtful if link.evidence.is_likely}
     gone = likely.union(removal.remove.id for removal in plan.removals) if likely else ()
-    risky = likely and sessions.at_risk(context.store, session_id, (r for r in live if r.id not in gone))
+    risky = likely and sessions.at_risk(context.store, origin, (r for r in live if r.id not in gone))
     before = before._replace(doubts=_doubts(doubtful), risky=bool(risky))
     held = context.obstacles.to_merging(live, plan.removals)
     removals = [r for r in plan.removals if r.remove.id not in held] if held else plan.removals
@@ -143,12 +144,12 @@ def _part(
 
 
 def _unless_at_risk(
-    context: Context, session_id: str, stored: Sequence[Row], live: Sequence[Row], part: Part
+    context: Context, origin: Origin, stored: Sequence[Row], live: Sequence[Row], part: Part
 ) -> Part:
     """No row goes or comes back if Hermes could then lose the session's later messages."""
 
     def at_risk(rows: Iterable[Row]) -> bool:
-        return sessions.at_risk(context.store, session_id, rows)
+        return sessions.at_risk(context.store, origin, rows)
 
     gone = set(part.going.ids)
     if not (gone or part.back) or not at_risk(row for row in live if row.id not in gone):

@@ -39,7 +39,7 @@ class Planner:
             return Skipped(session_id=session_id, reason=reason)
         live = archive = _UNREAD
         if reads_live:
-            live = self._known(Task(session_id, Rows.LIVE), extent) or self._live(session_id, extent)
+            live = self._known(Task(session_id, Rows.LIVE), extent) or self.read_live(session_id, extent)
         if Rows.ARCHIVED in parts:
             known = None if live.changes else self._known(Task(session_id, Rows.ARCHIVED), extent)
             archive = known or self._archive(session_id, extent, live)
@@ -54,7 +54,9 @@ class Planner:
         name, extent = done.session_id, messages.extent(self.store, done.session_id)
         reads_live = self.request.live or self.seen.has(Task(name, Rows.LIVE), done.extent) or done.live.read
         live = (
-            self._live(name, extent) if reads_live and not self._refusal(name, extent, live=True) else _UNREAD
+            self.read_live(name, extent)
+            if reads_live and not self._refusal(name, extent, live=True)
+            else _UNREAD
         )
         return SessionPlan(
             name, extent, live, self._archive(name, extent, live) if done.archive.read else _UNREAD
@@ -83,7 +85,8 @@ class Planner:
             return None
         return Part(summary, summary)
 
-    def _live(self, session_id: str, extent: Extent) -> Part:
+    def read_live(self, session_id: str, extent: Extent) -> Part:
+        """From the rows themselves, whatever the cache holds."""
         live = rows.live_rows(self.store, self._columns, session_id, extent.rows)
         return plan_live(self._context, session_id, live, self.origin(session_id, extent, live))
 

@@ -103,8 +103,8 @@ def test_a_dry_run_and_an_end_of_input_change_nothing(home, sit):
 def test_it_reads_one_chat_for_its_first_question(home, sit, monkeypatch):
     for store in home:
         repair(store, incremental=True)
-    read, live = [], Planner._live
-    monkeypatch.setattr(Planner, "_live", lambda *given: read.append(given[1]) or live(*given))
+    read, live = [], Planner.read_live
+    monkeypatch.setattr(Planner, "read_live", lambda *given: read.append(given[1]) or live(*given))
     sit("q")
     assert read == ["large"]
 

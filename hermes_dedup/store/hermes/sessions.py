@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TypedDict
 
-from hermes_dedup.detect.row import META, USER, Row
+from hermes_dedup.detect.row import META, USER, Origin, Row
 from hermes_dedup.sqltext import readable
 from hermes_dedup.store.hermes.layout import Store
 
@@ -96,19 +96,16 @@ def counts_undone_rows(store: Store, session_id: str) -> bool:
     return bool(store.query(sql, (session_id, live)))
 
 
-def at_risk(store: Store, session_id: str, live: Iterable[Row]) -> bool:
+def at_risk(store: Store, origin: Origin, live: Iterable[Row]) -> bool:
     """With these live rows, this Hermes loses later messages: user rows meet in exactly one place.
 
     An unanswered last message becomes such a place as soon as the user writes again.
     """
-    if not store.layout.loses_messages:
+    if origin.ended or not store.layout.loses_messages:
         return False
     spoken = [row.role for row in live if row.role != META]
     places = sum(a == b == USER for a, b in pairwise(spoken))
-    ended = store.value(
-        f"SELECT {store.layout.of_session('ended_at')} FROM sessions WHERE id = ?", (session_id,)
-    )
-    return (places == 1 or (places == 0 and spoken[-1:] == [USER])) and ended is None
+    return places == 1 or (places == 0 and spoken[-1:] == [USER])
 
 
 def active_since(store: Store, seconds: float) -> int:
